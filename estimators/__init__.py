@@ -1,0 +1,1 @@
+"""Statistics: arrays or frames in, frozen results out. No files, clock or global random state."""
