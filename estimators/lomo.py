@@ -133,7 +133,9 @@ def _sign_vectors(models: int, seed: int) -> Floats:
     return np.column_stack([np.ones(models), np.where(coins < 0.5, 1.0, -1.0).reshape(models, -1)])
 
 
-def _flipped_squared_error(fit: _Fit, gain: Floats, v: Floats, unexplained: Floats, model: Ints, signs: Floats) -> Floats:
+def _flipped_squared_error(
+    fit: _Fit, gain: Floats, v: Floats, unexplained: Floats, model: Ints, signs: Floats
+) -> Floats:
     """One fold's held-out squared error, with the part of V that the baseline leaves flipped model by model."""
     test, errors = ~fit.train, []
     block = max(1, 200_000 // len(gain))

@@ -97,7 +97,9 @@ def _obstacles(rows: pd.DataFrame, fit: Lomo | None, rule: PredictionRule) -> li
         found.append(f"the test needs {needed} models with complete rows and has {models} ({why})")
     if fit is not None:
         if fit.residual_df < FEWEST_RESIDUAL_DF:
-            found.append(f"a fold leaves {fit.residual_df} residual degrees of freedom; {FEWEST_RESIDUAL_DF} are needed")
+            found.append(
+                f"a fold leaves {fit.residual_df} residual degrees of freedom; {FEWEST_RESIDUAL_DF} are needed"
+            )
         if rows["gain"].std(ddof=0) < CONSTANT_SD:
             found.append("the gain is the same in every cell, so there is nothing to predict")
         elif fit.mse_baseline < PERFECT_FIT_MSE:
@@ -114,7 +116,10 @@ def _decide(fit: Lomo, adjusted: Mapping[str, float], rule: PredictionRule, p_na
     size = f"error reduction {reduction:.3f} {'reaches' if enough else 'is below'} {rule.min_error_reduction:g}"
     raw = {test: getattr(fit, f"p_{test}") for test in TEST_NAMES}
     if not enough and all(raw[test] > rule.alpha for test in rule.kill_tests):
-        return Verdict.FAIL, [size, f"no kill test reaches alpha = {rule.alpha:g} ({listed(rule.kill_tests, raw, 'p')})"]
+        return Verdict.FAIL, [
+            size,
+            f"no kill test reaches alpha = {rule.alpha:g} ({listed(rule.kill_tests, raw, 'p')})",
+        ]
 
     killed = not any(adjusted[test] <= rule.alpha for test in rule.kill_tests)
     kill_values = listed(rule.kill_tests, adjusted, p_name)

@@ -70,7 +70,9 @@ def test_against_refitting_every_fold_and_flip(change):
     design = np.column_stack([np.ones(len(cells)), base])
     fitted = design @ np.linalg.lstsq(design, cells.v, rcond=1e-10)[0]
     errors = [
-        np.mean((cells.gain - refit(np.column_stack([base, fitted + np.repeat(s, 3) * (cells.v - fitted)]), cells)) ** 2)
+        np.mean(
+            (cells.gain - refit(np.column_stack([base, fitted + np.repeat(s, 3) * (cells.v - fitted)]), cells)) ** 2
+        )
         for s in product((1, -1), repeat=6)
     ]
     assert found.p_signflip == np.mean(np.array(errors) <= errors[0] + 1e-10 * found.mse_baseline)

@@ -88,7 +88,9 @@ def test_c_verdict_table(cells, verdict, noisy):
     assert (found.verdict, found.noise_sensitive) == (verdict, noisy)
 
 
-@pytest.mark.parametrize(("v", "verdict", "rate"), [(0, "NOT_TESTABLE", 1), (0.02, "FAIL", 0.384), (0.1, "PASS", 0.982)])
+@pytest.mark.parametrize(
+    ("v", "verdict", "rate"), [(0, "NOT_TESTABLE", 1), (0.02, "FAIL", 0.384), (0.1, "PASS", 0.982)]
+)
 def test_c_is_calibrated(v, verdict, rate):
     rng = np.random.default_rng(5)
     studies = ([cell_tightness(beta_roots(rng, 100, 8, 8, v), seed=i) for i in range(18)] for _ in range(40))

@@ -1,0 +1,1 @@
+"""Guidance Headroom. The interface is the `harness` command; the modules of these packages are internal."""

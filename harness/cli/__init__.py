@@ -1,0 +1,35 @@
+"""The `harness` command. Each command imports what it needs when it runs, so `--help` stays quick."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from harness.cli import analysis, study
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (study.init, study.lock, study.run, study.report, study.audit, analysis.profile, analysis.lomo):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"guidance-headroom {version('guidance-headroom')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _harness(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure whether step-level guidance can help a model, under a locked plan that anyone can audit.
+
+    Exit codes: 0 done, 1 a verdict is FAIL, 2 bad usage or input, 3 integrity, 4 a verdict is INCONCLUSIVE or
+    NOT_TESTABLE, 5 not finished.
+    """
+
+
+def main() -> None:
+    app(prog_name="harness")

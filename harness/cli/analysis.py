@@ -1,0 +1,56 @@
+"""The commands that analyse data which a user already has."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli.output import AsJson, expected_failures, note, print_json
+
+TableFile = Annotated[Path, typer.Argument(help="CSV, JSON Lines or Parquet.")]
+Seed = Annotated[int, typer.Option(help="Of the bootstrap.")]
+_EXPLORATORY = "EXPLORATORY: no locked plan stands behind these figures."
+
+
+def profile(file: TableFile, seed: Seed = 0, as_json: AsJson = False) -> None:
+    """V by depth from your own rollouts.
+
+    One row per continuation: problem, depth, root, correct, and optionally model and dataset.
+    """
+    with expected_failures(as_json):
+        from harness.explore import profile_file
+        from harness.report.sheets import profile_in_full
+        from harness.report.terminal import Terminal
+
+        result = profile_file(file, seed)
+        for row in result["profile"]:
+            dropped = f"{row['dropped']} problems dropped for having one root or one continuation a root"
+            for remark in [row["note"]] * bool(row["note"]) + [dropped] * bool(row["dropped"]):
+                note(f"warning: {row['model']!r} on {row['dataset']!r} at depth {row['depth']!r}: {remark}")
+        if as_json:
+            print_json(result)
+        else:
+            Terminal().sheet(profile_in_full(result["profile"], _EXPLORATORY))
+
+
+def lomo(file: TableFile, seed: Seed = 0, as_json: AsJson = False) -> None:
+    """Criterion a's leave-one-model-out test on your own cells.
+
+    One row per cell: model, dataset, gain, v, difficulty, length, and optionally processbench_f1.
+    """
+    with expected_failures(as_json):
+        from harness.explore import lomo_file
+        from harness.report.sheets import lomo_lines
+        from harness.report.terminal import Terminal
+
+        result = lomo_file(file, seed)
+        for remark in result["notes"]:
+            note(f"warning: {remark}")
+        if as_json:
+            print_json(result)
+            return
+        terminal = Terminal()
+        terminal.line(_EXPLORATORY)
+        terminal.line(result["verdict"], "bold")
+        for line in (*result["reasons"], *lomo_lines(result)):
+            terminal.line(f"    {line}")

@@ -1,0 +1,84 @@
+"""What every command shares: results on standard output, all else on standard error, and no traceback."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from harness.errors import Exit, HarnessError
+from harness.files import json_text
+from harness.text import printable
+from sampling.errors import EngineError, SetupError
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document on standard output.")]
+_KEPT = "Finished units are kept; the same command carries on from there."
+
+
+def note(text: str) -> None:
+    for line in text.split("\n"):
+        print(printable(line), file=sys.stderr)
+
+
+def print_json(document: object) -> None:
+    sys.stdout.write(json_text(document))
+
+
+def from_here(path: Path) -> str:
+    """The shortest way to name `path` to the user."""
+    return min(os.path.relpath(path), str(path), key=len)
+
+
+@contextmanager
+def expected_failures(as_json: bool, *, collects: bool = False) -> Iterator[None]:
+    """Turn a failure into one message and its exit code. HARNESS_DEBUG=1 shows the traceback instead."""
+
+    def stop(message: str, code: Exit) -> NoReturn:
+        message += f"\n{_KEPT}" * (collects and code == Exit.UNFINISHED)
+        note(f"error: {message}")
+        if as_json:
+            print_json({"error": message, "exit_code": code})
+        raise typer.Exit(code)
+
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # pre-emption is an interruption like Ctrl-C
+    try:
+        yield
+    except (typer.Exit, BrokenPipeError):
+        raise
+    except KeyboardInterrupt:
+        stop("interrupted.", Exit.UNFINISHED)
+    except Exception as error:
+        if os.environ.get("HARNESS_DEBUG"):
+            raise
+        if isinstance(error, HarnessError):
+            stop(str(error), error.exit_code)
+        if isinstance(error, SetupError):
+            stop(str(error), Exit.USAGE)
+        if isinstance(error, EngineError):
+            stop(str(error), Exit.UNFINISHED)
+        if isinstance(error, OSError):
+            stop(f"{error}. Check the permissions and the free disk space.", Exit.UNFINISHED)
+        stop(
+            f"internal error, {type(error).__name__}: {error}. Run with HARNESS_DEBUG=1 and report it.", Exit.UNFINISHED
+        )
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """vLLM and its worker processes log to standard output, which belongs to the result."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -1,0 +1,141 @@
+"""The commands that carry a study from plan to audit."""
+
+import shlex
+import time
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from harness.cli.output import AsJson, expected_failures, from_here, note, print_json, stdout_to_stderr
+from harness.errors import Exit, UsageError
+from harness.study import Study, locate_plan, start_study
+from harness.text import printable
+
+if TYPE_CHECKING:
+    from harness.plan.lock import Lock
+    from harness.plan.source import PlanSource
+
+LockedPlan = Annotated[str | None, typer.Argument(help="A name or a path. Default: the plan locked last.")]
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or existing folder.")],
+    template: Annotated[str, typer.Option(help="quickstart, simulated or simulated-null.")] = "quickstart",
+    as_json: AsJson = False,
+) -> None:
+    """Start a study with one commented plan."""
+    with expected_failures(as_json):
+        plan = start_study(folder, template)
+        if as_json:
+            print_json({"study": str(folder), "plan": template, "file": str(plan)})
+        else:
+            typer.echo(
+                printable(f"Wrote {plan}. Edit it, then: cd {shlex.quote(str(folder))} && harness lock {template}")
+            )
+
+
+def lock(
+    plan: Annotated[str | None, typer.Argument(help="A name or a path. Default: the only unlocked plan.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Validate a plan, pin its models and problems, and record its hash in LOCKFILE.md."""
+    with expected_failures(as_json):
+        from harness.plan.locking import lock_plan, plan_to_lock
+        from harness.plan.sentences import plan_warnings, statements
+        from harness.report.terminal import Terminal
+
+        study, name = locate_plan(plan)
+        if name is None:
+            name = plan_to_lock(study)
+            note(f"plan: {study.relative(study.plan_path(name))}")
+        locked, is_new = lock_plan(study, name)
+        if as_json:
+            criteria = {criterion: asdict(statement) for criterion, statement in statements(locked.plan).items()}
+            print_json(
+                {"plan": name, "lock": locked.hash, "new": is_new, "criteria": criteria}
+                | {"warnings": plan_warnings(locked.plan), "resolved": locked.plan.canonical()}
+            )
+        else:
+            Terminal().lock(locked, is_new)
+
+
+def run(
+    plan: LockedPlan = None,
+    criterion: Annotated[Literal["a", "b", "c"] | None, typer.Option(help="Default: every locked criterion.")] = None,
+    engine: Annotated[
+        Literal["vllm", "server", "transformers", "simulated"] | None,
+        typer.Option(help="For a plan with `engine: auto`. Default: vLLM if installed, else transformers."),
+    ] = None,
+    server: Annotated[list[str] | None, typer.Option(metavar="URL", help="A running vLLM server; repeatable.")] = None,
+    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Most requests in flight to a server.")] = 64,
+    as_json: AsJson = False,
+) -> None:
+    """Collect the rollouts that are missing, then write the verdicts and the report."""
+    with expected_failures(as_json, collects=True):
+        started = time.monotonic()
+        study, locked, source = _locked_plan(plan)
+        from harness.cli.progress import RunProgress
+        from harness.policies import EngineOptions
+        from harness.report.markdown import REPORT_NAME
+        from harness.report.terminal import Terminal
+        from harness.runner import run_plan
+
+        criteria = [criterion] if criterion else locked.plan.criteria.names
+        with stdout_to_stderr(), closing(RunProgress()) as progress:
+            options = EngineOptions(engine, server or (), concurrency)
+            verdicts = run_plan(study, locked, source, criteria, options, progress)
+        path = from_here(study.reports(locked.name) / REPORT_NAME)
+        if as_json:
+            everything = {"plan": locked.name, "lock": locked.hash, "verdicts": verdicts, "report": path}
+            print_json(verdicts[0] if criterion else everything)
+        else:
+            Terminal().verdicts(locked, verdicts, source.document.shown_as, time.monotonic() - started)
+            Terminal().line(f"Report: {path}")
+        words = {verdict["verdict"] for verdict in verdicts}
+        raise typer.Exit(Exit.FAILED if "FAIL" in words else Exit.DONE if words == {"PASS"} else Exit.UNDECIDED)
+
+
+def report(plan: LockedPlan = None, as_json: AsJson = False) -> None:
+    """Render the report again from the recorded verdicts."""
+    with expected_failures(as_json):
+        from harness.report.markdown import publish_report
+
+        study, locked, _ = _locked_plan(plan)
+        path = from_here(publish_report(study, locked))
+        if as_json:
+            print_json({"plan": locked.name, "report": path})
+        else:
+            typer.echo(printable(f"Report: {path}"))
+
+
+def audit(
+    folder: Annotated[Path, typer.Argument(metavar="[STUDY]", help="Default: the study around this folder.")] = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Check the ledger, the plans and the digests, and compute each verdict again. Only reads."""
+    with expected_failures(as_json):
+        from harness.audit import BEYOND_ANY_AUDIT, audit_study
+        from harness.report.terminal import Terminal
+
+        if not folder.exists() or (folder.is_file() and folder.name != "LOCKFILE.md"):
+            raise UsageError(f"{folder} is not a study's folder. Name the one that holds LOCKFILE.md.")
+        found = audit_study(Study.around(folder))
+        if as_json:
+            print_json({"clean": not found.findings, **asdict(found), "beyond_audit": BEYOND_ANY_AUDIT})
+        else:
+            Terminal().audit(found, BEYOND_ANY_AUDIT)
+        raise typer.Exit(Exit.INTEGRITY if found.findings else Exit.DONE)
+
+
+def _locked_plan(argument: str | None) -> tuple[Study, "Lock", "PlanSource"]:
+    from harness.plan.ledger import Ledger
+    from harness.plan.lock import require_lock
+
+    study, name = locate_plan(argument)
+    locked, source = require_lock(Ledger.read(study), name)
+    if name is None:
+        note(f"plan: {source.document.shown_as}")
+    return study, locked, source

@@ -1,0 +1,14 @@
+"""What a criterion hands back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from estimators.verdict import Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    verdict: Verdict
+    reasons: list[str]
+    statistics: dict[str, Any]
+    disclosures: list[str]

@@ -1,0 +1,45 @@
+"""Atomic writes and digests."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import rfc8785
+
+_TEXT_SUFFIXES = {".json", ".md", ".py"}
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """After a crash, `path` holds the old content or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def content_digest(content: bytes, suffix: str = "") -> str:
+    """SHA-256. Text is hashed with LF line ends, so a CRLF checkout is not an edit."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n") if suffix in _TEXT_SUFFIXES else content).hexdigest()
+
+
+def file_digest(path: Path) -> str | None:
+    """None if there is no such file."""
+    return content_digest(path.read_bytes(), path.suffix) if path.is_file() else None
+
+
+def canonical_digest(value: Any) -> str:
+    """SHA-256 of the RFC 8785 form."""
+    return content_digest(rfc8785.dumps(value))
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, indent=2, allow_nan=False) + "\n"

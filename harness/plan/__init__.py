@@ -1,0 +1,1 @@
+"""Reading a plan, locking it, and the ledger that holds the lock."""

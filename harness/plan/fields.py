@@ -1,0 +1,89 @@
+"""The kinds of value that a plan's fields take."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
+from pydantic import model_validator as validates
+
+from harness.errors import suggestion
+from harness.plan.yaml_text import Place
+from sampling.depths import Depth
+
+T = TypeVar("T")
+
+
+class FieldError(ValueError):
+    """A rule over several fields is broken; `place` leads from the section that checks it to the field to mend."""
+
+    def __init__(self, place: Place, message: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=True)
+
+    @validates(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        for key in value if isinstance(value, dict) else ():
+            if key not in cls.model_fields:
+                raise FieldError((key,), f"unknown key; {suggestion(key, cls.model_fields)}")
+        return value
+
+
+S = TypeVar("S", bound=Section)
+
+
+def inherit(own: S, general: S) -> S:
+    """`general`, with whatever `own` spells out."""
+    return general.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+
+
+def shorthand_for(key: str) -> Callable[[Any], Any]:
+    """Lets a plain word stand for a mapping that has only `key`."""
+    return lambda value: {key: value} if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _as_set(values: list[Any]) -> list[Any]:
+    if len(set(values)) < len(values):
+        raise ValueError("lists a value twice")
+    return sorted(values)
+
+
+def _increasing(depths: list[Depth]) -> list[Depth]:
+    for unit in {depth.unit for depth in depths}:
+        if any(low >= high for low, high in pairwise(depth for depth in depths if depth.unit == unit)):
+            raise ValueError("depths must increase. Write 1024, not 1,024")
+    return depths
+
+
+def _one_line(name: str) -> str:
+    if not name.isprintable() or name != name.strip():
+        raise ValueError("a name is one line with no spaces at its ends")
+    return name
+
+
+def require_distinct(section: str, names: Sequence[str]) -> None:
+    for index, name in enumerate(names):
+        if name.casefold() in (earlier.casefold() for earlier in names[:index]):
+            raise FieldError((section, index), f"a second entry is named {name!r}. Give it a `name` of its own")
+
+
+Name = Annotated[str, Field(max_length=100), AfterValidator(_one_line)]
+Sentence = Annotated[str, Field(min_length=1, max_length=2000)]
+Count = Annotated[int, Field(ge=1, le=1024)]
+Replicates = Annotated[int, Field(ge=2, le=1024)]
+ProblemCount = Annotated[int, Field(ge=0, le=100_000)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Alpha = Annotated[float, Field(gt=0, lt=0.5)]
+Seed = Annotated[int, Field(ge=0, lt=2**64), PlainSerializer(str)]  # RFC 8785 has no integers past 2^53
+OneDepth = Annotated[Depth, PlainValidator(lambda value: Depth.parse(str(value))), PlainSerializer(str)]
+Depths = Annotated[list[OneDepth], BeforeValidator(_listed), Field(max_length=64), AfterValidator(_increasing)]
+SetOf = Annotated[list[T], BeforeValidator(_listed), Field(max_length=64), AfterValidator(_as_set)]

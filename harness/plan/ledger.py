@@ -1,0 +1,142 @@
+"""LOCKFILE.md: an append-only chain of entries, each with prose for people and one line of JSON for the audit.
+
+An entry's hash covers all of its text, so no renderer is needed to tell that prose was edited.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import rfc8785
+from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
+
+from harness.errors import IntegrityError
+from harness.files import content_digest, write_atomically
+from harness.findings import Finding, refusal
+from harness.study import LEDGER_HEADER, LEDGER_NAME, PLAN_NAME, Study
+
+LEDGER_FORMAT = 1
+MOST_BYTES = 64_000_000
+_HEADING = re.compile(r"^(?=## )", re.MULTILINE)
+_SEAL = re.compile(r"Entry hash: `([0-9a-f]{64})`")
+_RECORD_OPENING, _RECORD_CLOSING = "<details><summary>Record</summary>\n\n```json\n", "\n```\n\n</details>\n\n"
+
+
+class Entry(BaseModel):
+    format: int
+    index: int
+    previous: str
+    time: str
+    harness: str
+    kind: str
+    plan: str = Field(pattern=f"^{PLAN_NAME}$")
+    body: dict[str, Any]
+    files: dict[str, str]  # digests by path, from the plan's folder under reports/
+
+
+@dataclass(slots=True)
+class Ledger:
+    study: Study
+    text: str
+    head: str
+    entries: list[Entry] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def inspect(cls, study: Study) -> "Ledger":
+        """Read whatever can be read, and list what is wrong."""
+        path, text, faults = study.ledger_path, LEDGER_HEADER, []
+        if path.is_file() and path.stat().st_size > MOST_BYTES:
+            faults.append(Finding(LEDGER_NAME, f"is larger than {MOST_BYTES:,} bytes, the limit for a ledger"))
+        elif path.is_file():
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
+        header, *blocks = _HEADING.split(text)
+        ledger = cls(study, text, _hash(header.rstrip("\n")), findings=faults)
+        line = header.count("\n") + 1
+        for position, block in enumerate(blocks, start=1):
+            ledger._read_entry(block, position, f"entry {position} (line {line})")
+            line += block.count("\n")
+        return ledger
+
+    @classmethod
+    def read(cls, study: Study) -> "Ledger":
+        """An intact ledger, or a refusal."""
+        ledger = cls.inspect(study)
+        if ledger.findings:
+            raise refusal(ledger.findings, f"Nothing was changed. Restore {LEDGER_NAME} from version control.")
+        return ledger
+
+    def of(self, plan: str, kind: str) -> list[Entry]:
+        return [entry for entry in self.entries if (entry.plan, entry.kind) == (plan, kind)]
+
+    def locked_plans(self) -> list[str]:
+        return [entry.plan for entry in self.entries if entry.kind == "lock"]
+
+    def verdicts(self, plan: str) -> dict[str, Entry]:
+        return {str(entry.body.get("criterion")): entry for entry in self.of(plan, "verdict")}
+
+    def recorded_files(self, plan: str) -> dict[str, str]:
+        """The latest digest of each file under reports/PLAN."""
+        return {name: digest for entry in self.entries if entry.plan == plan for name, digest in entry.files.items()}
+
+    def append(
+        self, kind: str, plan: str, heading: str, prose: str, body: dict[str, Any], files: dict[str, str]
+    ) -> None:
+        """Call inside `writing`. Outside text in `heading` and `prose` must be escaped by `text.markdown`."""
+        entry = Entry(
+            format=LEDGER_FORMAT,
+            index=len(self.entries) + 1,
+            previous=self.head,
+            time=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            harness=version("guidance-headroom"),
+            kind=kind,
+            plan=plan,
+            body=body,
+            files=files,
+        )
+        record = rfc8785.dumps(entry.model_dump()).decode()
+        sealed = f"## {entry.index}. {heading}\n\n{entry.time}\n\n{prose}\n\n{_RECORD_OPENING}{record}{_RECORD_CLOSING}"
+        text = self.text.rstrip("\n") + f"\n\n{sealed}Entry hash: `{_hash(sealed)}`\n"
+        write_atomically(self.study.ledger_path, text.encode())
+        self.text, self.head = text, _hash(sealed)
+        self.entries.append(entry)
+
+    def _read_entry(self, block: str, position: int, where: str) -> None:
+        def report(problem: str, expected: object = None, found: object = None) -> None:
+            self.findings.append(Finding(LEDGER_NAME, f"{where} {problem}", expected, found))
+
+        above, _, last_line = block.rstrip("\n").rpartition("\n")
+        sealed, seal = above + "\n", _SEAL.fullmatch(last_line)
+        if seal is None:
+            report("does not end with its hash: it was cut short, or text was added after it")
+        elif seal[1] != _hash(sealed):
+            report("was edited", seal[1], _hash(sealed))
+        previous, self.head = self.head, seal[1] if seal else _hash(sealed)
+        try:
+            entry = Entry.model_validate_json(block.partition(_RECORD_OPENING)[2].partition("\n")[0])
+        except ValidationError:
+            report("has no readable record")
+            return
+        if entry.format > LEDGER_FORMAT and not self.findings:
+            raise IntegrityError(f"{LEDGER_NAME} was written by a later release ({entry.harness}). Upgrade to read it.")
+        if entry.previous != previous:
+            cause = "the header was edited or an entry removed" if position == 1 else "entries were removed or moved"
+            report(f"does not follow what stands before it: {cause}", entry.previous, previous)
+        self.entries.append(entry)
+
+
+@contextmanager
+def writing(study: Study) -> Iterator[Ledger]:
+    """The current ledger, with other writers kept out until the block ends."""
+    (study.root / "runs").mkdir(exist_ok=True)
+    with FileLock(study.root / "runs" / ".ledger.lock"):
+        yield Ledger.read(study)
+
+
+def _hash(text: str) -> str:
+    return content_digest(text.encode())

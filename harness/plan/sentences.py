@@ -1,0 +1,79 @@
+"""Each criterion in words, with its full table of verdicts."""
+
+from dataclasses import dataclass
+
+from estimators.prediction_rule import FEWEST_RESIDUAL_DF, TEST_NAMES
+from estimators.profile import ENOUGH_INFORMATIVE
+from harness.plan.schema import CriterionA, CriterionC, Plan
+from sampling.depths import Depth
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    claim: str
+    verdicts: dict[str, str]  # in the order in which they are checked
+    consequence: str
+
+
+def statements(plan: Plan) -> dict[str, Statement]:
+    a, c = plan.criteria.a, plan.criteria.c
+    return ({"a": _state_a(plan, a)} if a else {}) | ({"c": _state_c(plan, c)} if c else {})
+
+
+def depth_in_words(depth: Depth) -> str:
+    return f"{depth} tokens" if depth.unit == "tokens" else f"{depth} of the cell's mean reference length"
+
+
+def plan_warnings(plan: Plan) -> list[str]:
+    """What an author should know before the lock, and a reader after it."""
+    warnings = []
+    if a := plan.criteria.a:
+        if len(plan.models) < a.min_models:
+            warnings.append(f"Criterion a needs {a.min_models} models and the plan has {len(plan.models)}.")
+        if not a.guard_tests:
+            warnings.append("Criterion a has no guard test, so the false rate of its PASS is not calibrated.")
+        if a.kill_tests != CriterionA().kill_tests:
+            warnings.append("Criterion a departs from the study design, whose kill tests are Steiger and bootstrap.")
+        sizes = {benchmark.problems.predictor for benchmark in plan.benchmarks}
+        if (plan.predictor.roots, plan.predictor.continuations, sizes) != (4, 4, {30}):
+            warnings.append("Criterion a's predictor is not the standard checkup of 30 problems at R = m = 4.")
+    if plan.criteria.c and min(plan.oracle.roots, plan.oracle.continuations) < 8:
+        warnings.append("Criterion c seldom passes below R = m = 8, because the oracle's choice is then noisy.")
+    return warnings
+
+
+def _state_a(plan: Plan, a: CriterionA) -> Statement:
+    kill = [TEST_NAMES[test] for test in a.kill_tests]
+    guards = "".join(f", the {TEST_NAMES[test]} test has p <= {a.alpha:g}" for test in a.guard_tests)
+    holm = " (p-values Holm-adjusted across outcomes)" if len(a.outcomes) > 1 else ""
+    some, every = ("for some outcome, ", "for every testable outcome, ") if holm else ("", "")
+    return Statement(
+        f"V at {depth_in_words(a.depth)} (R = {plan.predictor.roots}, m = {plan.predictor.continuations}) predicts the "
+        f"gain of {' or '.join(a.outcomes)} over majority vote at equal tokens, on held-out models and problems, better "
+        "than dataset, p(1-p) and chain length do.",
+        {
+            "NOT_TESTABLE": f"fewer than {a.min_models} models, a fold with under {FEWEST_RESIDUAL_DF} residual degrees "
+            "of freedom, nothing left to predict, or problems shared by predictor and outcome",
+            "FAIL": f"{every}{' and '.join(kill)} p > {a.alpha:g}, and the error falls by less than "
+            f"{a.min_error_reduction * 100:g}%",
+            "PASS": f"{some}{' or '.join(kill)} p <= {a.alpha:g}, the error falls by at least "
+            f"{a.min_error_reduction * 100:g}%{guards}, and the slope of V is positive{holm}",
+            "INCONCLUSIVE": "any other case",
+        },
+        a.consequence,
+    )
+
+
+def _state_c(plan: Plan, c: CriterionC) -> Statement:
+    return Statement(
+        f"At {depth_in_words(c.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}), the single-stage "
+        f"bound is within {c.max_ratio:g} times the oracle's held-out gain in most cells.",
+        {
+            "NOT_TESTABLE": f"at most half of the cells have {ENOUGH_INFORMATIVE} informative problems and a "
+            "between-root variance clearly above 0",
+            "FAIL": f"in more than half of the cells the bound is positive and above {c.max_ratio:g} times the gain",
+            "PASS": f"Simes' test that most cells are within that factor has p <= {c.alpha:g}",
+            "INCONCLUSIVE": "any other case",
+        },
+        c.consequence,
+    )

@@ -1,0 +1,116 @@
+"""YAML read with every scalar as text, so that the schema and not YAML 1.1 decides what `no` or `1e-3` means."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from harness.errors import UsageError
+
+MOST_BYTES = 256_000
+MOST_VALUES = 20_000  # with anchors expanded
+MOST_CHARACTERS = 2_000_000  # likewise
+MOST_DEPTH = 12
+
+Place = tuple[str | int, ...]
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def field_name(place: Place) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+
+
+@dataclass(slots=True)
+class YamlDocument:
+    shown_as: str
+    value: object = None
+    _lines: dict[Place, int] = field(default_factory=dict)
+    _values: int = 0
+    _characters: int = 0
+
+    @classmethod
+    def read(cls, path: Path, shown_as: str) -> "YamlDocument":
+        if path.stat().st_size > MOST_BYTES:
+            raise UsageError(f"{shown_as} is larger than {MOST_BYTES:,} bytes, the limit for a plan.")
+        try:
+            root = yaml.compose(path.read_bytes(), Loader=yaml.BaseLoader)
+        except yaml.MarkedYAMLError as error:
+            raise UsageError(_syntax_message(shown_as, error)) from error
+        except (yaml.YAMLError, ValueError, OverflowError) as error:
+            cause = " ".join(str(error).split())
+            raise UsageError(f"{shown_as} is not plain UTF-8 text ({cause}). Save it as UTF-8.") from error
+        except RecursionError as error:
+            raise UsageError(f"{shown_as} is nested more than {MOST_DEPTH} deep, the limit for a plan.") from error
+        if not isinstance(root, yaml.MappingNode):
+            raise UsageError(f"{shown_as} holds no `key: value` lines. Start from a template: harness init --help")
+        document = cls(shown_as)
+        document.value = document._expand(root, (), root, 0)
+        return document
+
+    def line(self, place: Place) -> int:
+        """The line of a field, or of the nearest field around it that is written out."""
+        return next(self._lines[place[:size]] for size in range(len(place), -1, -1) if place[:size] in self._lines)
+
+    def problem(self, place: Place, message: str) -> str:
+        return f"line {self.line(place)}  {field_name(place) or 'the plan'}: {message}"
+
+    def _refusal(self, place: Place, message: str) -> UsageError:
+        return UsageError(f"{self.shown_as} is not a valid plan\n  {self.problem(place, message)}")
+
+    def _expand(self, node: yaml.Node, place: Place, named_at: yaml.Node, depth: int) -> object:
+        self._lines[place] = named_at.start_mark.line + 1
+        self._values += 1
+        self._characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if depth > MOST_DEPTH:
+            raise self._refusal(place, f"nested more than {MOST_DEPTH} deep. Does an anchor contain itself?")
+        if self._values > MOST_VALUES or self._characters > MOST_CHARACTERS:
+            raise self._refusal(place, f"expands past {MOST_VALUES:,} values or {MOST_CHARACTERS:,} characters")
+        if isinstance(node, yaml.SequenceNode):
+            return [self._expand(item, (*place, index), item, depth + 1) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place, depth)
+        if node.value == "" and getattr(node, "style", None) is None:
+            raise self._refusal(place, "has no value. Give one, or remove the line to get the default")
+        if control := _CONTROL.search(node.value):
+            raise self._refusal(
+                place,
+                f"holds the control character {control[0]!r}. In double quotes a backslash starts an escape; "
+                "write LaTeX in single quotes or a | block",
+            )
+        return node.value
+
+    def _mapping(self, node: yaml.MappingNode, place: Place, depth: int) -> dict[str, object]:
+        entries: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._refusal(place, "has a key that is not a word. Put text with { or [ in quotes")
+            if key.value in entries:
+                self._lines[*place, key.value] = key.start_mark.line + 1
+                first = entries[key.value][0].start_mark.line + 1
+                raise self._refusal((*place, key.value), f"is given twice, first on line {first}. Keep one")
+            entries[key.value] = key, value
+
+        mapping: dict[str, object] = {}
+        if "<<" in entries:
+            key, merged = entries.pop("<<")
+            line = self._lines[place]
+            for source in reversed(merged.value if isinstance(merged, yaml.SequenceNode) else [merged]):
+                inherited = self._expand(source, place, key, depth + 1)
+                if not isinstance(inherited, dict):
+                    raise self._refusal(place, "`<<` merges only mappings")
+                mapping |= inherited
+            self._lines[place] = line
+        return mapping | {name: self._expand(v, (*place, name), k, depth + 1) for name, (k, v) in entries.items()}
+
+
+def _syntax_message(shown_as: str, error: yaml.MarkedYAMLError) -> str:
+    mark, problem = error.problem_mark or error.context_mark, error.problem or ""
+    remedy = "Check the indentation, brackets and quotes there"
+    if "another document" in problem:
+        problem, remedy = "a second document starts here", "Keep one plan to a file"
+    elif "escape" in problem or "hexadecimal" in problem:
+        remedy = "Write text with backslashes in single quotes or a | block"
+    elif "'\\t'" in problem:
+        remedy = "Use spaces, not tabs"
+    return f"{shown_as} is not valid YAML\n  line {mark.line + 1 if mark else 1}: {problem}. {remedy}."

@@ -1,0 +1,146 @@
+"""A locked model made ready to sample: its prompts as token ids, its settings and its engine."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from harness.errors import IntegrityError, UsageError
+from harness.plan.lock import Lock
+from harness.plan.pinning import pinned_checkpoint
+from harness.plan.schema import Model, Plan
+from harness.study import Study
+from sampling.benchmarks.protocol import Problem
+from sampling.chains import Chains
+from sampling.checkpoints import Checkpoint
+from sampling.engines.catalogue import LocalEngine, installed_engine
+from sampling.engines.protocol import Decoder, Engine, SamplingParams, Tokens
+from sampling.engines.simulated import CellTraits, SimulatedDecoder, SimulatedEngine, draw_traits
+from sampling.seeds import derive_seed
+
+if TYPE_CHECKING:
+    from sampling.engines.vllm_server import ServedModel
+
+ProblemsByDataset = Mapping[str, Mapping[str, Problem]]
+
+
+@dataclass(frozen=True, slots=True)
+class EngineOptions:
+    """Where to run. None of it enters a lock, and none of it can change a seed or a sampling setting."""
+
+    engine: str | None = None
+    servers: Sequence[str] = ()
+    concurrency: int = 64
+
+    def engine_for(self, plan: Plan) -> str:
+        asked = self.engine or ("server" if self.servers else plan.engine)
+        if self.servers and asked != "server":
+            raise UsageError(f"--server contradicts --engine {asked}. Give one of them.")
+        if asked != plan.engine and (plan.engine != "auto" or asked == "simulated"):
+            raise IntegrityError(
+                f"the plan locks `engine: {plan.engine}`, so it cannot run on {asked}. Drop the option."
+            )
+        return asked
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    prompts: Mapping[tuple[str, str], Tokens]  # by dataset and problem
+    params: Mapping[str, SamplingParams]  # by dataset
+    decoder: Decoder
+    max_tokens: int
+    context: int
+    open_engine: Callable[[], Engine] | None  # None if no server in reach has this model
+
+    def chains(self, dataset: str, problem: str, seed: int) -> Chains:
+        prompt = self.prompts[dataset, problem]
+        return Chains(
+            prompt, seed, min(self.max_tokens, self.context - len(prompt)), self.params[dataset], self.decoder
+        )
+
+
+def simulated_traits(plan: Plan, model: str, dataset: str) -> CellTraits:
+    return draw_traits(plan.seed, model, dataset, **plan.simulation.model_dump(exclude={"scorer_quality"}))
+
+
+def simulated_policy(plan: Plan, model: str, problems: ProblemsByDataset) -> Policy:
+    prompts = {}
+    for dataset, known in problems.items():
+        traits = simulated_traits(plan, model, dataset)
+        for problem in known.values():
+            seed = derive_seed(plan.seed, "simulation", "problem", dataset, problem.id)
+            prompts[dataset, problem.id] = traits.prompt(int(problem.gold), seed)
+    limit, params = plan.model(model).sampling.max_tokens, dict.fromkeys(problems, SamplingParams())
+    return Policy(prompts, params, SimulatedDecoder(), limit, limit + max(map(len, prompts.values())), SimulatedEngine)
+
+
+def prepare_policies(
+    study: Study, lock: Lock, models: Sequence[Model], problems: ProblemsByDataset, options: EngineOptions
+) -> dict[str, Policy]:
+    """Check all that can be checked of every model, so that the last one does not fail days into a run."""
+    plan, engine = lock.plan, options.engine_for(lock.plan)
+    if plan.simulated or not models:
+        return {model.name: simulated_policy(plan, model.name, problems) for model in models}
+    engine, served = installed_engine(engine), []
+    if engine == "server":
+        from sampling.engines.vllm_server import served_models
+
+        if not options.servers:
+            raise UsageError("say where the server is: harness run --server http://localhost:8000")
+        served = [model for url in options.servers for model in served_models(url)]
+
+    policies = {}
+    for model in models:
+        checkpoint = pinned_checkpoint(study, model, lock.pins.models[model.name])
+        policy = _real_policy(lock, model, checkpoint, problems)
+        if engine == "server":
+            opener = _server_opener(served, model, checkpoint, policy.context, options.concurrency)
+        else:
+            opener = LocalEngine(engine, checkpoint, policy.decoder, plan.dtype, policy.context, model.tensor_parallel)
+        policies[model.name] = replace(policy, open_engine=opener)
+    if not any(policy.open_engine for policy in policies.values()):
+        raise UsageError(
+            f"the server has {', '.join(model.root for model in served) or 'no model'}, but the models left to sample "
+            f"are {', '.join(model.source for model in models)}. Serve one of those and run again."
+        )
+    return policies
+
+
+def _real_policy(lock: Lock, model: Model, checkpoint: Checkpoint, problems: ProblemsByDataset) -> Policy:
+    from sampling.tokenizer import Tokenizer
+
+    tokenizer, chat = Tokenizer(checkpoint), model.prompt == "chat"
+    encode = tokenizer.encode_chat if chat else tokenizer.encode
+    prompts, params = {}, {}
+    for dataset, known in problems.items():
+        templates = lock.plan.benchmark(dataset).prompts
+        template, stop = (templates.chat, ()) if chat else (templates.few_shot, tuple(templates.stop))
+        prompts |= {(dataset, p.id): encode(template.replace("{question}", p.question)) for p in known.values()}
+        settings = model.sampling.model_dump(exclude={"max_tokens"})
+        params[dataset] = SamplingParams(**settings, stop=stop, stop_token_ids=tokenizer.end_tokens)
+
+    (dataset, problem), longest = max(prompts.items(), key=lambda item: len(item[1]))
+    wanted = len(longest) + model.sampling.max_tokens
+    context = min(wanted, lock.pins.models[model.name].context or wanted)
+    if len(longest) >= context:
+        raise UsageError(
+            f"the prompt of {dataset} problem {problem} has {len(longest)} tokens and fills the context of {model.name} "
+            f"({context}). Nothing was sampled. Lock a plan with a shorter prompt or another model."
+        )
+    return Policy(prompts, params, tokenizer, model.sampling.max_tokens, context, None)
+
+
+def _server_opener(
+    served: Sequence["ServedModel"], model: Model, checkpoint: Checkpoint, context: int, concurrency: int
+) -> Callable[[], Engine] | None:
+    from sampling.engines.vllm_server import ServerEngine
+
+    match = next((each for each in served if each.is_one_of({model.name, model.source, checkpoint.location})), None)
+    if match is None:
+        return None
+    if match.context is not None and match.context < context:
+        raise UsageError(
+            f"the server at {match.url} stops {model.name} at {match.context} tokens and would cut chains short "
+            f"without a word. Restart it with --max-model-len {context} or more."
+        )
+    return partial(ServerEngine, match, concurrency=concurrency)

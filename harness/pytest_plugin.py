@@ -1,0 +1,78 @@
+"""`pytest prereg/` shows each locked criterion as a test, and only PASS is green.
+
+pytest loads this module in every project of the environment, so the heavy imports wait until a plan is found.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.errors import HarnessError
+from harness.study import LEDGER_NAME, PLAN_SUFFIXES, Study
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    study = file_path.parent.parent
+    is_plan = (
+        file_path.suffix in PLAN_SUFFIXES and file_path.parent.name == "prereg" and (study / LEDGER_NAME).is_file()
+    )
+    return PlanFile.from_parent(parent, path=file_path) if is_plan else None
+
+
+class PlanFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        from harness.plan.ledger import Ledger
+        from harness.plan.lock import Lock
+
+        try:
+            entries = Ledger.read(Study(self.path.parent.parent)).of(self.path.stem, "lock")
+            criteria = Lock.from_entry(entries[0]).plan.criteria.names if entries else []
+        except HarnessError as error:
+            raise self.CollectError(str(error)) from error
+        if not criteria:
+            pytest.skip(f"{self.path.name} is not locked", allow_module_level=True)
+        for criterion in criteria:
+            yield CriterionTest.from_parent(self, name=f"criterion_{criterion}")
+
+
+class CriterionTest(pytest.Item):
+    def runtest(self) -> None:
+        from harness.findings import refusal
+        from harness.plan.ledger import Ledger
+        from harness.plan.lock import require_lock
+        from harness.recorded import recompute
+        from harness.report.terminal import verdict_lines
+
+        study, criterion = Study(self.path.parent.parent), self.name.removeprefix("criterion_")
+        ledger = Ledger.read(study)
+        lock, _ = require_lock(ledger, self.path.stem)
+        entry = ledger.verdicts(lock.name).get(criterion)
+        if entry is None:
+            raise HarnessError(f"PENDING: no verdict yet. Get one: harness run {lock.name} --criterion {criterion}")
+        verdict, findings = recompute(study, lock, entry)
+        if findings or verdict is None:
+            raise refusal(findings, "See `harness audit`.")
+        self.user_properties.append(("verdict", verdict["verdict"] + " (SIMULATED)" * verdict["simulated"]))
+        if verdict["verdict"] != "PASS":
+            raise HarnessError("\n".join([f"{verdict['verdict']}:", *verdict_lines(verdict)]).replace("\n", " ", 1))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        return str(excinfo.value) if isinstance(excinfo.value, HarnessError) else super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.path.stem}: {self.name.replace('_', ' ')}"
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    reports = [*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")]
+    lines = sorted(
+        f"{report.nodeid} {value}"
+        for report in reports
+        for key, value in getattr(report, "user_properties", ())
+        if key == "verdict" and "::criterion_" in report.nodeid
+    )
+    if lines:
+        terminalreporter.section("verdicts")
+        terminalreporter.line("\n".join(lines))

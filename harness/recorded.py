@@ -1,0 +1,76 @@
+"""Checks of stored files against their record, shared by `run`, pytest and `audit`."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from harness.criteria.verdict import judge, verdict_file
+from harness.errors import IntegrityError
+from harness.evidence import Evidence, evidence_files
+from harness.findings import Finding, digest_findings
+from harness.plan.ledger import Entry
+from harness.plan.lock import Lock
+from harness.store import Store
+from harness.study import LEDGER_NAME, Study
+from harness.units import Unit, roles_of
+
+TOLERANCE = 1e-9
+_MOST_DIFFERENCES = 10
+_WORDING = ("reasons", "disclosures", "note")  # a later release may word these otherwise; the digest guards them
+
+
+def recompute(study: Study, lock: Lock, entry: Entry) -> tuple[dict[str, Any] | None, list[Finding]]:
+    """A recorded verdict computed again (None if its evidence is not intact), and where the record disagrees."""
+    criterion, reports = str(entry.body.get("criterion")), study.reports(lock.name)
+    if criterion not in lock.plan.criteria.names or entry.body.get("lock") != lock.hash:
+        return None, [Finding(LEDGER_NAME, f"entry {entry.index} records a verdict that its plan's lock does not hold")]
+    roles, name = roles_of(lock.plan, criterion), verdict_file(criterion)
+    evidence = {file: entry.files.get(file, "a digest") for role in roles for file in evidence_files(role)}
+    findings = digest_findings(study, reports, {name: entry.files.get(name, "a digest")})
+    if damaged := digest_findings(study, reports, evidence):
+        return None, findings + damaged
+    try:
+        verdict = judge(lock, criterion, Evidence.read(study, lock.name, roles))
+    except (IntegrityError, LookupError, ValueError) as error:
+        return None, [*findings, Finding(study.relative(reports / "evidence"), f"gives no verdict: {error}")]
+
+    if (stated := entry.body.get("verdict")) != verdict["verdict"]:
+        findings.append(Finding(LEDGER_NAME, f"entry {entry.index} states another verdict", verdict["verdict"], stated))
+    if (reports / name).is_file():
+        shown = study.relative(reports / name)
+        try:
+            differences = list(_differences(json.loads((reports / name).read_bytes()), verdict, ""))
+        except (ValueError, RecursionError):
+            return verdict, [*findings, Finding(shown, "is not JSON")]
+        findings += [
+            Finding(shown, f"{field or 'its content'} is not what the evidence gives", expected, found)
+            for field, expected, found in differences[:_MOST_DIFFERENCES]
+        ]
+    return verdict, findings
+
+
+def unplanned_files(store: Store, units: Sequence[Unit]) -> list[Finding]:
+    folder = store.study.runs(store.lock.name)
+    planned = {name for unit in units for name in store.files(unit).values()}
+    return [
+        Finding(store.study.relative(path), "is not a unit of the locked plan")
+        for path in sorted(folder.rglob("[!.]*.parquet"))
+        if path.relative_to(folder).as_posix() not in planned
+    ]
+
+
+def _differences(stored: Any, fresh: Any, field: str) -> Iterator[tuple[str, object, object]]:
+    """Every stored value must come out again. Keys that only `fresh` has were added by a later release."""
+    if isinstance(stored, dict) and isinstance(fresh, dict):
+        for key in stored:
+            if key not in _WORDING or key not in fresh:
+                yield from _differences(stored[key], fresh.get(key, "no such key"), f"{field}.{key}".lstrip("."))
+    elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
+        for index, pair in enumerate(zip(stored, fresh, strict=True)):
+            yield from _differences(*pair, f"{field}[{index}]")
+    elif isinstance(stored, float) and isinstance(fresh, float):
+        if not math.isclose(stored, fresh, rel_tol=TOLERANCE, abs_tol=TOLERANCE):
+            yield field, fresh, stored
+    elif stored != fresh:
+        yield field, str(fresh)[:80], str(stored)[:80]

@@ -1,0 +1,121 @@
+"""Results on a terminal. Everything passes through `printable`, and nothing is read as markup."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import yaml
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from harness.criteria.verdict import SIMULATED_NOTICE
+from harness.plan.lock import Lock
+from harness.plan.locking import pin_in_words
+from harness.plan.sentences import plan_warnings, statements
+from harness.report import sheets
+from harness.text import plural, printable
+from harness.units import planned_units
+
+if TYPE_CHECKING:
+    from harness.audit import Audit
+
+_STYLES = {"PASS": "bold green", "FAIL": "bold red"}
+_TALLY = {"PASS": "passed", "FAIL": "failed", "INCONCLUSIVE": "inconclusive", "NOT_TESTABLE": "not testable"}
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._console = Console(highlight=False, markup=False, emoji=False)
+
+    def line(self, text: str = "", style: str = "") -> None:
+        self._console.print(Text(printable(text), style), soft_wrap=True)
+
+    def rule(self, text: str, style: str = "bold") -> None:
+        self.line(f" {text} ".center(min(self._console.width, 100), "="), style)
+
+    def sheet(self, sheet: sheets.Sheet) -> None:
+        """As wide as it needs to be: a number that is folded or cut short misleads."""
+        rows = [[printable(value) for value in row] for row in (sheet.header, *sheet.rows)]
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for index, heading in enumerate(rows[0]):
+            table.add_column(Text(heading), justify="left" if index < sheet.labels else "right", no_wrap=True)
+        for row in rows[1:]:
+            table.add_row(*map(Text, row))
+        width = sum(max(map(cell_len, column)) + 3 for column in zip(*rows, strict=True))
+        self.line(sheet.title, "bold")
+        Console(width=width, highlight=False).print(table)
+        self.line()
+
+    def lock(self, lock: Lock, is_new: bool) -> None:
+        if is_new:
+            self.rule(f"{lock.name}, with every default resolved")
+            for line in yaml.dump(lock.plan.canonical(), Dumper=_EscapingDumper, **_YAML_STYLE).splitlines():
+                self.line(line)
+            self.rule("pinned")
+            for name, model in sorted(lock.pins.models.items()):
+                self.line(f"{name}: {pin_in_words(model)}")
+            for name, benchmark in sorted(lock.pins.benchmarks.items()):
+                self.line(
+                    f"{name}: " + ", ".join(f"{len(ids)} {part}" for part, ids in benchmark.parts.items()) + " problems"
+                )
+            self.line(f"{plural(len(lock.plan.cells()), 'cell')} in {plural(len(planned_units(lock)), 'unit')}")
+            for name, statement in statements(lock.plan).items():
+                self.rule(f"criterion {name}")
+                self.line(statement.claim)
+                for verdict, condition in statement.verdicts.items():
+                    self.line(f"  {verdict:<13} {condition}")
+                self.line(f"On FAIL: {statement.consequence}")
+            self.line()
+            for warning in plan_warnings(lock.plan):
+                self.line(f"note: {warning}", "yellow")
+        self.line(f"{'Locked' if is_new else 'Already locked, and unchanged:'} {lock.name}: {lock.hash}", "bold")
+        self.line(f"Commit LOCKFILE.md and post that hash in public, then: harness run {lock.name}")
+
+    def verdicts(self, lock: Lock, verdicts: Sequence[Mapping[str, Any]], plan_file: str, seconds: float) -> None:
+        self.rule(f"{lock.name}, lock {lock.hash[:12]}")
+        if lock.plan.simulated:
+            self.line(SIMULATED_NOTICE, "bold yellow")
+        self.sheet(sheets.profile_by_depth(verdicts[0]["statistics"]["profile"], "V by depth [95% interval]"))
+        for verdict in verdicts:
+            word = verdict["verdict"]
+            self.line(f"{plan_file}::criterion_{verdict['criterion']} {word}", _STYLES.get(word, "bold yellow"))
+            for line in verdict_lines(verdict):
+                self.line(f"    {line}")
+        tally = Counter(verdict["verdict"] for verdict in verdicts)
+        style = _STYLES["FAIL"] if tally["FAIL"] else _STYLES["PASS"] if set(tally) == {"PASS"} else "bold yellow"
+        self.rule(", ".join(f"{count} {_TALLY[word]}" for word, count in tally.items()) + f" in {seconds:.1f}s", style)
+
+    def audit(self, audit: "Audit", beyond: Sequence[str]) -> None:
+        for finding in audit.findings:
+            self.line(f"FINDING {finding}", "red")
+        lists = {"Checked": audit.checked, "Not checked": audit.not_checked, "Beyond any local audit": beyond}
+        for heading, lines in lists.items():
+            if lines:
+                self.line(f"{heading}:", "bold")
+            for line in lines:
+                self.line(f"  - {line}")
+        for verdict in audit.verdicts:
+            word = (verdict["verdict"] or "cannot be computed") + " (SIMULATED)" * verdict["simulated"]
+            self.line(f"{verdict['plan']} criterion {verdict['criterion']}: {word}")
+        self.line(f"Ledger head: {audit.head}")
+        outcome = plural(len(audit.findings), "finding") if audit.findings else "clean"
+        self.rule(f"audit: {outcome}", _STYLES["FAIL" if audit.findings else "PASS"])
+
+
+def verdict_lines(verdict: Mapping[str, Any]) -> list[str]:
+    consequence = [f"consequence: {verdict['consequence']}"] * verdict["consequence_applies"]
+    return [printable(line) for line in (*verdict["reasons"], *sheets.estimate_lines(verdict), *consequence)]
+
+
+class _EscapingDumper(yaml.SafeDumper):
+    """Shows each newline and unusual character of a prompt, since all of them are locked."""
+
+    def choose_scalar_style(self) -> str:
+        style = super().choose_scalar_style()
+        return '"' if self.analysis.multiline else str(style)
+
+
+_YAML_STYLE: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 110}

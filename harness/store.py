@@ -1,0 +1,106 @@
+"""runs/PLAN: rollouts, and the grades and scores derived from them, one write-once file per unit and layer."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from harness.errors import IntegrityError
+from harness.files import content_digest, write_atomically
+from harness.plan.guidance import BestOfN
+from harness.plan.lock import Lock
+from harness.study import Study
+from harness.tables import GRADES, ROLLOUTS, SCORES
+from harness.units import Unit
+from sampling.chains import Rollout
+
+_TABLES = {"rollouts": ROLLOUTS, "grades": GRADES, "scores": SCORES}
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    table: pa.Table
+    metadata: dict[str, Any]
+    digest: str
+
+    def rows(self, *columns: str) -> Iterable[tuple[Any, ...]]:
+        return zip(*(self.table[column].to_pylist() for column in columns), strict=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    study: Study
+    lock: Lock
+    recorded: Mapping[str, str]  # digests that the ledger already vouches for, by file
+
+    def files(self, unit: Unit) -> dict[str, str]:
+        """The unit's file in each layer, from runs/PLAN."""
+        files = {
+            "rollouts": f"rollouts/{unit.name}",
+            "grades": f"grades/{self.lock.pins.code['checker'][:12]}/{unit.name}",
+        }
+        if isinstance(unit.method, BestOfN):
+            files["scores"] = f"scores/{unit.method.scorer}/{unit.name}"
+        return files
+
+    def missing(self, unit: Unit) -> list[str]:
+        folder = self.study.runs(self.lock.name)
+        return [layer for layer, name in self.files(unit).items() if not (folder / name).is_file()]
+
+    def write(self, unit: Unit, layer: str, rows: Iterable[Sequence[object]], **metadata: object) -> str:
+        """Store a layer and return its digest."""
+        name, table = self.files(unit)[layer], _TABLES[layer]
+        path = self.study.runs(self.lock.name) / name
+        content = table.encode(table.from_rows(rows), lock=self.lock.hash, unit=unit.key, **metadata)
+        digest = content_digest(content)
+        if path.exists():
+            raise IntegrityError(f"{self.study.relative(path)} exists, and a unit is never overwritten.")
+        if self.recorded.get(name, digest) != digest:
+            raise IntegrityError(
+                f"{self.study.relative(path)} is recorded in the ledger but missing, and making it again gave other "
+                "content, which was not kept. Restore the file from a backup."
+            )
+        write_atomically(path, content)
+        return digest
+
+    def write_rollouts(
+        self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], provenance: Mapping[str, str]
+    ) -> str:
+        rows = (
+            (p, r.place, r.kind, r.seed, r.parent, r.start, len(r.chain), r.chain[r.start :], r.finish, r.text, r.cuts)
+            + (r.score, r.chosen)
+            for p in unit.problems
+            for r in rollouts[p]
+        )
+        return self.write(unit, "rollouts", rows, **provenance)
+
+    def read(self, unit: Unit, layer: str, columns: Sequence[str] | None = None) -> Layer:
+        path = self.study.runs(self.lock.name) / self.files(unit)[layer]
+        content, shown = path.read_bytes(), self.study.relative(path)
+        table, metadata = _TABLES[layer].decode(content, shown, columns)
+        if (metadata.get("lock"), metadata.get("unit")) != (self.lock.hash, unit.key):
+            raise IntegrityError(f"{shown} belongs to another lock or unit. Restore the right file.")
+        return Layer(table, metadata, content_digest(content))
+
+    def read_layers(self, unit: Unit, rollout_columns: Sequence[str]) -> dict[str, Layer]:
+        """All layers that exist. Each derived one names the rollouts that it came from, which shows an edit."""
+        present = [layer for layer in self.files(unit) if layer not in self.missing(unit)]
+        layers = {name: self.read(unit, name, rollout_columns if name == "rollouts" else None) for name in present}
+        source = layers["rollouts"].digest if "rollouts" in layers else None
+        for name, layer in layers.items():
+            if name != "rollouts" and layer.metadata.get("rollouts") != source:
+                shown = self.study.relative(self.study.runs(self.lock.name) / self.files(unit)["rollouts"])
+                raise IntegrityError(f"{shown} is not the file that its {name} were made from. Restore it.")
+        return layers
+
+    def read_rollouts(self, unit: Unit) -> tuple[dict[str, list[Rollout]], str]:
+        """Rollouts by problem, and the file's digest."""
+        layer = self.read(unit, "rollouts")
+        rollouts: dict[str, dict[str, Rollout]] = {problem: {} for problem in unit.problems}
+        for row in layer.table.to_pylist():
+            known, tokens = rollouts[row.pop("problem")], tuple(row.pop("tokens"))
+            stem = known[row["parent"]].chain[: row["start"]] if row["parent"] else ()
+            del row["length"]
+            known[row["place"]] = Rollout(**row | {"chain": stem + tokens, "cuts": tuple(row["cuts"])})
+        return {problem: list(known.values()) for problem, known in rollouts.items()}, layer.digest

@@ -1,0 +1,130 @@
+"""Every stored table: its columns, its pandera checks, and its bytes as Parquet."""
+
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pandera.pandas as pandera
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pandera.errors import SchemaError
+
+from harness.errors import IntegrityError
+
+TABLE_FORMAT = 1
+_METADATA_KEY = b"guidance_headroom"
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Arrow fixes the types and the nullability; pandera checks the values and that the key is unique."""
+
+    name: str
+    schema: pa.Schema
+    checks: pandera.DataFrameSchema
+
+    def from_rows(self, rows: Iterable[Sequence[object]]) -> pa.Table:
+        columns = list(zip(*rows, strict=True)) or [()] * len(self.schema)
+        return pa.table([pa.array(c, f.type) for c, f in zip(columns, self.schema, strict=True)], schema=self.schema)
+
+    def encode(self, table: pa.Table, **metadata: object) -> bytes:
+        """Checked, and free of clock and host, so that the same rows always give the same bytes."""
+        self._check(table)
+        header = json.dumps({"format": TABLE_FORMAT, "table": self.name, **metadata}, sort_keys=True)
+        buffer = io.BytesIO()
+        labelled = table.combine_chunks().replace_schema_metadata({_METADATA_KEY: header})
+        pq.write_table(labelled, buffer, compression="zstd", write_page_checksum=True)
+        return buffer.getvalue()
+
+    def decode(
+        self, content: bytes, shown_as: str | Path, columns: Sequence[str] | None = None
+    ) -> tuple[pa.Table, dict[str, Any]]:
+        """The rows and the metadata. Values are not checked again: a digest vouches for them."""
+        try:
+            file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+            metadata = json.loads(file.schema_arrow.metadata[_METADATA_KEY])
+            if metadata["format"] > TABLE_FORMAT:
+                raise IntegrityError(
+                    f"{shown_as} was written by a later release. Upgrade guidance-headroom to read it."
+                )
+            if metadata["table"] != self.name or file.schema_arrow.names != self.schema.names:
+                raise ValueError("it has other columns")
+            return file.read(columns, use_threads=False), metadata
+        except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+            raise IntegrityError(
+                f"{shown_as} is not a {self.name} table as `harness` writes them. Restore it."
+            ) from error
+
+    def read(self, path: Path, shown_as: str) -> pd.DataFrame:
+        table = self.decode(path.read_bytes(), shown_as)[0]
+        try:
+            self._check(table.cast(self.schema))
+        except (SchemaError, pa.ArrowException, ValueError) as error:
+            raise IntegrityError(f"{shown_as} holds impossible values: {str(error)[:200]}") from error
+        frame: pd.DataFrame = table.to_pandas()
+        return frame
+
+    def _check(self, table: pa.Table) -> None:
+        self.checks.validate(table.select(list(self.checks.columns)).to_pandas(use_threads=False), inplace=True)
+
+
+def _table(name: str, key: str, columns: Mapping[str, pa.DataType], **checks: pandera.Check) -> Table:
+    """A column whose name ends in ? may hold nulls."""
+    schema = pa.schema(pa.field(c.rstrip("?"), kind, nullable=c.endswith("?")) for c, kind in columns.items())
+    checked = {
+        c: pandera.Column(checks=checks.get(c), nullable=schema.field(c).nullable) for c in [*key.split(), *checks]
+    }
+    return Table(name, schema, pandera.DataFrameSchema(checked, unique=key.split()))
+
+
+_TEXT, _INT, _FLAG, _REAL = pa.string(), pa.int32(), pa.bool_(), pa.float64()
+_CELL = {"model": _TEXT, "dataset": _TEXT}
+_NOT_NEGATIVE, _POSITIVE = pandera.Check.ge(0), pandera.Check.ge(1)
+_FINITE = pandera.Check.in_range(-1e300, 1e300)
+
+ROLLOUTS = _table(
+    "rollouts",
+    "problem place",
+    {"problem": _TEXT, "place": _TEXT, "kind": _TEXT, "seed": pa.int64(), "parent?": _TEXT, "start": _INT}
+    | {"length": _INT, "tokens": pa.list_(_INT), "finish": _TEXT, "text?": pa.large_string(), "cuts": pa.list_(_INT)}
+    | {"score?": _REAL, "chosen": _FLAG},
+    seed=_NOT_NEGATIVE,
+    length=_POSITIVE,
+    finish=pandera.Check.isin(["stop", "length", "cut"]),
+)
+GRADES = _table(
+    "grades",
+    "problem place",
+    {"problem": _TEXT, "place": _TEXT, "correct": _FLAG, "answer?": _TEXT, "vote?": _INT, "reason": _TEXT},
+)
+SCORES = _table("scores", "problem place", {"problem": _TEXT, "place": _TEXT, "score": _REAL}, score=_FINITE)
+
+TREE_EVIDENCE = _table(
+    "tree evidence",
+    "model dataset problem depth root continuation",
+    _CELL
+    | {"problem": _TEXT, "depth": _TEXT, "offset": _INT, "root": _INT, "continuation": _INT}
+    | {"correct": _FLAG, "vote?": _INT, "length": _INT, "truncated": _FLAG},
+    length=_POSITIVE,
+)
+CHAIN_EVIDENCE = _table(
+    "chain evidence",
+    "model dataset problem arm chain",
+    _CELL
+    | {"problem": _TEXT, "arm": _TEXT, "chain": _INT, "tokens": pa.int64(), "score?": _REAL}
+    | {"correct": _FLAG, "vote?": _INT, "length": _INT, "truncated": _FLAG},
+    tokens=_POSITIVE,
+    length=_POSITIVE,
+)
+UNIT_EVIDENCE = _table(
+    "unit evidence",
+    "unit",
+    {"unit": _TEXT, **_CELL, "arm": _TEXT, "files": pa.list_(_TEXT), "digests": pa.list_(_TEXT)}
+    | {"chains": _INT, "tokens": pa.int64(), "truncated": _INT, "unparsed": _INT}
+    | {"engine": _TEXT, "version": _TEXT, "device": _TEXT, "dtype": _TEXT, "checker": _TEXT},
+    tokens=_POSITIVE,
+)

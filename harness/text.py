@@ -1,0 +1,29 @@
+"""Outside text, made safe to show."""
+
+import re
+
+_MARKDOWN = re.compile(r"[\\`*|#&~$]|<(?!= )|\](?=[(\[:])|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|(?<=www)\.|:(?=//)")
+
+
+def printable(text: object) -> str:
+    """One line in which every character is visible and none can steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def markdown(text: object) -> str:
+    """One line of Markdown that renders as the text itself."""
+    return _MARKDOWN.sub(r"\\\g<0>", printable(" ".join(str(text).split())))
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return "n/a" if value is None else f"{value:z.{digits}f}"
+
+
+def with_interval(value: float | None, interval: tuple[float, float] | list[float] | None, digits: int = 2) -> str:
+    if interval is None:
+        return number(value, digits)
+    return f"{number(value, digits)} [{number(interval[0], digits)}, {number(interval[1], digits)}]"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

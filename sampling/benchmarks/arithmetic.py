@@ -1,0 +1,43 @@
+"""A generated benchmark of running sums, on which even a 135M model is right about half the time."""
+
+from dataclasses import dataclass
+from itertools import accumulate, count, pairwise
+
+from sampling.benchmarks.protocol import Problem
+from sampling.seeds import derive_seed
+
+MOST_PROBLEMS = 2000
+CHAT_PROMPT = "{question}\nShow each addition on a line of its own, then end with a line `Answer: N`."
+FEW_SHOT_STOP = ("\n\n",)
+_EXAMPLES = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Arithmetic:
+    steps: int
+
+    def problems(self) -> list[Problem]:
+        """Distinct problems, none of them a solved example of the prompt."""
+        return [
+            Problem("+".join(map(str, terms)), _question(terms), str(sum(terms)))
+            for terms in self._sums(_EXAMPLES + MOST_PROBLEMS)[_EXAMPLES:]
+        ]
+
+    def few_shot_prompt(self) -> str:
+        solved = []
+        for terms in self._sums(_EXAMPLES):
+            lines = [f"{before} + {after - before} = {after}\n" for before, after in pairwise(accumulate(terms))]
+            solved.append(f"Q: {_question(terms)}\n{''.join(lines)}Answer: {sum(terms)}\n\n")
+        return "".join(solved) + "Q: {question}\n"
+
+    def _sums(self, wanted: int) -> list[tuple[int, ...]]:
+        found: dict[tuple[int, ...], None] = {}
+        attempts = count()
+        while len(found) < min(wanted, 9 ** (self.steps + 1)):
+            attempt = next(attempts)
+            found[tuple(1 + derive_seed("arithmetic", attempt, term) % 9 for term in range(self.steps + 1))] = None
+        return list(found)
+
+
+def _question(terms: tuple[int, ...]) -> str:
+    return f"Start with {terms[0]}." + "".join(f" Add {term}." for term in terms[1:])

@@ -1,0 +1,72 @@
+"""Finding a model's files, and pinning them so that they cannot change unnoticed."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from sampling.errors import SetupError
+
+_MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja", ".tiktoken"}
+_CONTEXT_KEYS = ("max_position_embeddings", "n_positions")
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    location: str  # a hub id, or a folder on this machine
+    commit: str | None = None  # None for a folder
+
+    def config(self, name: str = "config.json") -> dict[str, object]:
+        """One of the model's JSON files; empty if it has no such file."""
+        from huggingface_hub.errors import EntryNotFoundError
+
+        try:
+            path = Path(self.location, name) if self.commit is None else _download(self.location, name, self.commit)
+            content = json.loads(path.read_bytes())
+        except (FileNotFoundError, EntryNotFoundError):
+            return {}
+        except ValueError as error:
+            raise SetupError(f"{name} of {self.location} is not JSON ({error}). Get the model again.") from error
+        return content if isinstance(content, dict) else {}
+
+    def context(self) -> int | None:
+        """How many tokens the model can attend to, if its config says."""
+        config = self.config()
+        return next((value for key in _CONTEXT_KEYS if isinstance(value := config.get(key), int)), None)
+
+
+def hub_commit(hub_id: str, revision: str) -> str:
+    """The commit that a branch or tag names now. Offline, the one that the local cache knows."""
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, RevisionNotFoundError
+
+    try:
+        return _download(hub_id, "config.json", revision).parent.name
+    except HFValidationError as error:
+        raise SetupError(f"{hub_id!r} is neither a folder nor a hub id of the form owner/name.") from error
+    except GatedRepoError as error:
+        raise SetupError(f"{hub_id} is gated. Accept its terms on huggingface.co and run `hf auth login`.") from error
+    except RevisionNotFoundError as error:
+        raise SetupError(f"{hub_id} has no revision {revision!r}. Name a branch, tag or commit that it has.") from error
+    except (HfHubHTTPError, OSError) as error:
+        raise SetupError(
+            f"cannot find the model {hub_id} (revision {revision}): it is not a folder, and neither the local cache "
+            "nor huggingface.co has it. Check the spelling and the network; for a private model run `hf auth login`."
+        ) from error
+
+
+def folder_digest(folder: Path) -> str:
+    """SHA-256 over the names and contents of a model folder's weights, configs and tokenizer."""
+    if not (folder / "config.json").is_file():
+        raise SetupError(f"{folder} has no config.json. Name a folder written by `save_pretrained`.")
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.is_file() and path.suffix in _MODEL_FILES:
+            with path.open("rb") as file:
+                digest.update(path.name.encode() + b"\x00" + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _download(hub_id: str, name: str, revision: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(hub_id, name, revision=revision))

@@ -1,0 +1,46 @@
+"""Which real engines this install can run, and opening one."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from sampling.checkpoints import Checkpoint
+from sampling.engines.protocol import Decoder, Engine
+from sampling.errors import SetupError
+
+_NEEDS = {"vllm": ("vllm",), "transformers": ("torch", "transformers"), "server": ("openai", "transformers")}
+
+
+@dataclass(frozen=True, slots=True)
+class LocalEngine:
+    """All that is needed to load a model into this process."""
+
+    name: str
+    checkpoint: Checkpoint
+    decoder: Decoder
+    dtype: str
+    context: int
+    tensor_parallel: int = 1
+
+    def __call__(self) -> Engine:
+        if self.name == "vllm":
+            from sampling.engines.vllm_local import VllmEngine
+
+            return VllmEngine(
+                self.checkpoint, dtype=self.dtype, context=self.context, tensor_parallel=self.tensor_parallel
+            )
+        from sampling.engines.transformers_local import TransformersEngine
+
+        return TransformersEngine(self.checkpoint, self.decoder, dtype=self.dtype)
+
+
+def installed_engine(name: str) -> str:
+    """`name` if its extra is installed. `auto` is vLLM where that is installed, else transformers."""
+    if name == "auto":
+        name = "vllm" if find_spec("vllm") else "transformers"
+    missing = [module for module in _NEEDS[name] if not find_spec(module)]
+    if missing:
+        raise SetupError(
+            f"the {name} engine needs {' and '.join(missing)}, which this install lacks. "
+            f'In a clone of guidance-headroom, run: pip install ".[{name}]"'
+        )
+    return name

@@ -1,0 +1,81 @@
+"""What every engine promises."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SamplingParams:
+    """Presence and frequency penalties are left out: they skip the prompt, so a cut chain would go on differently."""
+
+    temperature: float = 1.0
+    top_p: float = 1.0
+    top_k: int = 0
+    min_p: float = 0.0
+    repetition_penalty: float = 1.0
+    stop: tuple[str, ...] = ()
+    stop_token_ids: Tokens = ()
+
+
+@dataclass(slots=True)
+class Request:
+    """One sample. There is no `n`: vLLM gives child i the seed + i, so neighbouring seeds would share samples."""
+
+    prefix: Tokens  # token ids: encoding a cut text again can move the cut
+    seed: int
+    max_tokens: int
+    params: SamplingParams
+
+
+@dataclass(slots=True)
+class Completion:
+    """`tokens` ends with the stop token, or with the whole token that completed a stop string."""
+
+    tokens: Tokens
+    finish: Literal["stop", "length"]
+
+
+class Engine(Protocol):
+    """Samples each request from its own seed. Stop strings are matched in the new tokens only."""
+
+    capacity: int  # how many requests in flight keep it busy
+    provenance: Mapping[str, str]  # engine, version, device and dtype; never a host or a path
+
+    def submit(self, ticket: int, request: Request) -> None:
+        """Queue a request under a number that no other has had."""
+
+    def collect(self) -> list[tuple[int, Completion]]:
+        """Wait for at least one queued request to finish. Raise on failure; never pad."""
+
+    def close(self) -> None:
+        """Drop what is queued and free the model."""
+
+
+class Decoder(Protocol):
+    def decode(self, tokens: Sequence[int]) -> str:
+        """The text of generated tokens, without an end-of-sequence token."""
+
+
+def vllm_settings(request: Request) -> dict[str, object]:
+    """Every setting, neutral ones too: a server fills gaps from the model's own config, and `max_tokens` with 16."""
+    params = request.params
+    return {
+        "n": 1,
+        "seed": request.seed,
+        "max_tokens": request.max_tokens,
+        "min_tokens": 0,
+        "temperature": params.temperature,
+        "top_p": params.top_p,
+        "top_k": params.top_k,
+        "min_p": params.min_p,
+        "repetition_penalty": params.repetition_penalty,
+        "presence_penalty": 0.0,
+        "frequency_penalty": 0.0,
+        "stop": list(params.stop),
+        "stop_token_ids": list(params.stop_token_ids),
+        "ignore_eos": False,
+        "skip_special_tokens": False,
+    }

@@ -1,0 +1,131 @@
+"""A policy whose chance of success is known at every prefix.
+
+A chain is a run of four-token steps, some idle lines and an answer. Each step is good with probability equal to the
+current value, and moves the value a fixed share `stride` of the way to 1 if good and to 0 if not. The value is thus a
+martingale, and after k steps V = 1 - (1 - stride^2)^k exactly, whatever the pass rate. The prompt's tokens carry all
+parameters, so the engine holds no state.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import shake_128
+from math import exp, log, sqrt
+from statistics import NormalDist
+from struct import unpack
+
+from sampling.engines.protocol import Completion, Request, Tokens
+from sampling.seeds import derive_seed
+from sampling.stops import has_stop, through_stop
+
+END, FILLER, GOOD, BAD, NEWLINE, IDLE, FIRST_ANSWER = range(7)
+_TEXT = ("", ".", "+", "-", "\n", "check\n")
+_STEP_TOKENS = 4
+_GOOD_STEP, _BAD_STEP = (FILLER, FILLER, GOOD, NEWLINE), (FILLER, FILLER, BAD, NEWLINE)
+_MOST_IDLE = 4
+_PROMPT_TOKENS = 5
+_SCALE = 10_000  # probabilities travel in the prompt as whole numbers
+_PROBLEM_SD = 1.0  # of the pass rate's logit within a cell
+
+
+@dataclass(frozen=True, slots=True)
+class CellTraits:
+    """How a simulated model behaves on one benchmark."""
+
+    pass_rate: float  # of its median problem
+    stride: float
+    steps: int
+    wrong_answers: int  # how many distinct ones it gives; fewer make majority vote weaker
+
+    def true_v(self, depth: int) -> float:
+        return 1 - (1 - self.stride**2) ** min((depth + 1) // _STEP_TOKENS, self.steps)
+
+    def prompt(self, gold: int, seed: int) -> Tokens:
+        """The prompt of a problem whose difficulty `seed` fixes."""
+        pass_rate = _shifted(self.pass_rate, _PROBLEM_SD * _normal(seed))
+        return round(pass_rate * _SCALE), round(self.stride * _SCALE), self.steps, self.wrong_answers, gold
+
+
+def draw_traits(seed: int, model: str, dataset: str, *, pass_rate: float, v: float, v_spread: float) -> CellTraits:
+    """Traits around the typical ones. `v` is V at a quarter of the chain and `v_spread` the SD of its logit."""
+
+    def effect(trait: str) -> float:
+        of_model, of_cell = (_normal(derive_seed(seed, "simulation", trait, model, part)) for part in ("", dataset))
+        return (of_model + of_cell) / sqrt(2)
+
+    quarter = 1 + derive_seed(seed, "simulation", "steps", model, dataset) % 3
+    stride = sqrt(1 - (1 - _shifted(v, v_spread * effect("v"))) ** (1 / quarter))
+    return CellTraits(
+        pass_rate=_shifted(pass_rate, 0.3 * effect("pass rate")),
+        stride=round(stride * _SCALE) / _SCALE,
+        steps=4 * quarter,
+        wrong_answers=2 + derive_seed(seed, "simulation", "wrong answers", model) % 2,
+    )
+
+
+def true_value(prefix: Tokens) -> float:
+    """The chance of success after a prompt and some steps. It ignores a written answer."""
+    value, stride = prefix[0] / _SCALE, prefix[1] / _SCALE
+    for mark in prefix[_PROMPT_TOKENS + 2 : _PROMPT_TOKENS + prefix[2] * _STEP_TOKENS : _STEP_TOKENS]:
+        value += stride * ((mark == GOOD) - value)
+    return value
+
+
+class SimulatedDecoder:
+    def decode(self, tokens: Sequence[int]) -> str:
+        return "".join([_TEXT[t] if t < FIRST_ANSWER else f"Answer: {t - FIRST_ANSWER}" for t in tokens])
+
+
+class SimulatedEngine:
+    capacity = 1024
+
+    def __init__(self) -> None:
+        self.provenance = {"engine": "simulated", "version": "1", "device": "cpu", "dtype": "none"}
+        self._queue: list[tuple[int, Request]] = []
+
+    def submit(self, ticket: int, request: Request) -> None:
+        self._queue.append((ticket, request))
+
+    def collect(self) -> list[tuple[int, Completion]]:
+        queue, self._queue = self._queue, []
+        return [(ticket, _complete(request)) for ticket, request in queue]
+
+    def close(self) -> None:
+        self._queue = []
+
+
+def _complete(request: Request) -> Completion:
+    prefix = request.prefix
+    _, stride, steps, wrong_answers, gold = prefix[:_PROMPT_TOKENS]
+    chain = prefix[_PROMPT_TOKENS:]
+    written = len(chain)
+    if not chain or chain[-1] < FIRST_ANSWER:
+        count = steps + _MOST_IDLE + 2
+        draws = unpack(f"<{count}I", shake_128(request.seed.to_bytes(8, "big")).digest(4 * count))
+        value, stride_share = true_value(prefix), stride / _SCALE
+        if written % _STEP_TOKENS == 3 and written < steps * _STEP_TOKENS:
+            chain += (NEWLINE,)
+        elif written < steps * _STEP_TOKENS:
+            chain = chain[: written - written % _STEP_TOKENS]  # only filler is dropped, and it comes back
+        for step in range(len(chain) // _STEP_TOKENS, steps):
+            good = draws[step] < value * 2**32
+            value += stride_share * (good - value)
+            chain += _GOOD_STEP if good else _BAD_STEP
+        for idle in range(len(chain) - steps * _STEP_TOKENS, _MOST_IDLE):
+            if draws[steps + idle] & 1:
+                break
+            chain += (IDLE,)
+        answer = gold if draws[-1] < value * 2**32 else gold + 1 + draws[-2] % wrong_answers
+        chain += (FIRST_ANSWER + answer,)
+
+    tokens = (*chain[written:], END)[: request.max_tokens]
+    if request.params.stop and has_stop(SimulatedDecoder().decode(tokens), request.params.stop):
+        return Completion(through_stop(tokens, request.params.stop, SimulatedDecoder()), "stop")
+    return Completion(tokens, "stop" if tokens[-1] == END else "length")
+
+
+def _normal(seed: int) -> float:
+    return NormalDist().inv_cdf(((seed >> 11) + 0.5) / 2**52)
+
+
+def _shifted(probability: float, logit_shift: float) -> float:
+    return 1 / (1 + exp(-log(probability / (1 - probability)) - logit_shift))

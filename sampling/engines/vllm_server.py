@@ -1,0 +1,135 @@
+"""A running vLLM server, through its OpenAI-compatible completions endpoint."""
+
+import asyncio
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+
+from sampling.engines.protocol import Completion, Request, vllm_settings
+from sampling.errors import EngineError, SetupError
+
+RETRIES = 6  # the client backs off for about 20 seconds in all, on lost connections, 408, 409, 429 and 5xx
+_CONNECT_SECONDS = 10
+_QUEUE_SECONDS = 300
+_SECONDS_PER_TOKEN = 1
+
+
+@dataclass(frozen=True, slots=True)
+class ServedModel:
+    url: str
+    id: str  # what requests call it
+    root: str  # what the server says that it loaded
+    context: int | None
+    version: str
+
+    def is_one_of(self, names: Collection[str]) -> bool:
+        return self.root.rstrip("/") in names or self.id.rstrip("/") in names
+
+
+def served_models(url: str) -> list[ServedModel]:
+    """Ask a server what it serves. `url` may end in /v1 or not."""
+    url = url.rstrip("/").removesuffix("/v1")
+    if not _is_address(url):
+        raise SetupError(f"{url!r} is not a server's address. Write it like http://localhost:8000.")
+    with openai.OpenAI(base_url=f"{url}/v1", api_key=_api_key(), max_retries=2, timeout=_CONNECT_SECONDS) as client:
+        try:
+            listing: Any = client.get("/models", cast_to=object)
+            cards = [
+                (card["id"], card.get("root") or card["id"], card.get("max_model_len")) for card in listing["data"]
+            ]
+        except (openai.NotFoundError, KeyError, TypeError, ValueError) as error:
+            raise SetupError(f"what answers at {url} is not a vLLM server. Check the address and port.") from error
+        except openai.APIError as error:
+            raise _explained(url, error) from error
+        try:
+            about: Any = client.get(f"{url}/version", cast_to=object)
+            version = str(about["version"])
+        except (openai.APIError, KeyError, TypeError, ValueError):
+            version = "unknown"  # a gateway may forward only /v1
+    return [ServedModel(url, *card, version) for card in cards]
+
+
+class ServerEngine:
+    def __init__(self, model: ServedModel, *, concurrency: int, retries: int = RETRIES) -> None:
+        self.capacity = concurrency
+        self.provenance = {"engine": "server", "version": model.version, "device": "unknown", "dtype": "unknown"}
+        self._model = model
+        self._runner = asyncio.Runner()
+        self._slots = asyncio.Semaphore(concurrency)
+        self._client = openai.AsyncOpenAI(base_url=f"{model.url}/v1", api_key=_api_key(), max_retries=retries)
+        self._tickets: dict[asyncio.Task[Completion], int] = {}
+
+    def submit(self, ticket: int, request: Request) -> None:
+        self._tickets[self._runner.get_loop().create_task(self._complete(request))] = ticket
+
+    def collect(self) -> list[tuple[int, Completion]]:
+        done, _ = self._runner.run(asyncio.wait(self._tickets, return_when=asyncio.FIRST_COMPLETED))
+        answered = [task for task in done if task.exception() is None]
+        # Answers go out before a failure is raised, since they may finish a unit.
+        return [(self._tickets.pop(task), task.result()) for task in answered or done]
+
+    def close(self) -> None:
+        async def shut_down() -> None:
+            for task in self._tickets:
+                task.cancel()
+            await asyncio.gather(*self._tickets, return_exceptions=True)
+            await self._client.close()
+
+        self._runner.run(shut_down())
+        self._runner.close()
+
+    async def _complete(self, request: Request) -> Completion:
+        body = {"model": self._model.id, "prompt": list(request.prefix), "add_special_tokens": False}
+        body |= {"return_token_ids": True, **vllm_settings(request)}  # type: ignore[dict-item]
+        patience = openai.Timeout(_QUEUE_SECONDS + _SECONDS_PER_TOKEN * request.max_tokens, connect=_CONNECT_SECONDS)
+        async with self._slots:
+            try:
+                reply = await self._client.post(
+                    "/completions", cast_to=object, body=body, options={"timeout": patience}
+                )
+            except openai.APIError as error:
+                raise _explained(self._model.url, error) from error
+        return self._checked(request, reply)
+
+    def _checked(self, request: Request, reply: Any) -> Completion:
+        """A server accepts fields that it does not know, so its answer must show that they were honoured."""
+        server = f"the server at {self._model.url}"
+        try:
+            choice = reply["choices"][0]
+            tokens, prompt, finish = tuple(choice["token_ids"]), choice["prompt_token_ids"], choice["finish_reason"]
+        except (KeyError, IndexError, TypeError) as error:
+            raise EngineError(f"{server} returned no token ids. Use a vLLM that knows `return_token_ids`.") from error
+        if prompt != list(request.prefix):
+            raise EngineError(f"{server} changed the prompt's token ids. Connect to vLLM itself, not through a proxy.")
+        if finish not in ("stop", "length") or not 0 < len(tokens) <= request.max_tokens:
+            raise EngineError(f"{server} ended a request with {finish!r} after {len(tokens)} tokens. See its log.")
+        if finish == "length" and len(tokens) < request.max_tokens:
+            raise EngineError(
+                f"{server} cut a request off at {len(tokens)} of {request.max_tokens} tokens. Restart it with "
+                "`--generation-config vllm` and a larger `--max-model-len`."
+            )
+        return Completion(tokens, finish)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _api_key() -> str:
+    return os.environ.get("VLLM_API_KEY") or "none"  # left unset, the client would send OPENAI_API_KEY
+
+
+def _explained(url: str, error: openai.APIError) -> Exception:
+    if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
+        return SetupError(f"the server at {url} refused the API key. Set VLLM_API_KEY to the key it was started with.")
+    if isinstance(error, openai.APIStatusError):
+        return EngineError(f"the server at {url} answered {error.status_code}: {error.message[:300]}. See its log.")
+    return EngineError(f"no answer from the server at {url}. Start it, or correct --server.")

@@ -1,0 +1,1 @@
+"""Scorers rank chains without seeing the right answer."""

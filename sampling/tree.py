@@ -1,0 +1,39 @@
+"""The rollout tree behind V(d), and pools of complete chains."""
+
+from collections.abc import Sequence
+from math import ceil
+
+from sampling.chains import Branch, Chains, Job
+
+
+def tree(chains: Chains, depths: Sequence[int], roots: int, continuations: int) -> Job[None]:
+    """Cut the roots of every depth from the same trunks and finish each root `continuations` times.
+
+    A trunk that ended by a depth is its own root there and costs nothing more.
+    """
+    trunks = yield from chains.grow("trunk", [Branch(f"r{root}", until=max(depths)) for root in range(roots)])
+    branches = []
+    for trunk in trunks:
+        trunk.cuts = tuple(min(depth, len(trunk.chain)) for depth in depths)
+        for cut in sorted(set(trunk.cuts)):
+            if cut < len(trunk.chain) or trunk.finish == "cut":
+                branches += [Branch(continuation_place(trunk.place, cut, i), trunk, cut) for i in range(continuations)]
+    yield from chains.grow("continuation", branches)
+
+
+def continuation_place(trunk: str, cut: int, index: int) -> str:
+    return f"{trunk}/t{cut}/c{index}"
+
+
+def pool(chains: Chains, size: int) -> Job[None]:
+    """Add `size` complete chains."""
+    first = len(chains.rollouts)
+    yield from chains.grow("chain", [Branch(f"c{first + index}") for index in range(size)])
+
+
+def covering_pool(chains: Chains, budget: int, typical_length: float) -> Job[None]:
+    """Draw complete chains until their tokens cover `budget`, so that a vote at that budget is never extrapolated."""
+    while (missing := budget - sum(rollout.spent for rollout in chains.rollouts)) > 0:
+        if chains.rollouts:
+            typical_length = (budget - missing) / len(chains.rollouts)
+        yield from pool(chains, ceil(missing / typical_length))
