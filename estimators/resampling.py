@@ -23,7 +23,7 @@ def uniforms(seed: int, count: int, *, skip: int = 0) -> Floats:
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     state ^= state >> np.uint64(31)
-    return (state >> np.uint64(11)).astype(np.float64) * 2.0**-53
+    return np.asarray((state >> np.uint64(11)) * 2.0**-53)
 
 
 def bootstrap_counts(items: int, *, seed: int, draws: int = DRAWS, width: int = 0) -> Iterator[Floats]:

@@ -51,9 +51,14 @@ class Collector:
 
     def collect(self, units: Sequence[Unit], options: EngineOptions) -> None:
         missing = {unit: layers for unit in units if (layers := self._store.missing(unit))}
+        stored_users: dict[Unit, list[Unit]] = {}
+        for unit in units:
+            for need in unit.needs if "rollouts" not in missing.get(unit, ()) else ():
+                stored_users.setdefault(need, []).append(unit)
         unsampled: dict[str, list[Unit]] = {}
         for unit, layers in missing.items():
             if "rollouts" in layers:
+                self._store.clear_for_sampling(unit, stored_users.get(unit, []))
                 unsampled.setdefault(unit.model, []).append(unit)
             else:
                 self._derive(unit, *self._store.read_rollouts(unit))

@@ -12,7 +12,7 @@ from estimators.roots import roots_by_depth
 from harness.criteria.cells import by_cell
 from harness.criteria.prediction import outcome_statistics
 from harness.errors import UsageError
-from harness.user_tables import UserTable, read_table
+from harness.user_tables import NULLS, UserTable, read_table
 from sampling.seeds import derive_seed
 
 MOST_LOMO_MODELS = 200
@@ -68,6 +68,8 @@ def lomo_file(path: Path, seed: int) -> dict[str, Any]:
 def _depths(table: UserTable) -> list[object]:
     """Numbers where all are numbers, so that 64 and 64.0 are one depth; otherwise labels such as 25%."""
     labels = table.labels("depth")
+    if (unknown := next((row for row, label in enumerate(labels) if label.lower() in NULLS), None)) is not None:
+        raise table.problem(unknown, "depth is not given. Fill it in or remove the row.")
     if any(character.isalpha() or character == "%" for label in set(labels) for character in label):
         return [int(label) if label.isdecimal() else label for label in labels]
     return [int(value) if value.is_integer() else value for value in table.numbers(["depth"])["depth"]]

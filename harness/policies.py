@@ -111,7 +111,8 @@ def _real_policy(lock: Lock, model: Model, checkpoint: Checkpoint, problems: Pro
 
     tokenizer, chat = Tokenizer(checkpoint), model.prompt == "chat"
     encode = tokenizer.encode_chat if chat else tokenizer.encode
-    prompts, params = {}, {}
+    prompts: dict[tuple[str, str], Tokens] = {}
+    params = {}
     for dataset, known in problems.items():
         templates = lock.plan.benchmark(dataset).prompts
         template, stop = (templates.chat, ()) if chat else (templates.few_shot, tuple(templates.stop))
@@ -124,8 +125,8 @@ def _real_policy(lock: Lock, model: Model, checkpoint: Checkpoint, problems: Pro
     context = min(wanted, lock.pins.models[model.name].context or wanted)
     if len(longest) >= context:
         raise UsageError(
-            f"the prompt of {dataset} problem {problem} has {len(longest)} tokens and fills the context of {model.name} "
-            f"({context}). Nothing was sampled. Lock a plan with a shorter prompt or another model."
+            f"the prompt of {dataset} problem {problem} has {len(longest)} tokens and fills the context of "
+            f"{model.name} ({context}). Nothing was sampled. Lock a plan with a shorter prompt or another model."
         )
     return Policy(prompts, params, tokenizer, model.sampling.max_tokens, context, None)
 

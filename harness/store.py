@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from harness.units import Unit
 from sampling.chains import Rollout
 
 _TABLES = {"rollouts": ROLLOUTS, "grades": GRADES, "scores": SCORES}
+_ending = attrgetter("finish", "text", "cuts", "score", "chosen")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,22 @@ class Store:
         folder = self.study.runs(self.lock.name)
         return [layer for layer, name in self.files(unit).items() if not (folder / name).is_file()]
 
+    def clear_for_sampling(self, unit: Unit, stored_users: Sequence[Unit]) -> None:
+        """A unit that was lost may come out otherwise, so nothing made from the old one may stay beside the new."""
+        folder, files = self.study.runs(self.lock.name), self.files(unit)
+        if files["rollouts"] in self.recorded or self.lock.plan.simulated:
+            return  # only the same bytes will be written
+        if stored_users:
+            users = "".join(
+                f"\n  {self.study.relative(folder / self.files(user)['rollouts'])}" for user in stored_users
+            )
+            raise IntegrityError(
+                f"{self.study.relative(folder / files['rollouts'])} is missing, but its results steered:{users}\n"
+                "Restore it, or move those files away too, so that all are sampled again."
+            )
+        for name in files.values():
+            (folder / name).unlink(missing_ok=True)
+
     def write(self, unit: Unit, layer: str, rows: Iterable[Sequence[object]], **metadata: object) -> str:
         """Store a layer and return its digest."""
         name, table = self.files(unit)[layer], _TABLES[layer]
@@ -68,8 +86,7 @@ class Store:
         self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], provenance: Mapping[str, str]
     ) -> str:
         rows = (
-            (p, r.place, r.kind, r.seed, r.parent, r.start, len(r.chain), r.chain[r.start :], r.finish, r.text, r.cuts)
-            + (r.score, r.chosen)
+            (p, r.place, r.kind, r.seed, r.parent, r.start, len(r.chain), r.chain[r.start :], *_ending(r))
             for p in unit.problems
             for r in rollouts[p]
         )

@@ -22,7 +22,7 @@ _HEADER_WITHIN = 50  # lines
 _SEPARATORS = ",;\t|"
 _TRUTH = {"1": True, "true": True, "yes": True, "t": True, "y": True, "1.0": True, "1,0": True}
 _TRUTH |= {"0": False, "false": False, "no": False, "f": False, "n": False, "0.0": False, "0,0": False}
-_NULLS = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
+NULLS = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _POINT_NUMBER = re.compile(
     r"[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[, '\u00a0\u202f][0-9]{3})+)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -67,7 +67,7 @@ class UserTable:
         comma = self._uses_decimal_comma(names)
 
         def number(value: Any) -> float:
-            if _blank(value) or (isinstance(value, str) and value.strip().lower() in _NULLS):
+            if _blank(value) or (isinstance(value, str) and value.strip().lower() in NULLS):
                 return math.nan
             found = _parsed(value, comma) if isinstance(value, str) else _parsed(str(value), False)
             if found is None or not abs(found) < 1e100:

@@ -1,6 +1,7 @@
 """The one function that `run`, pytest and `audit` all call."""
 
 import json
+from collections import Counter
 from typing import Any
 
 import pandas as pd
@@ -65,7 +66,7 @@ def _require_planned_grid(lock: Lock, evidence: Evidence, roles: list[str]) -> N
             tree = lock.plan.tree(role)
             wrong |= {at for at, size in found.items() if size != tree.roots * tree.continuations * len(tree.depths)}
         if wrong:
-            raise IntegrityError(f"the {role} evidence departs from the locked grid, first at {min(wrong)}.")
+            raise IntegrityError(f"the {role} evidence departs from the locked grid, first at {min(map(str, wrong))}.")
 
 
 def _data_disclosures(lock: Lock, units: pd.DataFrame) -> list[str]:
@@ -76,9 +77,9 @@ def _data_disclosures(lock: Lock, units: pd.DataFrame) -> list[str]:
             f"Of {chains:,} chains, {truncated:,} hit the token limit and {unparsed:,} more gave no readable answer. "
             "Both count as wrong and cast no vote."
         )
-    setups = units[["engine", "version", "device", "dtype"]].value_counts().sort_index()
+    setups = Counter(map(" ".join, units[["engine", "version", "device", "dtype"]].to_numpy()))
     if len(setups) > 1:
-        listed = "; ".join(f"{count} on {' '.join(setup)}" for setup, count in setups.to_dict().items())
+        listed = "; ".join(f"{count} on {setup}" for setup, count in sorted(setups.items()))
         disclosures.append(f"The units were not all sampled alike: {listed}.")
     if changed := int((units["checker"] != lock.pins.code["checker"]).sum()):
         disclosures.append(f"{changed} units were graded by checker code that differs from the locked code.")

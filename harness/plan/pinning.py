@@ -49,8 +49,8 @@ def pinned_checkpoint(study: Study, model: Model, pinned: ModelPin) -> Checkpoin
     folder = _folder(study, model)
     if (found := folder_digest(folder)) != pinned.sha256:
         raise IntegrityError(
-            f"the files of {model.name} in {folder} have changed since the lock (locked {pinned.sha256}, now {found}).\n"
-            "Nothing was sampled. Restore them."
+            f"the files of {model.name} in {folder} have changed since the lock "
+            f"(locked {pinned.sha256}, now {found}).\nNothing was sampled. Restore them."
         )
     return Checkpoint(str(folder))
 

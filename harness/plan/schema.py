@@ -246,9 +246,8 @@ class Plan(Section):
         needed = {"oracle": "criterion c"} if self.criteria.c else {}
         if self.criteria.a:
             needed |= {"predictor": "criterion a", "outcome": "criterion a"}
-            needed |= {
-                "tuning": f"choosing among {m.name}'s settings" for m in self.guidance if len(m.candidates()) > 1
-            }
+            if tuned := [method.name for method in self.guidance if len(method.candidates()) > 1]:
+                needed["tuning"] = f"choosing among the settings of {tuned[0]}"
         for index, benchmark in enumerate(self.benchmarks):
             for part, user in needed.items():
                 if not getattr(benchmark.problems, part):

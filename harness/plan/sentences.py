@@ -49,11 +49,11 @@ def _state_a(plan: Plan, a: CriterionA) -> Statement:
     some, every = ("for some outcome, ", "for every testable outcome, ") if holm else ("", "")
     return Statement(
         f"V at {depth_in_words(a.depth)} (R = {plan.predictor.roots}, m = {plan.predictor.continuations}) predicts the "
-        f"gain of {' or '.join(a.outcomes)} over majority vote at equal tokens, on held-out models and problems, better "
-        "than dataset, p(1-p) and chain length do.",
+        f"gain of {' or '.join(a.outcomes)} over majority vote at equal tokens, on held-out models and problems, "
+        "better than dataset, p(1-p) and chain length do.",
         {
-            "NOT_TESTABLE": f"fewer than {a.min_models} models, a fold with under {FEWEST_RESIDUAL_DF} residual degrees "
-            "of freedom, nothing left to predict, or problems shared by predictor and outcome",
+            "NOT_TESTABLE": f"fewer than {a.min_models} models, a fold with under {FEWEST_RESIDUAL_DF} residual "
+            "degrees of freedom, nothing left to predict, or problems shared by predictor and outcome",
             "FAIL": f"{every}{' and '.join(kill)} p > {a.alpha:g}, and the error falls by less than "
             f"{a.min_error_reduction * 100:g}%",
             "PASS": f"{some}{' or '.join(kill)} p <= {a.alpha:g}, the error falls by at least "

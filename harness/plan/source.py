@@ -96,7 +96,7 @@ def _walk(old: Any, new: Any, place: Place, field: str) -> Iterator[tuple[Place,
 
 
 def _contrasted(old: Any, new: Any) -> tuple[str, str]:
-    """Both values, escaped to ASCII so that a newline or another Unicode form shows; long texts from where they part."""
+    """Both values in ASCII, so that a newline or another Unicode form shows; long texts from where they part."""
     if isinstance(old, str) and isinstance(new, str):
         start = max(0, len(commonprefix([old, new])) - 30)  # noqa: RUF071
         old, new = ("..." * (start > 0) + t[start : start + 70] + "..." * (len(t) > start + 70) for t in (old, new))

@@ -115,7 +115,7 @@ class _EscapingDumper(yaml.SafeDumper):
 
     def choose_scalar_style(self) -> str:
         style = super().choose_scalar_style()
-        return '"' if self.analysis.multiline else str(style)
+        return '"' if self.analysis and self.analysis.multiline else str(style)
 
 
 _YAML_STYLE: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 110}

@@ -42,7 +42,10 @@ class Engine(Protocol):
     """Samples each request from its own seed. Stop strings are matched in the new tokens only."""
 
     capacity: int  # how many requests in flight keep it busy
-    provenance: Mapping[str, str]  # engine, version, device and dtype; never a host or a path
+
+    @property
+    def provenance(self) -> Mapping[str, str]:
+        """Engine, version, device and dtype; never a host or a path."""
 
     def submit(self, ticket: int, request: Request) -> None:
         """Queue a request under a number that no other has had."""

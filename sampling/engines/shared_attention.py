@@ -73,12 +73,14 @@ class PrefixBatch:
     def _prefill(self, rows: Sequence[Tokens]) -> Tensor:
         """Walk the rows' trie a window of positions at a time; return the logits after each row's last token."""
         node_of = [-1] * len(rows)
-        nodes_before, logits = 0, {}
+        nodes_before = 0
+        logits: dict[int, Tensor] = {}
         longest = max(map(len, rows))
         for start in range(0, longest, _PREFILL_WINDOW):
             stop = min(start + _PREFILL_WINDOW, longest)
             flat: dict[tuple[int, int], int] = {}  # (parent node, token) -> place in this pass
-            columns, writes, owned = [], [], {}
+            columns: list[int] = []
+            writes, owned = [], {}
             for row, tokens in enumerate(rows):
                 known = len(flat)
                 for column in range(start, min(stop, len(tokens))):
@@ -132,7 +134,7 @@ class PrefixBatch:
             scores = torch.tanh(scores / softcap) * softcap
         scores.view(rows, key_heads, queries, -1, scores.shape[-1]).masked_fill_(self._hidden(window), -torch.inf)
         weights = scores.softmax(-1, dtype=torch.float32).to(cache.dtype)
-        mixed = weights[..., self._offset :] @ values
+        mixed: Tensor = weights[..., self._offset :] @ values
         if self._offset:
             mixed += torch.einsum("rhqp,hpd->rhqd", weights[..., : self._offset], self._shared[layer][1])
         mixed = mixed.view(rows, key_heads, queries, -1, size).transpose(1, 2).reshape(rows * queries, -1, size)

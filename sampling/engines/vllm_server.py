@@ -84,7 +84,7 @@ class ServerEngine:
 
     async def _complete(self, request: Request) -> Completion:
         body = {"model": self._model.id, "prompt": list(request.prefix), "add_special_tokens": False}
-        body |= {"return_token_ids": True, **vllm_settings(request)}  # type: ignore[dict-item]
+        body |= {"return_token_ids": True, **vllm_settings(request)}
         patience = openai.Timeout(_QUEUE_SECONDS + _SECONDS_PER_TOKEN * request.max_tokens, connect=_CONNECT_SECONDS)
         async with self._slots:
             try:

@@ -1,0 +1,26 @@
+import shutil
+
+import pytest
+
+from tests.studies import SMALL, Folder
+
+
+@pytest.fixture
+def locked(tmp_path):
+    study = Folder(tmp_path / "study", SMALL)
+    study("lock")
+    return study
+
+
+@pytest.fixture(scope="session")
+def original(tmp_path_factory):
+    study = Folder(tmp_path_factory.mktemp("original"), SMALL)
+    study("lock")
+    study("run", code=4)
+    return study
+
+
+@pytest.fixture
+def finished(original, tmp_path):
+    """A copy of a finished study, in another folder."""
+    return Folder(shutil.copytree(original.root, tmp_path / "copy"))

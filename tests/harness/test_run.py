@@ -1,0 +1,186 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from filelock import FileLock
+
+from harness.plan.ledger import Ledger
+from harness.plan.lock import require_lock
+from harness.policies import simulated_traits
+from harness.study import Study
+from tests.studies import HARNESS, SMALL, Folder
+
+
+def template(tmp_path_factory, name):
+    study = Folder(tmp_path_factory.mktemp(name))
+    study("init", ".", "--template", name)
+    study("lock")
+    return study
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    study = template(tmp_path_factory, "simulated")
+    study("run")
+    return study
+
+
+def test_planted_effects_pass(planted):
+    printed = planted.json("run", "--criterion", "a")
+    assert printed == json.loads((planted.root / "reports/simulated/verdict-a.json").read_text())
+    assert {"criterion", "verdict", "consequence", "lock", "statistics", "reasons", "disclosures"} <= set(printed)
+    assert [verdict["verdict"] for verdict in planted.json("audit")["verdicts"]] == ["PASS", "PASS"]
+    assert "SIMULATED" in (planted.root / "reports/simulated/report.md").read_text().splitlines()[0]
+    assert "2 passed" in planted.process(sys.executable, "-m", "pytest", "prereg/").stdout
+
+
+def test_no_planted_effect_fails_and_audits_clean(tmp_path_factory):
+    study = template(tmp_path_factory, "simulated-null")
+    summary = study("run", "--criterion", "a", code=1).stdout
+    assert "criterion_a FAIL" in summary
+    assert "consequence: Abandon" in summary
+    assert [verdict["verdict"] for verdict in study.json("audit")["verdicts"]] == ["FAIL", "PENDING"]
+    shown = study.process(sys.executable, "-m", "pytest", "prereg/")
+    assert (shown.returncode, "2 failed" in shown.stdout, "PENDING" in shown.stdout) == (1, True, True)
+
+
+def test_the_true_v_is_recovered_within_its_interval(planted):
+    plan = require_lock(Ledger.read(Study(planted.root)), None)[0].plan
+    rows = [row for verdict in planted.json("run")["verdicts"] for row in verdict["statistics"]["profile"]]
+    truth = [simulated_traits(plan, row["model"], row["dataset"]).true_v(row["offset"]) for row in rows]
+    assert len(rows) == 144
+    assert np.mean([row["v_ci"][0] <= v <= row["v_ci"][1] for row, v in zip(rows, truth, strict=True)]) > 0.85
+    assert np.mean([row["v"] for row in rows]) == pytest.approx(np.mean(truth), abs=0.015)
+
+
+def test_the_exploratory_commands_agree_with_the_verdict(planted, tmp_path):
+    statistics = planted.json("run", "--criterion", "a")["statistics"]
+    profile = planted.json("profile", "reports/simulated/evidence/predictor.parquet")["profile"]
+    assert [row["v"] for row in profile] == [row["v"] for row in statistics["profile"]]
+    pd.DataFrame(statistics["outcomes"]["best_of_n"]["predictions"]).to_csv(tmp_path / "cells.csv")
+    assert planted.json("lomo", tmp_path / "cells.csv")["p_signflip"] == statistics["p_signflip"]
+
+
+def rollouts(study, role="*"):
+    paths = sorted(study.root.glob(f"runs/small/rollouts/{role}/*/*.parquet"))
+    return pd.concat(pd.read_parquet(p).assign(role=p.parts[-3], cell=p.parts[-2], arm=p.name[:-26]) for p in paths)
+
+
+def test_roles_share_no_seed_and_the_three_parts_no_problem(original):
+    stored = rollouts(original)
+    assert stored.seed.is_unique
+    assert stored.query("role in ('predictor', 'tuning', 'outcome')").groupby("problem").role.nunique().max() == 1
+
+
+def test_gains_come_from_the_stored_rollouts_at_equal_tokens(original):
+    stored = rollouts(original, "outcome").query("cell == 'm1--arithmetic'")
+    stored["right"] = [
+        str(t).endswith(f"Answer: {sum(map(int, p.split('+')))}")
+        for t, p in zip(stored.text, stored.problem, strict=True)
+    ]
+    spent = stored.assign(spent=stored.tokens.map(len)).pivot_table("spent", "problem", "arm", "sum")
+    assert (spent.baseline >= spent[["agreement", "best_of_n"]].max(axis=1)).all()
+    agreement = original.json("run", "--criterion", "a", code=4)["statistics"]["gains"][0]
+    baseline = stored.query("arm == 'baseline'").groupby("problem")
+    assert agreement["tokens"] == pytest.approx(spent.agreement.mean())
+    assert agreement["accuracy"] == pytest.approx(stored.query("chosen").right.mean())
+    assert agreement["chains"] == pytest.approx((spent.agreement / baseline.length.mean()).mean())
+    assert agreement["pass_rate"] == pytest.approx(baseline.right.mean().mean())
+
+
+def test_the_outcome_uses_the_setting_that_tuning_chose(original):
+    stored = rollouts(original, "outcome").query("arm == 'agreement' and kind == 'node' and start == 4")
+    for row in original.json("run", "--criterion", "a", code=4)["statistics"]["gains"][::2]:
+        survivors = stored[stored.cell == f"{row['model']}--arithmetic"].groupby("problem").parent.nunique()
+        assert {f"keep={count}" for count in survivors} == {row["tuned"]}
+
+
+def test_a_finished_root_counts_as_all_its_continuations(tmp_path):
+    study = Folder(tmp_path, SMALL.replace("[4, 50%]", "[60]"))
+    study("lock")
+    late = [row for row in study.json("run", code=4)["verdicts"][0]["statistics"]["profile"] if row["depth"] == "60"]
+    assert [(row["v"], row["problems"]) for row in late] == [(1, 6), (1, 6)]
+
+
+def test_truncated_chains_are_wrong_counted_and_disclosed(tmp_path):
+    study = Folder(tmp_path, SMALL.replace("max_tokens: 64", "max_tokens: 12"))
+    study("lock")
+    verdict = study.json("run", "--criterion", "a", code=4)
+    assert {row["p"] for row in verdict["statistics"]["profile"]} == {0}
+    assert any("hit the token limit" in line for line in verdict["disclosures"])
+
+
+def test_a_second_run_changes_nothing_even_without_the_rollouts(finished):
+    before = finished.files()
+    finished("run", code=4)
+    assert finished.files() == before
+    shutil.rmtree(finished.root / "runs")
+    finished("run", code=4)
+    assert finished.files() == {name: content for name, content in before.items() if not name.startswith("runs/")}
+
+
+def test_only_what_is_missing_is_made_again(finished):
+    before = finished.files()
+    for pattern in ("runs/*/rollouts/outcome/*/agr*", "runs/*/grades/*/oracle/*/*", "runs/*/scores/**/*.parquet"):
+        next(finished.root.glob(pattern)).unlink()
+    shutil.rmtree(finished.root / "reports")
+    written = {path: path.stat().st_mtime_ns for path in finished.root.glob("runs/**/*.parquet")}
+    finished("run", code=4)
+    assert finished.files() == before
+    assert written == {path: path.stat().st_mtime_ns for path in written}
+
+
+def test_neither_unit_size_title_nor_criterion_order_changes_a_rollout(original, tmp_path):
+    other = Folder(tmp_path, SMALL.replace("unit: 4", "unit: 1").replace("A small study", "Reworded"))
+    other("lock")
+    other("run", "--criterion", "c", code=4)
+    shutil.rmtree(other.root / "runs")  # criterion a goes on from the published reference lengths
+    found, expected = (study.json("run", code=4)["verdicts"] for study in (other, original))
+    assert [verdict["statistics"] for verdict in found] == [verdict["statistics"] for verdict in expected]
+
+
+def test_an_interrupted_run_keeps_its_units_and_ends_the_same(tmp_path):
+    plan = SMALL.replace("predictor: 6", "predictor: 120")
+    broken, whole = Folder(tmp_path / "broken", plan), Folder(tmp_path / "whole", plan)
+    broken("lock"), whole("lock")
+    process = subprocess.Popen([HARNESS, "run"], cwd=broken.root, stderr=subprocess.PIPE, text=True)
+    while process.poll() is None and not list(broken.root.glob("runs/*/rollouts/predictor/*/*.parquet")):
+        time.sleep(0.005)
+    process.send_signal(signal.SIGTERM)
+    assert "the same command carries on" in process.communicate()[1]
+    assert process.returncode == 5
+    broken("audit")
+    assert broken.json("run", code=4)["verdicts"] == whole.json("run", code=4)["verdicts"]
+
+
+def test_what_a_run_refuses(locked):
+    assert "It locks: a, c" in locked("run", "--criterion", "b", code=2).stderr
+    assert "locks `engine: simulated`" in locked("run", "--engine", "transformers", code=3).stderr
+    assert "no verdict to report" in locked("report", code=2).stderr
+    with FileLock(locked.root / "runs/.run-small.lock"):
+        assert "another `harness run`" in locked("run", code=5).stderr
+    assert not locked.files("runs/**/*.parquet")
+
+
+def test_outside_text_stays_text(tmp_path):
+    name = "[red]<script>|../x](y)`"
+    study = Folder(
+        tmp_path,
+        SMALL.replace("m1", json.dumps({"source": "m1", "name": name})).replace("A small study", '"a\\n## 9. Forged"'),
+    )
+    study("lock")
+    assert name in study("run", code=4).stdout
+    study("audit")
+    report = (study.root / "reports/small/report.md").read_text()
+    assert "| [red]\\<script>\\|../x\\](y)\\` |" in report
+    assert "\n## 9" not in report
+
+
+def test_help_imports_no_heavy_library(tmp_path):
+    assert Folder(tmp_path).without(["numpy", "pandas", "torch", "pydantic"], "run", "--help").returncode == 0

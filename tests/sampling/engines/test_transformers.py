@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.generation import logits_process
+
+from sampling.checkpoints import Checkpoint
+from sampling.engines.protocol import Request, SamplingParams
+from sampling.engines.shared_attention import ATTENTION_NAME, PrefixBatch, shared_prefix_attention
+from sampling.engines.token_choice import choose_tokens
+from sampling.engines.transformers_local import TransformersEngine
+from sampling.errors import SetupError
+from tests.engines import generate
+
+TINY = {"vocab_size": 50, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "pad_token_id": 0}
+TINY |= {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8, "initializer_range": 0.3}
+
+
+def tiny(kind, **options):
+    torch.manual_seed(0)
+    return AutoModelForCausalLM.from_config(
+        AutoConfig.for_model(kind, **TINY | options), attn_implementation="eager"
+    ).eval()
+
+
+def family_of_prefixes():
+    rng = np.random.default_rng(0)
+    shared, one, other = (tuple(rng.integers(1, 50, size).tolist()) for size in (140, 150, 9))
+    return [shared + one, shared + one, shared + one[:20], shared + other, shared + one[:130] + other, shared + one[:1]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("llama", {}), ("qwen2", {}), ("mistral", {"sliding_window": 40}), ("gemma2", {"attn_logit_softcapping": 2.0})],
+)
+@torch.no_grad()
+def test_shared_attention_against_one_plain_forward_pass_per_row(kind, options):
+    plain, shared = tiny(kind, **options), tiny(kind, **options)
+    transformers.AttentionInterface.register(ATTENTION_NAME, shared_prefix_attention)
+    shared.set_attn_implementation(ATTENTION_NAME)
+    rows = family_of_prefixes()
+    batch = PrefixBatch(shared, rows, 300)
+    for going_on in ([0, 1, 2, 3, 4, 5], [0, 5, 2, 4], [3, 1], None):
+        expected = torch.stack([plain(torch.tensor([row])).logits[0, -1] for row in rows])
+        assert torch.allclose(batch.logits, expected, atol=1e-3)
+        if going_on:
+            rows = [(*rows[old], 1 + old) for old in going_on]
+            batch.extend(going_on, [row[-1] for row in rows])
+
+
+def test_each_shared_token_is_computed_once(tmp_path):
+    tiny("qwen2").save_pretrained(tmp_path)
+    engine, computed = TransformersEngine(Checkpoint(str(tmp_path)), None, dtype="float32"), []
+    engine._model.get_input_embeddings().register_forward_hook(lambda _, ids, __: computed.append(ids[0].numel()))
+    rows = family_of_prefixes()
+    generate(engine, [Request(row, 0, 1, SamplingParams()) for row in rows])
+    assert sum(computed) == len({row[:end] for row in rows for end in range(1, len(row) + 1)})
+
+
+def test_repetition_penalty_against_generate(tmp_path):
+    model = tiny("llama", eos_token_id=None)
+    model.save_pretrained(tmp_path)
+    rows = [(1, 2, 3), (1, 2, 9, 9)]
+    requests = [Request(row, 0, 6 + row[-1], SamplingParams(temperature=0, repetition_penalty=1.8)) for row in rows]
+    done = generate(TransformersEngine(Checkpoint(str(tmp_path)), None, dtype="float32"), requests)
+    for request, completion in zip(requests, done, strict=True):
+        whole = model.generate(
+            torch.tensor([request.prefix]), max_new_tokens=request.max_tokens, repetition_penalty=1.8
+        )
+        assert request.prefix + completion.tokens == tuple(whole[0].tolist())
+
+
+def test_a_model_that_mixes_positions_outside_attention_is_refused(tmp_path):
+    tiny("lfm2", layer_types=["conv", "full_attention"]).save_pretrained(tmp_path)
+    with pytest.raises(SetupError, match="Use vLLM"):
+        TransformersEngine(Checkpoint(str(tmp_path)), None, dtype="float32")
+
+
+@pytest.mark.parametrize(
+    "params",
+    [SamplingParams(0.6, top_p=0.5), SamplingParams(3.0, top_p=0.95), SamplingParams(0.8, 0.9, top_k=20, min_p=0.05)],
+)
+def test_token_choice_against_the_library_warpers(params):
+    logits = 2 * torch.randn(1, 600, generator=torch.Generator().manual_seed(0))
+    expected = logits_process.MinPLogitsWarper(params.min_p)(None, logits / params.temperature)
+    expected = logits_process.TopKLogitsWarper(params.top_k or 600)(None, expected)
+    expected = logits_process.TopPLogitsWarper(params.top_p)(None, expected).softmax(-1)[0]
+    chosen = choose_tokens(logits.expand(5001, -1), torch.linspace(0, 1, 5001), params, None)
+    assert torch.allclose(torch.bincount(chosen, minlength=600) / 5001, expected, atol=5e-4)
+    assert (expected[chosen] > 0).all()
