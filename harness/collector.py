@@ -21,7 +21,7 @@ from harness.units import Unit
 from sampling.chains import Rollout
 from sampling.checkers.integer import IntegerChecker
 from sampling.checkers.protocol import Grade
-from sampling.engines.protocol import Engine
+from sampling.engines.protocol import Completion, Engine
 from sampling.errors import EngineError, SetupError
 from sampling.scheduler import Scheduler
 from sampling.scorers.simulated import SimulatedScorer
@@ -33,7 +33,12 @@ class Progress(Protocol):
     def begin(self, work: Mapping[str, int]) -> None:
         """How many chains each model has to sample."""
 
-    def advance(self, model: str, *, chains: int = 0, tokens: int = 0) -> None: ...
+    def start(self, model: str) -> None: ...
+
+    def generated(self, completions: Sequence[Completion]) -> None: ...
+
+    def finished(self, chains: int) -> None:
+        """A problem for which this many chains were planned is done."""
 
 
 @dataclass(slots=True)
@@ -74,6 +79,7 @@ class Collector:
         for model, policy in policies.items():
             if policy.open_engine:
                 with closing(_opened(model, policy)) as engine:
+                    self._progress.start(model)
                     self._sample(unsampled[model], policy, engine)
         if unserved := [model.source for model in models if not policies[model.name].open_engine]:
             raise HarnessError(
@@ -86,7 +92,7 @@ class Collector:
         while unfinished:
             while scheduler.has_room and next(starts, False):
                 pass
-            self._progress.advance(units[0].model, tokens=scheduler.advance())
+            self._progress.generated(scheduler.advance())
 
     def _starts(
         self, units: list[Unit], unfinished: set[Unit], policy: Policy, scheduler: Scheduler, origin: Mapping[str, str]
@@ -94,7 +100,7 @@ class Collector:
         """Start one problem's job per step, taking the first unit that is ready; yield False while none is."""
 
         def finish(opened: _OpenUnit) -> None:
-            self._progress.advance(opened.unit.model, chains=opened.unit.chains)
+            self._progress.finished(opened.unit.chains)
             opened.left -= 1
             if not opened.left:
                 self._derive(

@@ -22,15 +22,15 @@ sampling: # a model can override any of these under its own `sampling`
   max_tokens: 64 # for a whole chain; one that reaches it counts as wrong
 
 problems: # per benchmark; predictor, tuning and outcome problems never overlap
-  predictor: 16
+  predictor: 20
   tuning: 0
-  outcome: 8
+  outcome: 6
   oracle: 16
 
 predictor: # the cheap tree that measures V
   roots: 4 # R
   continuations: 4 # m
-  depths: [9, 18, 27] # tokens; here, after one, two and three additions
+  depths: [4, 18, 27] # tokens: before the first sum, after the second, after the third
 
 oracle: # the tree on which the bound meets the oracle's gain; a real study uses R = m = 8
   roots: 4
@@ -44,7 +44,7 @@ guidance: # really run on the outcome problems, against majority vote at equal t
 
 criteria:
   a: # V predicts the gain on held-out models. It takes six models, so two give NOT_TESTABLE.
-    depth: 9
+    depth: 18
     outcomes: [agreement]
     alpha: 0.05
     min_error_reduction: 0.10

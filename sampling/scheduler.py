@@ -34,8 +34,8 @@ class Scheduler:
     def start(self, job: Job[object], on_done: Callable[[], None]) -> None:
         self._resume(job, on_done, None)
 
-    def advance(self) -> int:
-        """Wait for the engine, resume each job whose requests are all answered, and return the tokens generated."""
+    def advance(self) -> list[Completion]:
+        """Wait for the engine, resume each job whose requests are all answered, and return what was generated."""
         try:
             answers = self._engine.collect()
         except (EngineError, SetupError):
@@ -47,7 +47,7 @@ class Scheduler:
             waiting.completions[index] = completion
             if len(waiting.completions) == waiting.size:
                 self._resume(waiting.job, waiting.on_done, [waiting.completions[i] for i in range(waiting.size)])
-        return sum(len(completion.tokens) for _, completion in answers)
+        return [completion for _, completion in answers]
 
     def _resume(self, job: Job[object], on_done: Callable[[], None], completions: list[Completion] | None) -> None:
         try:

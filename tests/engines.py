@@ -28,7 +28,7 @@ def finish(engine, *jobs):
     for job in jobs:
         scheduler.start(job, lambda: None)
     while scheduler.busy:
-        tokens += scheduler.advance()
+        tokens += sum(len(completion.tokens) for completion in scheduler.advance())
     return tokens
 
 

@@ -1,7 +1,7 @@
 """Progress of a run on standard error. It shows work and time, never an outcome."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from rich.console import Console
@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from harness.cli.output import note
 from harness.text import printable
+from sampling.engines.protocol import Completion
 
 _SECONDS_BETWEEN_LINES = 15
 _BAR_CELLS = 20
@@ -29,39 +30,53 @@ class RunProgress:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        self._model: str | None = None
         self._work: Mapping[str, int] = {}
-        self._done = self._tokens = 0
+        self._model = ""
+        self._before = self._finished = self._ended = self._tokens = 0
+        self._seconds = 0.0  # spent generating; loading a model would skew the rate
 
     def begin(self, work: Mapping[str, int]) -> None:
-        self._work, self._started = work, time.monotonic()
-        self._last_line = self._started
+        self._work = work
         if work:
             self._overall = self._bars.add_task("all models", total=sum(work.values()), detail="loading the model")
-            self._current = self._bars.add_task("", detail="")
+            self._current = self._bars.add_task("", visible=False, detail="")
             if not self._bars.disable:
                 self._bars.start()
 
-    def advance(self, model: str, *, chains: int = 0, tokens: int = 0) -> None:
-        self._done, self._tokens = self._done + chains, self._tokens + tokens
-        if model != self._model:
-            self._model = model
-            self._bars.reset(self._current, total=self._work[model], description=printable(model))
-        self._bars.update(self._current, advance=chains)
+    def start(self, model: str) -> None:
+        self._before += self._work.get(self._model, 0)
+        self._model, self._finished, self._ended = model, 0, 0
+        self._clock = self._last_line = time.monotonic()
+        self._bars.reset(self._current, total=self._work[model], description=printable(model), visible=True)
+
+    def finished(self, chains: int) -> None:
+        self._finished += chains
+
+    def generated(self, completions: Sequence[Completion]) -> None:
+        now = time.monotonic()
+        self._seconds, self._clock = self._seconds + now - self._clock, now
+        self._tokens += sum(len(completion.tokens) for completion in completions)
+        self._ended += sum(completion.finish == "stop" for completion in completions)
+        self._bars.update(self._current, completed=self._done - self._before)
         self._bars.update(self._overall, completed=self._done, detail=self._detail())
-        if self._bars.disable and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+        if self._bars.disable and now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._log()
 
     def close(self) -> None:
         if not self._bars.disable:
             self._bars.stop()
-        elif self._done:
+        elif self._tokens:
             self._log()
 
+    @property
+    def _done(self) -> int:
+        """Ended chains move the bar while many problems are open at once."""
+        return self._before + max(self._finished, min(self._ended, self._work[self._model] - 1))
+
     def _detail(self) -> str:
-        elapsed, left = time.monotonic() - self._started, sum(self._work.values()) - self._done
-        remaining = timedelta(seconds=round(elapsed * left / self._done)) if self._done else "-:--:--"
-        return f"{self._tokens:,} tokens, {self._tokens / max(elapsed, 1e-3):,.0f}/s, {remaining} left"
+        left = sum(self._work.values()) - self._done
+        remaining = timedelta(seconds=round(self._seconds * left / self._done)) if self._done else "-:--:--"
+        return f"{self._tokens:,} tokens, {self._tokens / max(self._seconds, 1e-3):,.0f}/s, {remaining} left"
 
     def _log(self) -> None:
         share, self._last_line = self._done / sum(self._work.values()), time.monotonic()

@@ -183,4 +183,4 @@ def test_outside_text_stays_text(tmp_path):
 
 
 def test_help_imports_no_heavy_library(tmp_path):
-    assert Folder(tmp_path).without(["numpy", "pandas", "torch", "pydantic"], "run", "--help").returncode == 0
+    assert Folder(tmp_path).without(["numpy", "pandas", "torch", "scipy"], "run", "--help").returncode == 0
