@@ -28,7 +28,7 @@ test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-vllm: .venv-vllm/installed
-	$(VLLM_BIN)/pytest -m vllm tests/sampling tests/harness/test_real_models.py
+	$(VLLM_BIN)/pytest -m vllm tests/sampling tests/harness
 
 # vLLM imports thousands of modules in each process that it starts.
 unexport PYTHONDONTWRITEBYTECODE

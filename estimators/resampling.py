@@ -49,8 +49,8 @@ def percentile_interval(resampled: Floats, level: float = 0.95) -> Interval:
     return float(low), float(high)
 
 
-def mean_interval(values: Floats, *, seed: int, draws: int = DRAWS) -> Interval | None:
-    """95% percentile interval of the mean, or None for a single value."""
+def mean_interval(values: Floats, *, seed: int, draws: int = DRAWS, level: float = 0.95) -> Interval | None:
+    """Percentile interval of the mean, or None for a single value."""
     if len(values) < 2:
         return None
-    return percentile_interval(bootstrap_sums(values[:, None], seed=seed, draws=draws)[:, 0] / len(values))
+    return percentile_interval(bootstrap_sums(values[:, None], seed=seed, draws=draws)[:, 0] / len(values), level)

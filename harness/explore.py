@@ -11,17 +11,58 @@ from estimators.profile import resolution
 from estimators.roots import roots_by_depth
 from harness.criteria.cells import by_cell
 from harness.criteria.prediction import outcome_statistics
-from harness.errors import UsageError
-from harness.user_tables import NULLS, UserTable, read_table
+from harness.errors import UsageError, suggestion
+from contextlib import ExitStack, closing
+from harness.user_columns import NULLS, UserTable
+from harness.user_tables import read_table
+from sampling.benchmarks.layouts import named, text_of
+from sampling.checkers.catalogue import CHECKERS, open_checker
+from sampling.depths import Depth
 from sampling.seeds import derive_seed
 
 MOST_LOMO_MODELS = 200
 MOST_LOMO_ROWS = 2000
 _UNNAMED = "all"
+_CELL = {"model": ("model", "model_name", "model_id", "policy"), "dataset": ("dataset", "benchmark", "dataset_name")}
+PROFILE_COLUMNS = {"problem": ("problem", "problem_id"), **named("depth", "root", "correct")}, _CELL
+
+
+def grade_file(path: Path, *, unsafe_no_sandbox: bool) -> dict[str, Any]:
+    table = read_table(path, named("id", "checker", "gold", "response"), {})
+    groups: dict[tuple[str, str], list[int]] = {}
+    for row, (name, gold) in enumerate(zip(table.labels("checker"), table.columns["gold"], strict=True)):
+        if name.lower() not in CHECKERS:
+            raise table.problem(row, f"there is no checker {name[:40]!r}; {suggestion(name, CHECKERS)}")
+        groups.setdefault((name.lower(), text_of(gold)), []).append(row)
+    ids = [raw if type(raw) is int else label for raw, label in zip(table.columns["id"], table.labels("id"), strict=True)]
+
+    grades = {}
+    with ExitStack() as stack:
+        checkers = {
+            name: stack.enter_context(closing(open_checker(name, unsafe_no_sandbox=unsafe_no_sandbox)))
+            for name in {name for name, _ in groups}
+        }
+        for (name, gold), rows in groups.items():
+            try:
+                checkers[name].validate_gold(gold)
+            except ValueError as error:
+                raise table.problem(rows[0], f"gold does not suit the {name} checker: {error}") from error
+        for (name, gold), rows in groups.items():
+            responses = [text_of(table.columns["response"][row]) for row in rows]
+            grades.update(zip(rows, checkers[name].grade(gold, responses), strict=True))
+    return {
+        "exploratory": True,
+        "correct": sum(grade.correct is True for grade in grades.values()),
+        "failed": sum(grade.correct is None for grade in grades.values()),
+        "rows": [{"id": identifier} | asdict(grades[row]) for row, identifier in enumerate(ids)],
+    }
 
 
 def profile_file(path: Path, seed: int) -> dict[str, Any]:
-    table = read_table(path, ["problem", "depth", "root", "correct"], ["model", "dataset"])
+    return profile_table(read_table(path, *PROFILE_COLUMNS), seed)
+
+
+def profile_table(table: UserTable, seed: int) -> dict[str, Any]:
     names = {name: table.labels(name) if name in table.columns else _UNNAMED for name in ("model", "dataset")}
     frame = pd.DataFrame(
         {"problem": table.labels("problem"), "root": table.labels("root"), "correct": table.flags("correct")}
@@ -31,14 +72,14 @@ def profile_file(path: Path, seed: int) -> dict[str, Any]:
     for (model, dataset), cell in by_cell(frame):
         cell_seed = derive_seed(seed, "bootstrap", model, dataset)
         depths = roots_by_depth(cell)
-        for depth in sorted(depths, key=lambda depth: (isinstance(depth, str), 0 if isinstance(depth, str) else depth)):
+        for depth in sorted(depths, key=_depth_order):
             found = resolution(depths[depth], seed=cell_seed)
             rows.append({"model": model, "dataset": dataset, "depth": depth} | asdict(found))
     return {"exploratory": True, "seed": seed, "profile": rows}
 
 
 def lomo_file(path: Path, seed: int) -> dict[str, Any]:
-    table = read_table(path, ["model", "dataset", "gain", "v", "difficulty", "length"], ["processbench_f1"])
+    table = read_table(path, _CELL | named("gain", "v", "difficulty", "length"), named("processbench_f1"))
     numbers = table.numbers([name for name in table.columns if name not in ("model", "dataset")])
     cells = pd.DataFrame({"model": table.labels("model"), "dataset": table.labels("dataset"), **numbers})
     if len(cells) > MOST_LOMO_ROWS or max(cells["model"].nunique(), cells["dataset"].nunique()) > MOST_LOMO_MODELS:
@@ -53,6 +94,8 @@ def lomo_file(path: Path, seed: int) -> dict[str, Any]:
     key = [name for name in ("model", "dataset", "processbench_f1") if name in cells]
     for fault, message in (
         (cells["length"] <= 0, "length must be above 0, as its logarithm is taken. Give the mean tokens of a chain."),
+        (cells["v"].abs() > 1 + 1e-9, "v is a share and cannot exceed 1. Write 0.36, not 36."),
+        ((cells["difficulty"] < 0) | (cells["difficulty"] > 0.25 + 1e-3), "difficulty is p(1-p), from 0 to 0.25."),
         (cells.duplicated(key), f"an earlier row has the same {' and '.join(key)}. Keep one row for each."),
     ):
         if fault.any():
@@ -70,6 +113,22 @@ def _depths(table: UserTable) -> list[object]:
     labels = table.labels("depth")
     if (unknown := next((row for row, label in enumerate(labels) if label.lower() in NULLS), None)) is not None:
         raise table.problem(unknown, "depth is not given. Fill it in or remove the row.")
-    if any(character.isalpha() or character == "%" for label in set(labels) for character in label):
-        return [int(label) if label.isdecimal() else label for label in labels]
-    return [int(value) if value.is_integer() else value for value in table.numbers(["depth"])["depth"]]
+    if not any(character.isalpha() or character == "%" for label in set(labels) for character in label):
+        return [int(value) if value.is_integer() else value for value in table.numbers(["depth"])["depth"]]
+    if not any(label[0].isdigit() for label in set(labels)):
+        return list(labels)  # all are names, such as early and late
+    known: dict[str, object] = {}
+    for row, label in enumerate(labels):
+        if label not in known:
+            try:
+                depth = Depth.parse(label)
+            except ValueError as error:
+                raise table.problem(row, f"depth is {label[:40]!r}; {error}.") from error
+            known[label] = int(depth.amount) if depth.unit == "tokens" else str(depth)
+    return [known[label] for label in labels]
+
+
+def _depth_order(depth: Any) -> tuple[object, ...]:
+    if not isinstance(depth, str):
+        return 0, depth
+    return (1, Depth.parse(depth)) if depth[0].isdigit() else (2,)

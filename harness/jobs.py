@@ -1,51 +1,79 @@
 """What each unit asks of a policy, given the evidence of the units that it needs."""
 
 from collections.abc import Callable, Sequence
-from statistics import fmean
-from typing import TypeAlias
+from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
-from harness.criteria.cells import realised, reference_length, tuned
+from harness.criteria.cells import moderate_problems, realised, reference_length, tuned
+from harness.grading import Task
 from harness.plan.guidance import BASELINE, AgreementSearch, BestOfN
 from harness.plan.schema import Plan
-from harness.units import TREE_ROLES, Unit
+from harness.units import CELL_REFERENCE, TREE_ROLES, Unit
 from sampling.chains import Chains, Job
-from sampling.checkers.protocol import Checker
-from sampling.depths import Depth
+from sampling.depths import Depth, Goal
 from sampling.scorers.agreement import Agreement
 from sampling.search import search
 from sampling.seeds import derive_seed
 from sampling.tree import covering_pool, pool, tree
 
-JobMaker: TypeAlias = Callable[[str, Chains], Job[object]]
 
+@dataclass(frozen=True)
+class UnitWork:
+    plan: Plan
+    unit: Unit
+    task: Task
+    needed: Callable[[str], pd.DataFrame]  # the evidence, by role, of the units in `unit.needs`
 
-def problem_seed(plan: Plan, unit: Unit, problem: str) -> int:
-    """The root of a problem's seeds. The lock's hash is no part of it, or rewording a title would redraw the study."""
-    return derive_seed(plan.seed, unit.role, unit.model, unit.dataset, problem, unit.arm)
+    @cached_property
+    def problems(self) -> list[str]:
+        if not self.plan.screens(self.unit.role):
+            return list(self.unit.problems)
+        kept = moderate_problems(self.plan, self.needed("screening"))
+        return [problem for problem in self.unit.problems if problem in kept]
 
+    def seed(self, problem: str) -> int:
+        """The lock's hash is no part of a seed, or rewording a title would redraw the study."""
+        unit = self.unit
+        return derive_seed(self.plan.seed, unit.role, unit.model, unit.dataset, problem, unit.arm)
 
-def job_maker(plan: Plan, unit: Unit, checker: Checker, needed: Callable[[str], pd.DataFrame]) -> JobMaker:
-    """`needed` gives the evidence, by role, of the units in `unit.needs`."""
+    def job(self, problem: str, chains: Chains) -> Job[object]:
+        plan, unit, method = self.plan, self.unit, self.unit.method
+        if unit.role in TREE_ROLES:
+            shape = plan.tree(unit.role)
+            return tree(chains, self._goals(shape.depths, problem), shape.roots, shape.continuations)
+        if unit.arm == BASELINE:
+            return covering_pool(chains, *self._budgets[problem])
+        if isinstance(method, AgreementSearch):
+            guide = Agreement(self.task.checker, method.probes, self.task.problems[problem].public)
+            stages = list(dict.fromkeys(self._goals(method.depths, problem)))
+            return search(chains, guide, stages, roots=method.roots, keep=self._keep)
+        return pool(chains, method.n if isinstance(method, BestOfN) else unit.chains)
 
-    def offsets(depths: Sequence[Depth]) -> list[int]:
-        length = reference_length(needed("reference")) if any(d.unit == "percent" for d in depths) else None
-        return [depth.offset(length) for depth in depths]
+    def _goals(self, depths: Sequence[Depth], problem: str) -> list[Goal]:
+        def length(depth: Depth) -> float:
+            if depth.unit == "percent per problem":
+                chains = self.needed("reference")
+                return reference_length(chains[chains["problem"] == problem])
+            return self._cell_length if depth.relative else 0
 
-    method = unit.method
-    if unit.role in TREE_ROLES:
-        shape = plan.tree(unit.role)
-        cuts = offsets(shape.depths)
-        return lambda _, chains: tree(chains, cuts, shape.roots, shape.continuations)
-    if unit.arm == BASELINE:
-        rivals = needed(unit.role)
-        budgets = rivals.groupby(["problem", "arm"])["tokens"].sum().groupby("problem").max().to_dict()
-        lengths = rivals.groupby("problem")["length"].agg(fmean).to_dict()
-        return lambda problem, chains: covering_pool(chains, budgets[problem], lengths[problem])
-    if isinstance(method, AgreementSearch):
-        keep = (unit.candidate or tuned(method.candidates(), realised(needed("tuning")))).keep
-        guide, stages = Agreement(checker, method.probes), sorted(set(offsets(method.depths)))
-        return lambda _, chains: search(chains, guide, stages, roots=method.roots, keep=keep)
-    size = method.n if isinstance(method, BestOfN) else plan.reference.chains
-    return lambda _, chains: pool(chains, size)
+        return [depth.goal(self.plan.benchmark(self.unit.dataset).segmentation, length(depth)) for depth in depths]
+
+    @cached_property
+    def _cell_length(self) -> float:
+        chains = self.needed("reference")
+        return reference_length(chains[chains["arm"] == CELL_REFERENCE])
+
+    @cached_property
+    def _keep(self) -> int:
+        assert self.unit.method
+        return (self.unit.candidate or tuned(self.unit.method.candidates(), realised(self.needed("tuning"), self.task.checker.votes))).keep
+
+    @cached_property
+    def _budgets(self) -> dict[str, tuple[int, float]]:
+        """For each problem, the most that a method spent, and how long its chains were."""
+        rivals = self.needed(self.unit.role)
+        spent = rivals.groupby(["problem", "arm"])["tokens"].sum().groupby("problem").max().to_dict()
+        lengths = rivals.groupby("problem")["length"].mean().to_dict()
+        return {str(problem): (spent[problem], lengths[problem]) for problem in spent}

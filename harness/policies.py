@@ -5,35 +5,41 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from harness.errors import IntegrityError, UsageError
+from harness.errors import IntegrityError, UsageError, suggestion
 from harness.plan.lock import Lock
 from harness.plan.pinning import pinned_checkpoint
-from harness.plan.schema import Model, Plan
+from pathlib import Path
+from harness.plan.schema import Plan
+from harness.plan.subjects import Model
 from harness.study import Study
 from sampling.benchmarks.protocol import Problem
 from sampling.chains import Chains
 from sampling.checkpoints import Checkpoint
 from sampling.engines.catalogue import LocalEngine, installed_engine
 from sampling.engines.protocol import Decoder, Engine, SamplingParams, Tokens
-from sampling.engines.simulated import CellTraits, SimulatedDecoder, SimulatedEngine, draw_traits
+from sampling.engines.simulated import END, PROMPT_TOKENS, CellTraits, SimulatedDecoder, SimulatedEngine, draw_traits
 from sampling.seeds import derive_seed
 
 if TYPE_CHECKING:
     from sampling.engines.vllm_server import ServedModel
 
+ENGINES = ("auto", "vllm", "server", "transformers", "simulated")
 ProblemsByDataset = Mapping[str, Mapping[str, Problem]]
 
 
 @dataclass(frozen=True, slots=True)
-class EngineOptions:
+class RunOptions:
     """Where to run. None of it enters a lock, and none of it can change a seed or a sampling setting."""
 
     engine: str | None = None
     servers: Sequence[str] = ()
     concurrency: int = 64
+    unsafe_no_sandbox: bool = False
 
     def engine_for(self, plan: Plan) -> str:
         asked = self.engine or ("server" if self.servers else plan.engine)
+        if asked not in ENGINES:
+            raise UsageError(f"there is no engine {asked!r}; {suggestion(asked, ENGINES)}")
         if self.servers and asked != "server":
             raise UsageError(f"--server contradicts --engine {asked}. Give one of them.")
         if asked != plan.engine and (plan.engine != "auto" or asked == "simulated"):
@@ -45,7 +51,7 @@ class EngineOptions:
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    prompts: Mapping[tuple[str, str], Tokens]  # by dataset and problem
+    prompts: Mapping[tuple[str, str], tuple[Tokens, str]]  # by dataset and problem, with the response's opening
     params: Mapping[str, SamplingParams]  # by dataset
     decoder: Decoder
     max_tokens: int
@@ -53,10 +59,9 @@ class Policy:
     open_engine: Callable[[], Engine] | None  # None if no server in reach has this model
 
     def chains(self, dataset: str, problem: str, seed: int) -> Chains:
-        prompt = self.prompts[dataset, problem]
-        return Chains(
-            prompt, seed, min(self.max_tokens, self.context - len(prompt)), self.params[dataset], self.decoder
-        )
+        prompt, opening = self.prompts[dataset, problem]
+        limit = min(self.max_tokens, self.context - len(prompt))
+        return Chains(prompt, seed, limit, self.params[dataset], self.decoder, opening)
 
 
 def simulated_traits(plan: Plan, model: str, dataset: str) -> CellTraits:
@@ -69,13 +74,13 @@ def simulated_policy(plan: Plan, model: str, problems: ProblemsByDataset) -> Pol
         traits = simulated_traits(plan, model, dataset)
         for problem in known.values():
             seed = derive_seed(plan.seed, "simulation", "problem", dataset, problem.id)
-            prompts[dataset, problem.id] = traits.prompt(int(problem.gold), seed)
-    limit, params = plan.model(model).sampling.max_tokens, dict.fromkeys(problems, SamplingParams())
-    return Policy(prompts, params, SimulatedDecoder(), limit, limit + max(map(len, prompts.values())), SimulatedEngine)
+            prompts[dataset, problem.id] = traits.prompt(int(problem.gold), seed), ""
+    limit, params = plan.model(model).sampling.max_tokens, dict.fromkeys(problems, SamplingParams(stop_token_ids=(END,)))
+    return Policy(prompts, params, SimulatedDecoder(), limit, limit + PROMPT_TOKENS, SimulatedEngine)
 
 
 def prepare_policies(
-    study: Study, lock: Lock, models: Sequence[Model], problems: ProblemsByDataset, options: EngineOptions
+    root: Path, lock: Lock, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions
 ) -> dict[str, Policy]:
     """Check all that can be checked of every model, so that the last one does not fail days into a run."""
     plan, engine = lock.plan, options.engine_for(lock.plan)
@@ -86,12 +91,12 @@ def prepare_policies(
         from sampling.engines.vllm_server import served_models
 
         if not options.servers:
-            raise UsageError("say where the server is: harness run --server http://localhost:8000")
+            raise UsageError("say where the server is: --server http://localhost:8000")
         served = [model for url in options.servers for model in served_models(url)]
 
     policies = {}
     for model in models:
-        checkpoint = pinned_checkpoint(study, model, lock.pins.models[model.name])
+        checkpoint = pinned_checkpoint(root, model.source, lock.pins.models[model.name])
         policy = _real_policy(lock, model, checkpoint, problems)
         if engine == "server":
             opener = _server_opener(served, model, checkpoint, policy.context, options.concurrency)
@@ -109,24 +114,27 @@ def prepare_policies(
 def _real_policy(lock: Lock, model: Model, checkpoint: Checkpoint, problems: ProblemsByDataset) -> Policy:
     from sampling.tokenizer import Tokenizer
 
-    tokenizer, chat = Tokenizer(checkpoint), model.prompt == "chat"
-    encode = tokenizer.encode_chat if chat else tokenizer.encode
-    prompts: dict[tuple[str, str], Tokens] = {}
+    tokenizer = Tokenizer(checkpoint)
+    prompts: dict[tuple[str, str], tuple[Tokens, str]] = {}
     params = {}
     for dataset, known in problems.items():
-        templates = lock.plan.benchmark(dataset).prompts
-        template, stop = (templates.chat, ()) if chat else (templates.few_shot, tuple(templates.stop))
+        templates, style = lock.plan.prompts(model.name, dataset), lock.prompt_style(model.name, dataset)
+        encode: Callable[[str], tuple[Tokens, str]] = tokenizer.plain_prompt
+        template, stop = templates.few_shot, tuple(templates.stop)
+        if style != "few_shot":
+            encode = partial(tokenizer.chat_prompt, system=model.system, template=model.chat_template, think=style == "thinking")
+            template, stop = templates.chat, ()
         prompts |= {(dataset, p.id): encode(template.replace("{question}", p.question)) for p in known.values()}
         settings = model.sampling.model_dump(exclude={"max_tokens"})
         params[dataset] = SamplingParams(**settings, stop=stop, stop_token_ids=tokenizer.end_tokens)
 
-    (dataset, problem), longest = max(prompts.items(), key=lambda item: len(item[1]))
+    (dataset, problem), (longest, _) = max(prompts.items(), key=lambda item: len(item[1][0]))
     wanted = len(longest) + model.sampling.max_tokens
     context = min(wanted, lock.pins.models[model.name].context or wanted)
     if len(longest) >= context:
         raise UsageError(
             f"the prompt of {dataset} problem {problem} has {len(longest)} tokens and fills the context of "
-            f"{model.name} ({context}). Nothing was sampled. Lock a plan with a shorter prompt or another model."
+            f"{model.name} ({context}). Nothing was sampled. Use a shorter prompt, other problems or another model."
         )
     return Policy(prompts, params, tokenizer, model.sampling.max_tokens, context, None)
 

@@ -21,6 +21,22 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return PlanFile.from_parent(parent, path=file_path) if is_plan else None
 
 
+def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    is_prereg = path.name == "prereg" and (path.parent / LEDGER_NAME).is_file()
+    return PlanFolder.from_parent(parent, path=path) if is_prereg else None
+
+
+class PlanFolder(pytest.Dir):
+    def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
+        """Deleting a locked plan's file must not hide its criteria."""
+        from harness.plan.ledger import Ledger
+
+        yield from super().collect()
+        study = Study(self.path.parent)
+        for name in set(Ledger.inspect(study).locked_plans()) - set(study.plan_names()):
+            yield PlanFile.from_parent(self, path=study.plan_path(name))
+
+
 class PlanFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from harness.plan.ledger import Ledger

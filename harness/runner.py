@@ -6,7 +6,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from harness.collector import Collector, Progress
+from harness.collector import Collector, Inputs, Progress
 from harness.criteria.verdict import judge, verdict_file
 from harness.errors import HarnessError, UsageError
 from harness.evidence import Evidence, evidence_files, published_roles, table_of
@@ -16,7 +16,7 @@ from harness.plan.code import code_digests
 from harness.plan.ledger import Ledger, writing
 from harness.plan.lock import Lock
 from harness.plan.source import PlanSource
-from harness.policies import EngineOptions
+from harness.policies import RunOptions
 from harness.recorded import unplanned_files
 from harness.report.markdown import publish_report
 from harness.store import Store
@@ -30,7 +30,7 @@ _RESTORE = "Nothing was changed. Restore the file; one under reports/ can also b
 
 
 def run_plan(
-    study: Study, lock: Lock, source: PlanSource, criteria: Sequence[str], options: EngineOptions, progress: Progress
+    study: Study, lock: Lock, source: PlanSource, criteria: Sequence[str], options: RunOptions, progress: Progress
 ) -> list[dict[str, Any]]:
     """The verdicts of `criteria`. What the ledger already records is checked and never replaced."""
     for criterion in criteria:
@@ -38,13 +38,13 @@ def run_plan(
             locked = ", ".join(lock.plan.criteria.names)
             raise UsageError(f"{source.document.shown_as} has no criterion {criterion}. It locks: {locked}.")
     options.engine_for(lock.plan)
-    with _only_run(study, lock):
+    with only_run(study, lock):
         recorded, units = Ledger.read(study).recorded_files(lock.name), planned_units(lock)
         published, store = _checked_state(study, lock, recorded, units)
         roles = {role for criterion in criteria for role in roles_of(lock.plan, criterion)}
         # Published evidence stands without its rollouts, as in a fresh clone.
         absent = {role for role in published.outcomes if not (study.runs(lock.name) / "rollouts" / role).is_dir()}
-        Collector(store, source, published, progress).collect([u for u in units if u.role in roles - absent], options)
+        Collector(store, Inputs(study.root, source.plan), published.outcomes, progress).collect([u for u in units if u.role in roles - absent], options)
 
         for role in roles - set(published.outcomes):
             outcomes, listing = tabulate(store, [unit for unit in units if unit.role == role])
@@ -57,12 +57,12 @@ def run_plan(
 
 
 @contextmanager
-def _only_run(study: Study, lock: Lock) -> Iterator[None]:
-    (study.root / "runs").mkdir(exist_ok=True)
+def only_run(study: Study, lock: Lock) -> Iterator[None]:
+    (study.root / "runs").mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(study.root / "runs" / f".run-{lock.name}.lock").acquire(timeout=0)
     except Timeout as error:
-        raise HarnessError(f"another `harness run` is at work on {lock.name}. Let it finish.") from error
+        raise HarnessError(f"another `harness` is at work on {lock.name}. Let it finish.") from error
     with held:
         yield
 

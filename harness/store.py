@@ -86,8 +86,8 @@ class Store:
         self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], provenance: Mapping[str, str]
     ) -> str:
         rows = (
-            (p, r.place, r.kind, r.seed, r.parent, r.start, len(r.chain), r.chain[r.start :], *_ending(r))
-            for p in unit.problems
+            (p, r.place, r.kind, r.seed, r.parent, r.start, r.generated, len(r.chain), r.chain[r.start :], *_ending(r))
+            for p in rollouts
             for r in rollouts[p]
         )
         return self.write(unit, "rollouts", rows, **provenance)
@@ -114,9 +114,9 @@ class Store:
     def read_rollouts(self, unit: Unit) -> tuple[dict[str, list[Rollout]], str]:
         """Rollouts by problem, and the file's digest."""
         layer = self.read(unit, "rollouts")
-        rollouts: dict[str, dict[str, Rollout]] = {problem: {} for problem in unit.problems}
+        rollouts: dict[str, dict[str, Rollout]] = {}
         for row in layer.table.to_pylist():
-            known, tokens = rollouts[row.pop("problem")], tuple(row.pop("tokens"))
+            known, tokens = rollouts.setdefault(row.pop("problem"), {}), tuple(row.pop("tokens"))
             stem = known[row["parent"]].chain[: row["start"]] if row["parent"] else ()
             del row["length"]
             known[row["place"]] = Rollout(**row | {"chain": stem + tokens, "cuts": tuple(row["cuts"])})

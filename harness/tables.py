@@ -83,13 +83,14 @@ def _table(name: str, key: str, columns: Mapping[str, pa.DataType], **checks: pa
 
 _TEXT, _INT, _FLAG, _REAL = pa.string(), pa.int32(), pa.bool_(), pa.float64()
 _CELL = {"model": _TEXT, "dataset": _TEXT}
+_ENDING = {"correct?": _FLAG, "vote?": _INT, "answered": _FLAG, "length": _INT, "truncated": _FLAG}
 _NOT_NEGATIVE, _POSITIVE = pandera.Check.ge(0), pandera.Check.ge(1)
 _FINITE = pandera.Check.in_range(-1e300, 1e300)
 
 ROLLOUTS = _table(
     "rollouts",
     "problem place",
-    {"problem": _TEXT, "place": _TEXT, "kind": _TEXT, "seed": pa.int64(), "parent?": _TEXT, "start": _INT}
+    {"problem": _TEXT, "place": _TEXT, "kind": _TEXT, "seed": pa.int64(), "parent?": _TEXT, "start": _INT, "generated": _INT}
     | {"length": _INT, "tokens": pa.list_(_INT), "finish": _TEXT, "text?": pa.large_string(), "cuts": pa.list_(_INT)}
     | {"score?": _REAL, "chosen": _FLAG},
     seed=_NOT_NEGATIVE,
@@ -99,7 +100,7 @@ ROLLOUTS = _table(
 GRADES = _table(
     "grades",
     "problem place",
-    {"problem": _TEXT, "place": _TEXT, "correct": _FLAG, "answer?": _TEXT, "vote?": _INT, "reason": _TEXT},
+    {"problem": _TEXT, "place": _TEXT, "correct?": _FLAG, "answer?": _TEXT, "vote?": _INT, "reason": _TEXT},
 )
 SCORES = _table("scores", "problem place", {"problem": _TEXT, "place": _TEXT, "score": _REAL}, score=_FINITE)
 
@@ -107,8 +108,8 @@ TREE_EVIDENCE = _table(
     "tree evidence",
     "model dataset problem depth root continuation",
     _CELL
-    | {"problem": _TEXT, "depth": _TEXT, "offset": _INT, "root": _INT, "continuation": _INT}
-    | {"correct": _FLAG, "vote?": _INT, "length": _INT, "truncated": _FLAG},
+    | {"problem": _TEXT, "depth": _TEXT, "offset": _INT, "root": _INT, "continuation": _INT, "ended": _FLAG}
+    | _ENDING,
     length=_POSITIVE,
 )
 CHAIN_EVIDENCE = _table(
@@ -116,7 +117,7 @@ CHAIN_EVIDENCE = _table(
     "model dataset problem arm chain",
     _CELL
     | {"problem": _TEXT, "arm": _TEXT, "chain": _INT, "tokens": pa.int64(), "score?": _REAL}
-    | {"correct": _FLAG, "vote?": _INT, "length": _INT, "truncated": _FLAG},
+    | _ENDING,
     tokens=_POSITIVE,
     length=_POSITIVE,
 )
@@ -124,7 +125,7 @@ UNIT_EVIDENCE = _table(
     "unit evidence",
     "unit",
     {"unit": _TEXT, **_CELL, "arm": _TEXT, "files": pa.list_(_TEXT), "digests": pa.list_(_TEXT)}
-    | {"chains": _INT, "tokens": pa.int64(), "truncated": _INT, "unparsed": _INT}
+    | {"chains": _INT, "tokens": pa.int64(), "truncated": _INT, "unparsed": _INT, "ungraded": _INT}
     | {"engine": _TEXT, "version": _TEXT, "device": _TEXT, "dtype": _TEXT, "checker": _TEXT},
-    tokens=_POSITIVE,
+    tokens=_NOT_NEGATIVE,
 )

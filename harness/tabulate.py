@@ -13,8 +13,9 @@ from harness.tables import UNIT_EVIDENCE
 from harness.units import TREE_ROLES, Unit
 from sampling.tree import continuation_place
 
-_COLUMNS = ("problem", "place", "kind", "start", "length", "finish", "cuts", "chosen")
-_Endings = Mapping[tuple[str, str], tuple[bool, int | None, int, bool]]  # correct, vote, length, truncated
+_COLUMNS = ("problem", "place", "kind", "generated", "length", "finish", "cuts", "chosen")
+# By problem and place: correct, vote, answered, length, truncated.
+_Endings = Mapping[tuple[str, str], tuple[bool | None, int | None, bool, int, bool]]
 
 
 def tabulate(store: Store, units: Sequence[Unit]) -> tuple[pa.Table, pa.Table]:
@@ -23,15 +24,16 @@ def tabulate(store: Store, units: Sequence[Unit]) -> tuple[pa.Table, pa.Table]:
     for unit in units:
         layers = store.read_layers(unit, _COLUMNS)
         rollouts = layers["rollouts"]
-        grades = {(p, place): rest for p, place, *rest in layers["grades"].rows("problem", "place", "correct", "vote")}
+        graded = layers["grades"].rows("problem", "place", "correct", "vote", "answer")
+        grades = {(p, place): (correct, vote, answer is not None) for p, place, correct, vote, answer in graded}
         endings = {
             (problem, place): (*grades[problem, place], length, finish == "length")
             for problem, place, length, finish in rollouts.rows("problem", "place", "length", "finish")
             if finish != "cut"
         }
         spent: Counter[str] = Counter()
-        for problem, start, length in rollouts.rows("problem", "start", "length"):
-            spent[problem] += length - start
+        for problem, generated in rollouts.rows("problem", "generated"):
+            spent[problem] += generated
         if unit.role in TREE_ROLES:
             rows = _tree_rows(unit, store.lock.plan.tree(unit.role), rollouts, endings)
         else:
@@ -39,10 +41,11 @@ def tabulate(store: Store, units: Sequence[Unit]) -> tuple[pa.Table, pa.Table]:
         outcomes.append(table.from_rows(rows))
 
         truncated = sum(cut_off for *_, cut_off in endings.values())
-        unparsed = sum(vote is None for _, vote, *_ in endings.values()) - truncated
+        unparsed = sum(correct is False and not answered for correct, _, answered, *_ in endings.values()) - truncated
+        ungraded = sum(correct is None for correct, *_ in endings.values())
         files, digests = list(store.files(unit).values()), [layer.digest for layer in layers.values()]
         origin = [rollouts.metadata[key] for key in ("engine", "version", "device", "dtype")]
-        counts = len(endings), spent.total(), truncated, unparsed
+        counts = len(endings), spent.total(), truncated, unparsed, ungraded
         checker = layers["grades"].metadata["checker"]
         described.append((unit.name, unit.model, unit.dataset, unit.arm, files, digests, *counts, *origin, checker))
     return pa.concat_tables(outcomes), UNIT_EVIDENCE.from_rows(described)
@@ -58,7 +61,7 @@ def _tree_rows(unit: Unit, tree: PredictorTree, rollouts: Layer, endings: _Endin
             ended = finish != "cut" and cut == length
             for index in range(tree.continuations):
                 ending = endings[problem, place if ended else continuation_place(place, cut, index)]
-                yield unit.model, unit.dataset, problem, depth, cut, roots[problem], index, *ending
+                yield unit.model, unit.dataset, problem, depth, cut, roots[problem], index, ended, *ending
         roots[problem] += 1
 
 
@@ -72,8 +75,8 @@ def _chain_rows(
             (problem, place): score for problem, place, score in layers["scores"].rows("problem", "place", "score")
         }
     chains: Counter[str] = Counter()
-    for problem, place, kind, length, chosen in layers["rollouts"].rows("problem", "place", "kind", "length", "chosen"):
+    for problem, place, kind, own, chosen in layers["rollouts"].rows("problem", "place", "kind", "generated", "chosen"):
         if kind == "chain" or chosen:
-            tokens, score = spent[problem] if chosen else length, scores.get((problem, place))
+            tokens, score = spent[problem] if chosen else own, scores.get((problem, place))
             yield unit.model, unit.dataset, problem, unit.arm, chains[problem], tokens, score, *endings[problem, place]
             chains[problem] += 1

@@ -1,6 +1,7 @@
 """Outside text, made safe to show."""
 
 import re
+import sys
 
 _MARKDOWN = re.compile(r"[\\`*|#&~$]|<(?!= )|\](?=[(\[:])|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|(?<=www)\.|:(?=//)")
 
@@ -8,6 +9,12 @@ _MARKDOWN = re.compile(r"[\\`*|#&~$]|<(?!= )|\](?=[(\[:])|(?<![A-Za-z0-9])_|_(?!
 def printable(text: object) -> str:
     """One line in which every character is visible and none can steer a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def note(text: str) -> None:
+    """To standard error, which takes all that is not the result."""
+    for line in text.split("\n"):
+        print(printable(line), file=sys.stderr)
 
 
 def markdown(text: object) -> str:

@@ -1,7 +1,7 @@
 """The units of work that a lock implies. All are known before any rollout exists."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,8 @@ from harness.plan.lock import Lock
 from harness.plan.schema import Plan
 from sampling.depths import Depth
 
-ROLES = ("reference", "predictor", "tuning", "outcome", "oracle")
+CELL_REFERENCE = "chains"  # the arm whose mean length is the cell's
+ROLES = ("screening", "reference", "predictor", "tuning", "outcome", "oracle")
 TREE_ROLES = ("predictor", "oracle")
 
 
@@ -33,50 +34,71 @@ class Unit:
 
     @property
     def name(self) -> str:
-        cell = f"{_slug(self.model)}--{_slug(self.dataset)}"
-        return f"{self.role}/{cell}/{_slug(self.arm)}-{self.index:04}-{self.key[:12]}.parquet"
+        cell = f"{slug(self.model)}--{slug(self.dataset)}"
+        return f"{self.role}/{cell}/{slug(self.arm)}-{self.index:04}-{self.key[:12]}.parquet"
 
 
 def roles_of(plan: Plan, criterion: str) -> list[str]:
     """The roles whose evidence a criterion reads."""
+    screening = ["screening"] * (criterion in plan.screening.criteria)
     if criterion == "c":
-        return ["reference"] * _relative(plan.tree("oracle").depths) + ["oracle"]
+        return screening + ["reference"] * _relative(plan.tree("oracle").depths) + ["oracle"]
     depths = plan.tree("predictor").depths + [d for method in plan.guidance for d in getattr(method, "depths", [])]
     tuned = any(len(method.candidates()) > 1 for method in plan.guidance)
-    return ["reference"] * _relative(depths) + ["predictor"] + ["tuning"] * tuned + ["outcome"]
+    return screening + ["reference"] * _relative(depths) + ["predictor"] + ["tuning"] * tuned + ["outcome"]
 
 
 def planned_units(lock: Lock) -> list[Unit]:
-    """Cell by cell; each unit comes after those that it needs."""
-    roles = {role for criterion in lock.plan.criteria.names for role in roles_of(lock.plan, criterion)}
+    """Cell by cell; each unit comes after those that it needs. A checkup has no criterion and needs what a does."""
+    roles = {role for criterion in lock.plan.criteria.names or "a" for role in roles_of(lock.plan, criterion)}
     return [unit for cell in lock.plan.cells() for unit in _CellPlanner(lock, *cell).units(roles)]
 
 
 class _CellPlanner:
     def __init__(self, lock: Lock, model: str, dataset: str) -> None:
         self._lock, self._plan, self._cell = lock, lock.plan, (model, dataset)
-        spec, prompts = lock.plan.model(model), lock.plan.benchmark(dataset).prompts
+        spec, prompts = lock.plan.model(model), lock.plan.prompts(model, dataset)
         self._policy = {
             "seed": str(lock.plan.seed),
             "cell": [model, dataset],
             "weights": lock.pins.models[model].commit or lock.pins.models[model].sha256,
             "sampling": spec.sampling.model_dump(),
-            "prompt": [spec.prompt, getattr(prompts, spec.prompt), prompts.stop],
+            "prompt": [lock.prompt_style(model, dataset), spec.system, spec.chat_template, prompts.model_dump()],
+            "segmentation": lock.plan.benchmark(dataset).segmentation,
             "simulation": lock.plan.simulation.model_dump() if lock.plan.simulated else None,
         }
+        self._screening: list[Unit] = []
         self._reference: list[Unit] = []
 
     def units(self, roles: set[str]) -> Iterator[Unit]:
+        plan = self._plan
+        if "screening" in roles:
+            screened = self._problems_of(role for role in ROLES if plan.screens(role))
+            self._screening = self._pools("screening", "chains", plan.screening.chains, screened)
         if "reference" in roles:
-            chains = self._plan.reference.chains
-            self._reference = self._arm("reference", "chains", {"chains": chains}, chains, [])
-            yield from self._reference
+            of_cell = self._problems_of(["reference"])
+            guided = [depth for method in plan.guidance for depth in getattr(method, "depths", [])]
+            depths = {role: plan.tree(role).depths for role in TREE_ROLES} | {"tuning": guided, "outcome": guided}
+            own = self._problems_of(r for r in depths if any(d.unit == "percent per problem" for d in depths[r]))
+            self._reference = self._pools("reference", CELL_REFERENCE, plan.reference.chains, of_cell)
+            self._reference += self._pools("reference", "own", plan.reference.chains, [p for p in own if p not in of_cell])
+        yield from self._screening + self._reference
         if "predictor" in roles:
             yield from self._tree("predictor")
             tuning = self._guided("tuning", []) if "tuning" in roles else []
             yield from tuning + self._guided("outcome", tuning)
         if "oracle" in roles:
             yield from self._tree("oracle")
+
+    def _problems_of(self, roles: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(problem for role in roles for problem in self._lock.problems(self._cell[1], role)))
+
+    def _pools(self, role: str, arm: str, chains: int, problems: list[str]) -> list[Unit]:
+        return [self._unit(role, arm, i, batch, {"chains": chains}, chains, ()) for i, batch in self._batches(problems)]
+
+    def _batches(self, problems: list[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
+        size = self._plan.problems_per_unit
+        return enumerate(tuple(problems[start : start + size]) for start in range(0, len(problems), size))
 
     def _tree(self, role: str) -> list[Unit]:
         tree = self._plan.tree(role)
@@ -102,11 +124,8 @@ class _CellPlanner:
         return [unit for arm in arms for unit in arm] + baseline
 
     def _arm(self, role: str, arm: str, settings: Any, chains: int, needs: list[Unit], *guided: Any) -> list[Unit]:
-        problems, size = self._lock.problems(self._cell[1], role), self._plan.problems_per_unit
-        return [
-            self._unit(role, arm, index, tuple(problems[start : start + size]), settings, chains, tuple(needs), *guided)
-            for index, start in enumerate(range(0, len(problems), size))
-        ]
+        batches = self._batches(self._problems_of([role]))
+        return [self._unit(role, arm, i, batch, settings, chains, tuple(needs), *guided) for i, batch in batches]
 
     def _unit(
         self,
@@ -119,13 +138,15 @@ class _CellPlanner:
         needs: tuple[Unit, ...],
         *guided: Any,
     ) -> Unit:
+        if self._plan.screens(role):
+            settings, needs = [settings, self._plan.screening.model_dump()], (*self._screening, *needs)
         key = canonical_digest([self._policy, role, arm, settings, problems, [unit.key for unit in needs]])
         return Unit(role, *self._cell, arm, index, problems, key, chains, needs, *guided)
 
 
 def _relative(depths: list[Depth]) -> bool:
-    return any(depth.unit == "percent" for depth in depths)
+    return any(depth.relative for depth in depths)
 
 
-def _slug(name: str) -> str:
+def slug(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9._]+", "-", name)[:60].strip("-.") or "x"

@@ -1,158 +1,86 @@
 """Reading a user's CSV, JSON Lines or Parquet file as people and spreadsheets really save them."""
 
 import csv
-import io
 import json
-import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.errors import UsageError, suggestion
+from harness.user_columns import UserTable
+from sampling.benchmarks.protocol import Columns
 
-T = TypeVar("T")
 MOST_BYTES = 1_000_000_000
 _HEADER_WITHIN = 50  # lines
 _SEPARATORS = ",;\t|"
-_TRUTH = {"1": True, "true": True, "yes": True, "t": True, "y": True, "1.0": True, "1,0": True}
-_TRUTH |= {"0": False, "false": False, "no": False, "f": False, "n": False, "0.0": False, "0,0": False}
-NULLS = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
-_SWAP_MARKS = str.maketrans(",.", ".,")
-_POINT_NUMBER = re.compile(
-    r"[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[, '\u00a0\u202f][0-9]{3})+)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-)
 
 
-@dataclass(frozen=True, slots=True)
-class UserTable:
-    """The wanted columns of a file, as read, with the place of each row for messages."""
-
-    path: Path
-    columns: Mapping[str, list[Any]]
-    places: Sequence[int]
-    place_word: str  # "line" or "row"
-
-    def problem(self, row: int, message: str) -> UsageError:
-        return UsageError(f"{self.path}, {self.place_word} {self.places[row]}: {message}")
-
-    def labels(self, name: str) -> list[str]:
-        """Names and ids, as text."""
-
-        def label(value: Any) -> str:
-            if _blank(value):
-                raise ValueError("is empty. Fill it in or remove the row")
-            return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-        return self._converted(name, label)
-
-    def flags(self, name: str) -> list[bool]:
-        def flag(value: Any) -> bool:
-            if _blank(value):
-                raise ValueError("is empty. An ungraded rollout is not a wrong one: grade it or remove the row")
-            truth = _TRUTH.get(re.sub(r"(?<=[.,]0)0+$", "", str(value).strip().lower()))
-            if truth is None:
-                raise ValueError(f"is {str(value)[:40]!r}. Write 1 or 0, or true or false")
-            return truth
-
-        return self._converted(name, flag)
-
-    def numbers(self, names: Sequence[str]) -> dict[str, list[float]]:
-        """Several columns at once, since a file has one decimal mark. An empty cell is NaN."""
-        comma = self._uses_decimal_comma(names)
-
-        def number(value: Any) -> float:
-            if _blank(value) or (isinstance(value, str) and value.strip().lower() in NULLS):
-                return math.nan
-            found = _parsed(value, comma) if isinstance(value, str) else _parsed(str(value), False)
-            if found is None or not abs(found) < 1e100:
-                raise ValueError(
-                    f"is {str(value)[:40]!r}. Write a plain number with a decimal {'comma' if comma else 'point'}"
-                )
-            return found
-
-        return {name: self._converted(name, number) for name in names}
-
-    def _uses_decimal_comma(self, names: Sequence[str]) -> bool:
-        ambiguous, seen = None, set()
-        for name in names:
-            for row, value in enumerate(self.columns[name]):
-                if isinstance(value, str) and value not in seen:
-                    seen.add(value)
-                    with_point, with_comma = _parsed(value, False), _parsed(value, True)
-                    if (with_point is None) != (with_comma is None):
-                        return with_point is None
-                    if with_point != with_comma and "," in value:
-                        ambiguous = ambiguous or (row, f"{name} {value!r} may be {with_point:g} or {with_comma:g}")
-        if ambiguous:
-            raise self.problem(
-                ambiguous[0], f"{ambiguous[1]}. Write it with a decimal point and no thousands separator"
-            )
-        return False
-
-    def _converted(self, name: str, convert: Callable[[Any], T]) -> list[T]:
-        known: dict[str, T] = {}  # most columns repeat a few values
-        converted = []
-        for row, value in enumerate(self.columns[name]):
-            try:
-                if isinstance(value, list | dict):
-                    raise ValueError("holds a list or an object. Give one plain value per row")
-                if not isinstance(value, str):
-                    converted.append(convert(value))
-                else:
-                    converted.append(known[value] if value in known else known.setdefault(value, convert(value)))
-            except ValueError as error:
-                raise self.problem(row, f"{name} {error}.") from error
-        return converted
-
-
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> UserTable:
+def read_table(path: Path, required: Columns, optional: Columns, *, most_bytes: int = MOST_BYTES) -> UserTable:
     if not path.is_file():
         raise UsageError(f"there is no file {path}. Name a CSV, JSON Lines or Parquet file.")
-    if path.stat().st_size > MOST_BYTES:
-        raise UsageError(f"{path} is larger than {MOST_BYTES:,} bytes, the limit for a table. Split it.")
+    if path.stat().st_size > most_bytes:
+        raise UsageError(f"{path} is larger than {most_bytes:,} bytes, the limit for a table. Split it.")
     suffix, wanted = path.suffix.lower(), _Wanted(path, required, optional)
     if suffix in (".parquet", ".pq"):
-        table = _read_parquet(wanted)
-    elif suffix in (".xlsx", ".xls", ".ods"):
+        return _with_rows(wanted, _read_parquet(wanted))
+    if suffix in (".xlsx", ".xls", ".ods"):
         raise UsageError(f"{path} is a spreadsheet. Save it as CSV (UTF-8).")
-    else:
-        try:
-            text = path.read_bytes().decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise UsageError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
-        is_json = suffix in (".jsonl", ".ndjson", ".json")
-        table = _read_json(wanted, text) if is_json else _read_csv(wanted, text)
-    if not table.places:
-        raise UsageError(f"{path} has no rows. Each needs: {', '.join(required)}.")
-    return table
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            is_json = suffix in (".jsonl", ".ndjson", ".json")
+            return _with_rows(wanted, _read_json(wanted, file) if is_json else _read_csv(wanted, file))
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def has_columns(path: Path, required: Columns) -> bool:
+    """Whether a file is laid out so. Any other fault is left for its reader to report."""
+    try:
+        read_table(path, required, {})
+    except UsageError:
+        return False
+    return True
+
+
+def table_of_records(name: str, records: Iterable[Mapping[str, Any]], required: Columns, optional: Columns) -> UserTable:
+    wanted = _Wanted(name, required, optional)
+    return _with_rows(wanted, _gather(wanted, enumerate(records, start=1), "row"))
+
+
+def table_of_frame(frame: pd.DataFrame, required: Columns, optional: Columns) -> UserTable:
+    wanted = _Wanted("the data frame", required, optional)
+    found = {name: frame.iloc[:, at] for name, at in wanted.positions(list(map(str, frame.columns)), "header").items()}
+    columns = {name: column.astype(object).where(column.notna(), None).tolist() for name, column in found.items()}
+    return _with_rows(wanted, UserTable(wanted.path, columns, frame.index.tolist(), "row"))
 
 
 @dataclass(frozen=True, slots=True)
 class _Wanted:
-    path: Path
-    required: Sequence[str]
-    optional: Sequence[str]
+    path: Path | str
+    required: Columns
+    optional: Columns
 
     def positions(self, header: Sequence[str], place: str) -> dict[str, int]:
         keys = [_key(heading) for heading in header]
         positions = {}
-        for name in (*self.required, *self.optional):
-            if keys.count(_key(name)) > 1:
-                raise UsageError(f"{self.path}, {place}: two columns are named {name}. Remove one.")
-            if _key(name) in keys:
-                positions[name] = keys.index(_key(name))
+        for name, headings in {**self.required, **self.optional}.items():
+            found = next((heading for heading in headings if _key(heading) in keys), None)
+            if found and keys.count(_key(found)) > 1:
+                raise UsageError(f"{self.path}, {place}: two columns are named {found}. Remove one.")
+            if found:
+                positions[name] = keys.index(_key(found))
             elif name in self.required:
-                hint = suggestion(name, [heading.strip()[:40] for heading in header[:30]])
+                hint = suggestion(headings[0], [heading.strip()[:40] for heading in header[:30]])
                 raise UsageError(
-                    f"{self.path}, {place}: there is no column {name}; needed are {', '.join(self.required)}. "
-                    f"Add it, or rename the column that holds it ({hint})"
+                    f"{self.path}, {place}: there is no column {' or '.join(headings)}; needed are "
+                    f"{', '.join(self.required)}. Add it, or rename the column that holds it ({hint})"
                 )
         return positions
 
@@ -161,17 +89,10 @@ def _key(heading: str) -> str:
     return re.sub(r"[\s_-]", "", heading.casefold())
 
 
-def _blank(value: Any) -> bool:
-    return value is None or value != value or (isinstance(value, str) and not value.strip())
-
-
-def _parsed(text: str, decimal_comma: bool) -> float | None:
-    text = text.strip().replace("\u2212", "-")
-    text, percent = text.removesuffix("%").rstrip(), text.endswith("%")
-    text = text.translate(_SWAP_MARKS) if decimal_comma else text
-    if not _POINT_NUMBER.fullmatch(text):
-        return None
-    return float(re.sub(r"[^0-9eE.+-]", "", text)) / (100 if percent else 1)
+def _with_rows(wanted: _Wanted, table: UserTable) -> UserTable:
+    if not table.places:
+        raise UsageError(f"{wanted.path} has no rows. Each needs: {', '.join(wanted.required)}.")
+    return table
 
 
 def _read_parquet(wanted: _Wanted) -> UserTable:
@@ -186,13 +107,17 @@ def _read_parquet(wanted: _Wanted) -> UserTable:
     return UserTable(wanted.path, columns, range(1, table.num_rows + 1), "row")
 
 
-def _read_json(wanted: _Wanted, text: str) -> UserTable:
+def _read_json(wanted: _Wanted, file: TextIO) -> UserTable:
     """One object per line, or one array of objects."""
-    is_array = text.lstrip().startswith("[")
-    word = "row" if is_array else "line"
+    is_array = file.read(1000).lstrip().startswith("[")
+    file.seek(0)
+    return _gather(wanted, _json_records(wanted.path, file, is_array), "row" if is_array else "line")
+
+
+def _gather(wanted: _Wanted, records: Iterable[tuple[int, Any]], word: str) -> UserTable:
     columns: dict[str, list[Any]] = {name: [] for name in (*wanted.required, *wanted.optional)}
     places, layouts = [], dict[tuple[str, ...], dict[str, int]]()
-    for place, record in _json_records(wanted.path, text, is_array):
+    for place, record in records:
         if not isinstance(record, dict):
             raise UsageError(f"{wanted.path}, {word} {place}: this is not a JSON object. Write one object per row.")
         keys, values = tuple(record), list(record.values())
@@ -205,28 +130,31 @@ def _read_json(wanted: _Wanted, text: str) -> UserTable:
     return UserTable(wanted.path, {name: columns[name] for name in columns if name in present}, places, word)
 
 
-def _json_records(path: Path, text: str, is_array: bool) -> Iterator[tuple[int, Any]]:
+def _json_records(path: Path | str, file: TextIO, is_array: bool) -> Iterator[tuple[int, Any]]:
     line = 1
     try:
         if is_array:
-            yield from enumerate(json.loads(text), start=1)
+            yield from enumerate(json.load(file), start=1)
             return
-        for line, content in enumerate(io.StringIO(text, newline=None), start=1):
+        for line, content in enumerate(file, start=1):
             if content.strip():
                 yield line, json.loads(content)
+    except UnicodeDecodeError:
+        raise
     except (ValueError, RecursionError) as error:
         line = getattr(error, "lineno", 1) if is_array else line
         cause = getattr(error, "msg", "too large or too deeply nested")
         raise UsageError(f"{path}, line {line}: this is not JSON ({cause}). Write one object per line.") from error
 
 
-def _read_csv(wanted: _Wanted, text: str) -> UserTable:
+def _read_csv(wanted: _Wanted, file: TextIO) -> UserTable:
     csv.field_size_limit(MOST_BYTES)
-    lines = io.StringIO(text, newline="")
-    header_line, separator, header = _find_header(wanted, list(islice(lines, _HEADER_WITHIN)))
+    top = list(islice(file, _HEADER_WITHIN))
+    if top and "\x00" in top[0]:
+        raise UsageError(f"{wanted.path} is not UTF-8 text. Save it as UTF-8.")
+    header_line, separator, header = _find_header(wanted, top)
     positions = wanted.positions(header, f"line {header_line}")
-    lines.seek(0)
-    reader = csv.reader(islice(lines, header_line, None), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(chain(top[header_line:], file), delimiter=separator, skipinitialspace=True, strict=True)
     columns: dict[str, list[Any]] = {name: [] for name in positions}
     places, line = [], header_line + 1
     try:
@@ -247,7 +175,7 @@ def _read_csv(wanted: _Wanted, text: str) -> UserTable:
 
 def _find_header(wanted: _Wanted, lines: Iterable[str]) -> tuple[int, str, list[str]]:
     """The first line, and the separator, that give the most wanted columns. Titles and notes may stand above."""
-    names = {_key(name) for name in wanted.required}
+    names = {_key(heading) for headings in wanted.required.values() for heading in headings}
     readings = [
         (
             number,

@@ -18,13 +18,8 @@ class Checkpoint:
 
     def config(self, name: str = "config.json") -> dict[str, object]:
         """One of the model's JSON files; empty if it has no such file."""
-        from huggingface_hub.errors import EntryNotFoundError
-
         try:
-            path = Path(self.location, name) if self.commit is None else _download(self.location, name, self.commit)
-            content = json.loads(path.read_bytes())
-        except (FileNotFoundError, EntryNotFoundError):
-            return {}
+            content = json.loads(self._read(name) or "{}")
         except ValueError as error:
             raise SetupError(f"{name} of {self.location} is not JSON ({error}). Get the model again.") from error
         return content if isinstance(content, dict) else {}
@@ -33,6 +28,20 @@ class Checkpoint:
         """How many tokens the model can attend to, if its config says."""
         config = self.config()
         return next((value for key in _CONTEXT_KEYS if isinstance(value := config.get(key), int)), None)
+
+    def chat_template(self) -> str:
+        """Empty if the model has none."""
+        own_file = self._read("chat_template.jinja").decode(errors="replace")
+        return own_file or str(self.config("tokenizer_config.json").get("chat_template") or "")
+
+    def _read(self, name: str) -> bytes:
+        from huggingface_hub.errors import EntryNotFoundError
+
+        try:
+            path = Path(self.location, name) if self.commit is None else _download(self.location, name, self.commit)
+            return path.read_bytes()
+        except (FileNotFoundError, EntryNotFoundError):
+            return b""
 
 
 def hub_commit(hub_id: str, revision: str) -> str:

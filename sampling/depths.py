@@ -3,33 +3,52 @@
 import re
 from dataclasses import dataclass
 from math import floor
-from typing import Literal
+from typing import Literal, TypeAlias
 
-_WRITTEN = re.compile(r"(?P<tokens>[1-9][0-9]{0,6})(?: ?tokens?)?|(?P<percent>[0-9]{1,2}(?:\.[0-9]{1,3})?) ?%")
+from sampling.steps import SEGMENTATIONS, Steps
+
+Goal: TypeAlias = int | Steps  # an int is a number of tokens
+Unit = Literal["tokens", "steps", "percent", "percent per problem"]
+
+_WHOLE, _SHARE = r"([1-9][0-9]{0,6})", r"([0-9]{1,2}(?:\.[0-9]{1,3})?) ?%"
+_FORMS: dict[Unit, tuple[str, str]] = {
+    "tokens": (_WHOLE + "(?: ?tokens?)?", "{:.0f}"),
+    "steps": (_WHOLE + " ?steps?", "{:.0f} steps"),
+    "percent": (_SHARE, "{:g}%"),
+    "percent per problem": (_SHARE + " per problem", "{:g}% per problem"),
+}
 
 
 @dataclass(frozen=True, slots=True, order=True)
 class Depth:
-    unit: Literal["tokens", "percent"]  # percent: of the cell's mean length on separate reference chains
+    """A percentage is of the mean length of separate reference chains: the cell's, or the problem's own."""
+
+    unit: Unit
     amount: float
 
     @classmethod
     def parse(cls, text: str) -> "Depth":
-        match = _WRITTEN.fullmatch(text.strip())
-        if match is None or not float(match["tokens"] or match["percent"]):
-            raise ValueError(
-                "write a depth as a number of tokens such as 1024 (no thousands separator), or as a share below 100% "
-                "such as 25%"
-            )
-        return cls("tokens", int(match["tokens"])) if match["tokens"] else cls("percent", float(match["percent"]))
+        for unit, (pattern, _) in _FORMS.items():
+            if (match := re.fullmatch(pattern, text.strip().lower())) and float(match[1]):
+                return cls(unit, float(match[1]))
+        raise ValueError(
+            "write a depth in tokens (1024, with no thousands separator), in steps (3 steps), or as a share below "
+            "100% (25%, or 25% per problem)"
+        )
 
     def __str__(self) -> str:
-        return f"{self.amount:g}%" if self.unit == "percent" else str(int(self.amount))
+        return _FORMS[self.unit][1].format(self.amount)
 
-    def offset(self, reference_length: float | None) -> int:
-        """In tokens, rounded half up, at least 1."""
+    @property
+    def relative(self) -> bool:
+        return self.unit.startswith("percent")
+
+    def goal(self, segmentation: str, reference_length: float = 0) -> Goal:
+        """`segmentation` is a rule's name or a window such as "64 tokens". A share is rounded half up, to at least 1."""
+        if self.relative:
+            return max(1, floor(self.amount / 100 * reference_length + 0.5))
         if self.unit == "tokens":
             return int(self.amount)
-        if reference_length is None:
-            raise ValueError(f"the depth {self} needs reference chains")
-        return max(1, floor(self.amount / 100 * reference_length + 0.5))
+        if segmentation in SEGMENTATIONS:
+            return Steps(SEGMENTATIONS[segmentation], int(self.amount))
+        return int(self.amount * Depth.parse(segmentation).amount)

@@ -37,7 +37,7 @@ class Scheduler:
     def advance(self) -> list[Completion]:
         """Wait for the engine, resume each job whose requests are all answered, and return what was generated."""
         try:
-            answers = self._engine.collect()
+            answers = self._engine.collect() if self._in_flight else []
         except (EngineError, SetupError):
             raise
         except Exception as error:

@@ -1,7 +1,7 @@
-"""Stop strings on token ids."""
+"""Finding in token ids a place that is defined on text."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sampling.engines.protocol import Decoder, Tokens
 
@@ -14,12 +14,15 @@ def before_stop(text: str, stops: Sequence[str]) -> str:
     return text[: min((text.index(stop) for stop in stops if stop in text), default=len(text))]
 
 
+def shortest_prefix(tokens: Tokens, shows: Callable[[str], bool], decoder: Decoder) -> int:
+    """The fewest tokens whose text `shows` something, or all of them.
+
+    This is the one rule for a boundary that falls inside a token: that token is kept whole.
+    """
+    if not shows(decoder.decode(tokens[:-1])):
+        return len(tokens)
+    return bisect_left(range(len(tokens)), True, key=lambda length: shows(decoder.decode(tokens[:length])))
+
+
 def through_stop(tokens: Tokens, stops: Sequence[str], decoder: Decoder) -> Tokens:
-    """`tokens`, whose text holds a stop string, up to the token that completes the first one."""
-
-    def stopped(length: int) -> bool:
-        return has_stop(decoder.decode(tokens[:length]), stops)
-
-    if not stopped(len(tokens) - 1):
-        return tokens
-    return tokens[: bisect_left(range(len(tokens)), True, key=stopped)]
+    return tokens[: shortest_prefix(tokens, lambda text: has_stop(text, stops), decoder)]

@@ -1,23 +1,25 @@
 """A model's tokenizer and chat template: text becomes ids once, for the prompt, and never again."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
-from transformers import AutoTokenizer
+from jinja2 import TemplateError
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from sampling.checkpoints import Checkpoint
 from sampling.engines.protocol import Tokens
 from sampling.errors import SetupError
 
+THINK = "<think>\n"
+_OPEN_THINK = re.compile(r"<think>\s*\Z")
+_SPACED = "1 2\n\n3"
+
 
 class Tokenizer:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._name = checkpoint.location
-        try:
-            self._tokenizer = AutoTokenizer.from_pretrained(
-                checkpoint.location, revision=checkpoint.commit, trust_remote_code=False
-            )
-        except (OSError, ValueError) as error:
-            raise SetupError(f"cannot load the tokenizer of {self._name}: {error}") from error
+        self._tokenizer = _faithful_tokenizer(checkpoint)
         # A model's files often disagree about its end token; any of them ends a chain, on every engine alike.
         ends = [self._tokenizer.eos_token_id]
         for name in ("config.json", "generation_config.json"):
@@ -25,19 +27,52 @@ class Tokenizer:
             ends += named if isinstance(named, list) else [named]
         self.end_tokens: Tokens = tuple(sorted({token for token in ends if token is not None}))
 
-    def encode(self, text: str) -> Tokens:
-        """A plain prompt, with the start token that the model expects, if any."""
-        return tuple(self._tokenizer.encode(text))
+    def plain_prompt(self, text: str) -> tuple[Tokens, str]:
+        """The ids, with the start token that the model expects, and the part of the response that they already hold."""
+        return tuple(self._tokenizer.encode(text)), _opening(text)
 
-    def encode_chat(self, user: str) -> Tokens:
-        """A user turn and the opening of the reply. The template writes its own start token, so none is added."""
-        if not self._tokenizer.chat_template:
-            raise SetupError(f"{self._name} has no chat template. Give it `prompt: few_shot`.")
-        turns = [{"role": "user", "content": user}]
-        text = self._tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
-        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+    def chat_prompt(self, user: str, *, system: str = "", template: str = "", think: bool = False) -> tuple[Tokens, str]:
+        """As `plain_prompt`. A template writes its own start token, so none is added.
+
+        `think` opens the reasoning block where the template does not, as older R1 templates fail to.
+        """
+        turns = [{"role": "system", "content": system}] * bool(system) + [{"role": "user", "content": user}]
+        try:
+            text = self._tokenizer.apply_chat_template(
+                turns, chat_template=template or None, tokenize=False, add_generation_prompt=True
+            )
+        except (TemplateError, ValueError) as error:
+            raise SetupError(
+                f"the chat template of {self._name} fails ({error}). Give it a `chat_template`, or `prompt: few_shot`."
+            ) from error
+        text += THINK * (think and not _opening(text))
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False)), _opening(text)
 
     def decode(self, tokens: Sequence[int]) -> str:
         if tokens and tokens[-1] in self.end_tokens:
             tokens = tokens[:-1]
-        return str(self._tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False))
+        return _decoded(self._tokenizer, tokens)
+
+
+def _opening(prompt: str) -> str:
+    return THINK if _OPEN_THINK.search(prompt[-50:]) else ""
+
+
+def _decoded(tokenizer: Any, tokens: Sequence[int]) -> str:
+    return str(tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+
+def _faithful_tokenizer(checkpoint: Checkpoint) -> Any:
+    """The class that a config names can rebuild a tokenizer wrongly; `tokenizer.json` as it is then serves."""
+    for kind in (AutoTokenizer, PreTrainedTokenizerFast):
+        try:
+            tokenizer = kind.from_pretrained(checkpoint.location, revision=checkpoint.commit, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise SetupError(f"cannot load the tokenizer of {checkpoint.location}: {error}") from error
+        back = _decoded(tokenizer, tokenizer.encode(_SPACED, add_special_tokens=False))
+        if back.strip() == _SPACED:
+            return tokenizer
+    raise SetupError(
+        f"the tokenizer of {checkpoint.location} turns {_SPACED!r} into {back!r}, so steps and answers would be "
+        "misread. Mend its tokenizer.json, or use another revision."
+    )

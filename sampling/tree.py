@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from math import ceil
 
 from sampling.chains import Branch, Chains, Job
+from sampling.depths import Goal
 
 
-def tree(chains: Chains, depths: Sequence[int], roots: int, continuations: int) -> Job[None]:
+def tree(chains: Chains, depths: Sequence[Goal], roots: int, continuations: int) -> Job[None]:
     """Cut the roots of every depth from the same trunks and finish each root `continuations` times.
 
     A trunk that ended by a depth is its own root there and costs nothing more.
     """
-    trunks = yield from chains.grow("trunk", [Branch(f"r{root}", until=max(depths)) for root in range(roots)])
+    trunks = yield from chains.grow("trunk", [Branch(f"r{root}", goals=depths) for root in range(roots)])
     branches = []
     for trunk in trunks:
-        trunk.cuts = tuple(min(depth, len(trunk.chain)) for depth in depths)
+        trunk.cuts = tuple(chains.offset(trunk.chain, depth) for depth in depths)
         for cut in sorted(set(trunk.cuts)):
             if cut < len(trunk.chain) or trunk.finish == "cut":
                 branches += [Branch(continuation_place(trunk.place, cut, i), trunk, cut) for i in range(continuations)]
@@ -33,7 +34,7 @@ def pool(chains: Chains, size: int) -> Job[None]:
 
 def covering_pool(chains: Chains, budget: int, typical_length: float) -> Job[None]:
     """Draw complete chains until their tokens cover `budget`, so that a vote at that budget is never extrapolated."""
-    while (missing := budget - sum(rollout.spent for rollout in chains.rollouts)) > 0:
+    while (missing := budget - chains.spent) > 0:
         if chains.rollouts:
             typical_length = (budget - missing) / len(chains.rollouts)
         yield from pool(chains, ceil(missing / typical_length))

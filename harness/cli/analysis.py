@@ -5,11 +5,33 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.output import AsJson, expected_failures, note, print_json
+from harness.cli.output import AsJson, expected_failures, print_json
+from harness.cli.options import UnsafeNoSandbox
+from harness.text import note
 
 TableFile = Annotated[Path, typer.Argument(help="CSV, JSON Lines or Parquet.")]
 Seed = Annotated[int, typer.Option(help="Of the bootstrap.")]
 _EXPLORATORY = "EXPLORATORY: no locked plan stands behind these figures."
+
+
+def grade(file: TableFile, unsafe_no_sandbox: UnsafeNoSandbox = False, as_json: AsJson = False) -> None:
+    """Grade your own responses with the study's checkers.
+
+    One row per response: id, checker (math, choice or code), gold, response.
+    """
+    with expected_failures(as_json):
+        from harness.explore import grade_file
+        from harness.report.sheets import grades
+        from harness.report.terminal import Terminal
+
+        result = grade_file(file, unsafe_no_sandbox=unsafe_no_sandbox)
+        if result["failed"]:
+            note(f"warning: the checker failed on {result['failed']} rows, which are neither right nor wrong")
+        if as_json:
+            print_json(result)
+        else:
+            Terminal().sheet(grades(result["rows"], _EXPLORATORY))
+            Terminal().line(f"{result['correct']} of {len(result['rows']) - result['failed']} correct")
 
 
 def profile(file: TableFile, seed: Seed = 0, as_json: AsJson = False) -> None:

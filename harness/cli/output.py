@@ -12,16 +12,11 @@ import typer
 
 from harness.errors import Exit, HarnessError
 from harness.files import json_text
-from harness.text import printable
+from harness.text import note
 from sampling.errors import EngineError, SetupError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document on standard output.")]
 _KEPT = "Finished units are kept; the same command carries on from there."
-
-
-def note(text: str) -> None:
-    for line in text.split("\n"):
-        print(printable(line), file=sys.stderr)
 
 
 def print_json(document: object) -> None:

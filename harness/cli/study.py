@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from harness.cli.output import AsJson, expected_failures, from_here, note, print_json, stdout_to_stderr
+from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
 from harness.errors import Exit, UsageError
 from harness.study import Study, locate_plan, start_study
-from harness.text import printable
+from harness.text import note, printable
+from harness.cli.options import Concurrency, EngineName, UnsafeNoSandbox
 
 if TYPE_CHECKING:
     from harness.plan.lock import Lock
@@ -52,47 +53,46 @@ def lock(
             name = plan_to_lock(study)
             note(f"plan: {study.relative(study.plan_path(name))}")
         locked, is_new = lock_plan(study, name)
+        warnings = _sibling_notices(study, locked) + plan_warnings(locked.plan)
         if as_json:
             criteria = {criterion: asdict(statement) for criterion, statement in statements(locked.plan).items()}
             print_json(
                 {"plan": name, "lock": locked.hash, "new": is_new, "criteria": criteria}
-                | {"warnings": plan_warnings(locked.plan), "resolved": locked.plan.canonical()}
+                | {"warnings": warnings, "resolved": locked.plan.canonical()}
             )
         else:
-            Terminal().lock(locked, is_new)
+            Terminal().lock(locked, is_new, warnings)
 
 
 def run(
     plan: LockedPlan = None,
     criterion: Annotated[Literal["a", "b", "c"] | None, typer.Option(help="Default: every locked criterion.")] = None,
-    engine: Annotated[
-        Literal["vllm", "server", "transformers", "simulated"] | None,
-        typer.Option(help="For a plan with `engine: auto`. Default: vLLM if installed, else transformers."),
-    ] = None,
+    engine: EngineName = None,
     server: Annotated[list[str] | None, typer.Option(metavar="URL", help="A running vLLM server; repeatable.")] = None,
-    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Most requests in flight to a server.")] = 64,
+    concurrency: Concurrency = 64,
+    unsafe_no_sandbox: UnsafeNoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
     """Collect the rollouts that are missing, then write the verdicts and the report."""
     with expected_failures(as_json, collects=True):
         started = time.monotonic()
         study, locked, source = _locked_plan(plan)
-        from harness.cli.progress import RunProgress
-        from harness.policies import EngineOptions
+        from harness.report.progress import RunProgress
+        from harness.policies import RunOptions
         from harness.report.markdown import REPORT_NAME
         from harness.report.terminal import Terminal
         from harness.runner import run_plan
 
         criteria = [criterion] if criterion else locked.plan.criteria.names
         with stdout_to_stderr(), closing(RunProgress()) as progress:
-            options = EngineOptions(engine, server or (), concurrency)
+            options = RunOptions(engine, server or (), concurrency, unsafe_no_sandbox)
             verdicts = run_plan(study, locked, source, criteria, options, progress)
         path = from_here(study.reports(locked.name) / REPORT_NAME)
         if as_json:
             everything = {"plan": locked.name, "lock": locked.hash, "verdicts": verdicts, "report": path}
             print_json(verdicts[0] if criterion else everything)
         else:
-            Terminal().verdicts(locked, verdicts, source.document.shown_as, time.monotonic() - started)
+            Terminal().verdicts(locked, verdicts, source.document.shown_as, _sibling_notices(study, locked), time.monotonic() - started)
             Terminal().line(f"Report: {path}")
         words = {verdict["verdict"] for verdict in verdicts}
         raise typer.Exit(Exit.FAILED if "FAIL" in words else Exit.DONE if words == {"PASS"} else Exit.UNDECIDED)
@@ -128,6 +128,13 @@ def audit(
         else:
             Terminal().audit(found, BEYOND_ANY_AUDIT)
         raise typer.Exit(Exit.INTEGRITY if found.findings else Exit.DONE)
+
+
+def _sibling_notices(study: Study, locked: "Lock") -> list[str]:
+    from harness.plan.ledger import Ledger
+    from harness.plan.siblings import sibling_notices
+
+    return sibling_notices(Ledger.read(study), locked)
 
 
 def _locked_plan(argument: str | None) -> tuple[Study, "Lock", "PlanSource"]:

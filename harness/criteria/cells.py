@@ -35,17 +35,29 @@ def reference_length(chains: pd.DataFrame) -> float:
     return float((ended if len(ended) else chains)["length"].mean())
 
 
-def profile(plan: Plan, role: str, tree: pd.DataFrame) -> list[dict[str, Any]]:
-    """V at each depth of each cell, shallowest first."""
+def graded(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the chains on which the checker failed."""
+    return rows[rows["correct"].notna()].astype({"correct": bool})
+
+
+def moderate_problems(plan: Plan, screening: pd.DataFrame) -> set[str]:
+    """One cell's problems whose pass rate on the screening chains is in the plan's range."""
+    rates = graded(screening).groupby("problem")["correct"].mean()
+    return set(rates.index[rates.between(plan.screening.min_pass_rate, plan.screening.max_pass_rate)])
+
+
+def profile(plan: Plan, role: str, tree: pd.DataFrame, level: float = 0.95) -> list[dict[str, Any]]:
+    """V at each depth of each cell, shallowest first. `ended` is the share of roots that were complete chains."""
     rows = []
-    for (model, dataset), cell in by_cell(tree):
+    for (model, dataset), cell in by_cell(graded(tree)):
         seed, depths = bootstrap_seed(plan, role, model, dataset), cell.groupby("depth")
-        offsets, lengths = depths["offset"].max().to_dict(), depths["length"].mean().to_dict()
+        means = depths[["length", "ended"]].mean().to_dict("index")
+        offsets = cell[~cell["ended"]].groupby("depth")["offset"].mean().to_dict()  # a step's place varies
+        offsets = depths["offset"].max().to_dict() | {depth: round(offset) for depth, offset in offsets.items()}
         for depth, roots in sorted(roots_by_depth(cell).items(), key=lambda item: offsets[item[0]]):
+            found = resolution(roots, seed=seed, level=level, draws=plan.bootstrap_draws)
             where = {"model": model, "dataset": dataset, "depth": depth, "offset": offsets[depth]}
-            rows.append(
-                where | asdict(resolution(roots, seed=seed, draws=plan.bootstrap_draws)) | {"length": lengths[depth]}
-            )
+            rows.append(where | asdict(found) | {name: means[depth][name] for name in ("length", "ended")})
     return rows
 
 
@@ -64,8 +76,12 @@ class Realised:
         return self.accuracy - self.majority
 
 
-def realised(cell: pd.DataFrame) -> dict[str, Realised]:
-    """Each guided arm of one cell against majority vote at the tokens that it spent on each problem."""
+def realised(cell: pd.DataFrame, votes: bool) -> dict[str, Realised]:
+    """Each guided arm of one cell against majority vote at the tokens that it spent on each problem.
+
+    Without `votes` the pass rate stands in. A problem on which the checker ever failed is left out of every arm.
+    """
+    cell = graded(cell[~cell["problem"].isin(cell.loc[cell["correct"].isna(), "problem"])])
     columns = ["arm", "problem", "tokens", "score", "correct", "vote"]
     ordered = cell.sort_values(["arm", "problem", "chain"]).fillna({"score": 0.0, "vote": -1})
     chains = {
@@ -73,8 +89,8 @@ def realised(cell: pd.DataFrame) -> dict[str, Realised]:
         for key, rows in groupby(zip(*(ordered[c].tolist() for c in columns), strict=True), key=lambda row: row[:2])
     }
     pools = {
-        problem: (Pool.of([None if vote < 0 else vote for vote in votes], correct), sum(tokens) / len(tokens))
-        for (arm, problem), (tokens, _, correct, votes) in chains.items()
+        problem: (Pool.of([None if vote < 0 else vote for vote in cast], correct), sum(tokens) / len(tokens))
+        for (arm, problem), (tokens, _, correct, cast) in chains.items()
         if arm == BASELINE
     }
     found = defaultdict(list)
@@ -83,11 +99,13 @@ def realised(cell: pd.DataFrame) -> dict[str, Realised]:
             (pool, length), best = pools[problem], max(scores)
             picked = [right for right, score in zip(correct, scores, strict=True) if score == best]
             worth = max(1.0, sum(tokens) / length)
-            vote = at_budget(majority, pool, worth)
+            vote = at_budget(majority, pool, worth) if votes else pool.correct / pool.size
             found[arm].append((sum(picked) / len(picked), sum(tokens), worth, vote, pool.correct / pool.size))
     return {arm: Realised(*np.array(rows).T) for arm, rows in found.items()}
 
 
 def tuned(candidates: Sequence[Candidate], tuning: dict[str, Realised]) -> Candidate:
     """The candidate with the highest mean gain on the cell's tuning problems; the first of any that tie."""
+    if not tuning:  # screening left no problem
+        return candidates[0]
     return max(candidates, key=lambda candidate: round(float(tuning[candidate.arm].gain.mean()), 12))

@@ -9,6 +9,7 @@ from estimators.resampling import mean_interval
 from estimators.verdict import Verdict
 from harness.criteria.cells import bootstrap_seed, by_cell, profile, realised, tuned
 from harness.criteria.decision import Decision
+from harness.criteria.disclosures import depth_disclosures
 from harness.evidence import Evidence
 from harness.plan.lock import Lock
 from harness.plan.schema import CriterionA, Plan
@@ -22,13 +23,18 @@ _LOMO_KEYS = (
 def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
     plan = lock.plan
     predictor, gains = profile(plan, "predictor", evidence.outcomes["predictor"]), _gains(plan, evidence)
-    checkups = pd.DataFrame([row for row in predictor if row["depth"] == str(criterion.depth)])
+    planned = plan.cells("a")
+    deciding = [r for r in predictor if r["depth"] == str(criterion.depth) and r["dataset"] in criterion.benchmarks]
+    cell = ["model", "dataset"]
+    checkups = pd.DataFrame(planned, columns=cell).merge(pd.DataFrame(deciding, columns=[*cell, "p", "v", "length"]), "left")
     checkups["difficulty"] = checkups["p"] * (1 - checkups["p"])
-    cells = pd.DataFrame(gains).merge(checkups, on=["model", "dataset"])
-    columns = ["model", "dataset", "gain", "v", "difficulty", "length"]
-    rule = PredictionRule(**criterion.model_dump(exclude={"depth", "outcomes", "consequence"}))
+    methods = pd.DataFrame(gains, columns=[*cell, "method", "gain"])
+    rule = PredictionRule(**criterion.model_dump(exclude={"depth", "benchmarks", "outcomes", "consequence"}))
     test = judge_prediction(
-        {name: cells.loc[cells["method"] == name, columns] for name in criterion.outcomes},
+        {
+            name: checkups.merge(methods.loc[methods["method"] == name, [*cell, "gain"]], "left")
+            for name in criterion.outcomes
+        },
         rule,
         seed=bootstrap_seed(plan, "a"),
         draws=plan.bootstrap_draws,
@@ -44,17 +50,17 @@ def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
         "alpha": criterion.alpha,
         "min_error_reduction": criterion.min_error_reduction,
         **{key: outcomes[test.headline][key] for key in (*_LOMO_KEYS, "models", "cells")},
-        "planned_cells": len(plan.cells()),
+        "planned_cells": len(planned),
         "outcomes": outcomes,
         "gains": gains,
         "profile": predictor,
     }
     disclosures = ["ProcessBench F1 is left out of the baseline: it is one number per PRM and does not vary here."]
     disclosures += [
-        f"{cell['model']} on {cell['dataset']} is dropped: every predictor problem is always right or always wrong."
+        f"{cell['model']} on {cell['dataset']} is dropped: it has no V (no problem's outcomes vary) or no gain."
         for cell in outcomes[test.headline]["dropped"]
     ]
-    return Decision(verdict, reasons, statistics, disclosures)
+    return Decision(verdict, reasons, statistics, disclosures + depth_disclosures(deciding))
 
 
 def outcome_statistics(outcome: OutcomeTest) -> dict[str, Any]:
@@ -76,18 +82,18 @@ def outcome_statistics(outcome: OutcomeTest) -> dict[str, Any]:
 def _gains(plan: Plan, evidence: Evidence) -> list[dict[str, Any]]:
     tuning = {}
     if "tuning" in evidence.outcomes:
-        tuning = {cell: realised(rows) for cell, rows in by_cell(evidence.outcomes["tuning"])}
+        tuning = {cell: realised(rows, plan.votes(cell[1])) for cell, rows in by_cell(evidence.outcomes["tuning"])}
     gains = []
     for cell, rows in by_cell(evidence.outcomes["outcome"]):
-        arms = realised(rows)
-        for method in sorted(plan.guidance, key=lambda method: method.name):
+        arms = realised(rows, plan.votes(cell[1]))
+        for method in sorted(plan.guidance, key=lambda method: method.name) if arms else ():
             arm, candidates = arms[method.name], method.candidates()
             gains.append(
                 {
                     "model": cell[0],
                     "dataset": cell[1],
                     "method": method.name,
-                    "tuned": tuned(candidates, tuning[cell]).arm.partition("@")[2] if len(candidates) > 1 else None,
+                    "tuned": tuned(candidates, tuning.get(cell, {})).arm.partition("@")[2] if len(candidates) > 1 else None,
                     "gain": float(arm.gain.mean()),
                     "gain_ci": mean_interval(
                         arm.gain, seed=bootstrap_seed(plan, "outcome", *cell), draws=plan.bootstrap_draws

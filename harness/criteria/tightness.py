@@ -3,9 +3,10 @@
 from dataclasses import asdict
 
 from estimators.roots import roots_by_depth
-from estimators.tightness_rule import cell_tightness, judge_tightness
-from harness.criteria.cells import bootstrap_seed, by_cell, profile
+from estimators.tightness_rule import CellTightness, cell_tightness, judge_tightness
+from harness.criteria.cells import bootstrap_seed, by_cell, graded, profile
 from harness.criteria.decision import Decision
+from harness.criteria.disclosures import depth_disclosures
 from harness.evidence import Evidence
 from harness.plan.lock import Lock
 from harness.plan.schema import CriterionC
@@ -13,7 +14,8 @@ from harness.plan.schema import CriterionC
 
 def decide_c(lock: Lock, criterion: CriterionC, evidence: Evidence) -> Decision:
     plan, tree = lock.plan, evidence.outcomes["oracle"]
-    cells = {
+    deciding = graded(tree[tree["depth"] == str(criterion.depth)])
+    cells = dict.fromkeys(plan.cells("c"), CellTightness()) | {
         cell: cell_tightness(
             roots_by_depth(rows)[str(criterion.depth)],
             seed=bootstrap_seed(plan, "oracle", *cell),
@@ -21,21 +23,24 @@ def decide_c(lock: Lock, criterion: CriterionC, evidence: Evidence) -> Decision:
             alpha=criterion.alpha,
             draws=plan.bootstrap_draws,
         )
-        for cell, rows in by_cell(tree)
+        for cell, rows in by_cell(deciding)
+        if cell[1] in criterion.benchmarks
     }
     test = judge_tightness(list(cells.values()), max_ratio=criterion.max_ratio, alpha=criterion.alpha)
+    rows = profile(plan, "oracle", tree)
     statistics = {
         "alpha": criterion.alpha,
         "max_ratio": criterion.max_ratio,
         "roots": plan.oracle.roots,
         "continuations": plan.oracle.continuations,
-        "cells": len(cells),
-        "planned_cells": len(plan.cells()),
+        "cells": sum(cell.bound is not None for cell in cells.values()),
+        "planned_cells": len(cells),
         "readable": sum(cell.readable for cell in cells.values()),
         "flagged": sum(cell.flagged for cell in cells.values()),
         "p_simes": test.p_simes,
         "noise_sensitive": test.noise_sensitive,
         "tightness": [{"model": model, "dataset": dataset} | asdict(cell) for (model, dataset), cell in cells.items()],
-        "profile": profile(plan, "oracle", tree),
+        "profile": rows,
     }
-    return Decision(test.verdict, list(test.reasons), statistics, [])
+    at_depth = [row for row in rows if row["depth"] == str(criterion.depth) and row["dataset"] in criterion.benchmarks]
+    return Decision(test.verdict, list(test.reasons), statistics, depth_disclosures(at_depth))

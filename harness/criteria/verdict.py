@@ -2,10 +2,15 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
+from dataclasses import replace
+from estimators.verdict import Verdict
+from harness.criteria.cells import Cell, by_cell, moderate_problems
+from harness.criteria.disclosures import SIMULATED_NOTICE, data_disclosures
 from harness.criteria.prediction import decide_a
 from harness.criteria.tightness import decide_c
 from harness.errors import IntegrityError
@@ -15,7 +20,6 @@ from harness.plan.sentences import plan_warnings
 from harness.units import TREE_ROLES, planned_units, roles_of
 
 VERDICT_FORMAT = 1
-SIMULATED_NOTICE = "SIMULATED: these data come from the simulated engine and say nothing about any real model."
 
 
 def verdict_file(criterion: str) -> str:
@@ -25,10 +29,14 @@ def verdict_file(criterion: str) -> str:
 def judge(lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
     """A criterion's verdict, as its file holds it."""
     plan, roles = lock.plan, roles_of(lock.plan, criterion)
-    _require_planned_grid(lock, evidence, roles)
+    screened = by_cell(evidence.outcomes["screening"]) if "screening" in roles else ()
+    kept = {cell: moderate_problems(plan, rows) for cell, rows in screened}
+    _require_planned_grid(lock, evidence, roles, kept)
     settings = getattr(plan.criteria, criterion)
     decision = decide_a(lock, settings, evidence) if criterion == "a" else decide_c(lock, settings, evidence)
     units = pd.concat([evidence.units[role] for role in roles])
+    if (failures := units["ungraded"].sum() / max(1, units["chains"].sum())) > plan.max_checker_failures:
+        decision = replace(decision, verdict=Verdict.NOT_TESTABLE, reasons=[f"the checker failed on {failures:.1%} of chains"])
     verdict: dict[str, Any] = json.loads(
         json.dumps(
             {
@@ -43,8 +51,9 @@ def judge(lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
                 "reasons": decision.reasons,
                 "disclosures": [SIMULATED_NOTICE] * plan.simulated
                 + [warning for warning in plan_warnings(plan) if warning.startswith(f"Criterion {criterion}")]
+                + _screening_disclosures(evidence, kept)
                 + decision.disclosures
-                + _data_disclosures(lock, units),
+                + data_disclosures(lock, units),
                 "statistics": decision.statistics | {"tokens": int(units["tokens"].sum())},
             },
             allow_nan=False,
@@ -53,34 +62,25 @@ def judge(lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
     return verdict
 
 
-def _require_planned_grid(lock: Lock, evidence: Evidence, roles: list[str]) -> None:
+def _screening_disclosures(evidence: Evidence, kept: Mapping[Cell, set[str]]) -> list[str]:
+    if not kept:
+        return []
+    screened = len(evidence.outcomes["screening"].drop_duplicates(["model", "dataset", "problem"]))
+    sizes = [len(problems) for problems in kept.values()]
+    return [f"Screening kept {sum(sizes):,} of {screened:,} problems, from {min(sizes)} to {max(sizes)} a cell."]
+
+
+def _require_planned_grid(lock: Lock, evidence: Evidence, roles: list[str], kept: Mapping[Cell, set[str]]) -> None:
     """No verdict on fewer problems than were locked, nor on more."""
     units = planned_units(lock)
     for role in roles:
         rows, planned = evidence.outcomes[role], [unit for unit in units if unit.role == role]
         key = ["model", "dataset", "problem"] + ["arm"] * (role not in TREE_ROLES)
         found = rows.groupby(key).size().to_dict()
-        expected = {(u.model, u.dataset, problem, u.arm)[: len(key)] for u in planned for problem in u.problems}
+        expected = {(u.model, u.dataset, problem, u.arm)[: len(key)] for u in planned for problem in u.problems if not lock.plan.screens(role) or problem in kept[u.model, u.dataset]}
         wrong = expected.symmetric_difference(found)
         if role in TREE_ROLES:
             tree = lock.plan.tree(role)
             wrong |= {at for at, size in found.items() if size != tree.roots * tree.continuations * len(tree.depths)}
         if wrong:
             raise IntegrityError(f"the {role} evidence departs from the locked grid, first at {min(map(str, wrong))}.")
-
-
-def _data_disclosures(lock: Lock, units: pd.DataFrame) -> list[str]:
-    chains, truncated, unparsed = (int(units[column].sum()) for column in ("chains", "truncated", "unparsed"))
-    disclosures = []
-    if truncated or unparsed:
-        disclosures.append(
-            f"Of {chains:,} chains, {truncated:,} hit the token limit and {unparsed:,} more gave no readable answer. "
-            "Both count as wrong and cast no vote."
-        )
-    setups = Counter(map(" ".join, units[["engine", "version", "device", "dtype"]].to_numpy()))
-    if len(setups) > 1:
-        listed = "; ".join(f"{count} on {setup}" for setup, count in sorted(setups.items()))
-        disclosures.append(f"The units were not all sampled alike: {listed}.")
-    if changed := int((units["checker"] != lock.pins.code["checker"]).sum()):
-        disclosures.append(f"{changed} units were graded by checker code that differs from the locked code.")
-    return disclosures

@@ -13,7 +13,7 @@ def code_digests() -> dict[str, str]:
     root = Path(__file__).parents[2]
     return {
         name: canonical_digest(
-            {path.relative_to(root).as_posix(): file_digest(path) for f in folders for path in (root / f).glob("*.py")}
+            {path.relative_to(root).as_posix(): file_digest(path) for f in folders for path in (root / f).rglob("*.py")}
         )
         for name, folders in _DECIDING.items()
     }

@@ -1,5 +1,8 @@
 """The kinds of value that a plan's fields take."""
 
+import re
+from pathlib import PurePath
+from sampling.steps import SEGMENTATIONS
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Annotated, Any, TypeVar
@@ -70,6 +73,18 @@ def _one_line(name: str) -> str:
     return name
 
 
+def _without_absolute_path(location: str) -> str:
+    """A lock is published, so it names no place on this machine. The content is pinned instead."""
+    path = PurePath(location)
+    return f".../{path.name}" if path.is_absolute() or location.startswith("~") else location
+
+
+def _segmentation(name: str) -> str:
+    if name in SEGMENTATIONS or re.fullmatch(r"[1-9][0-9]{0,5} tokens", name):
+        return name
+    raise ValueError(f"is no rule for steps; {suggestion(name, [*SEGMENTATIONS, '64 tokens'])}")
+
+
 def require_distinct(section: str, names: Sequence[str]) -> None:
     for index, name in enumerate(names):
         if name.casefold() in (earlier.casefold() for earlier in names[:index]):
@@ -86,4 +101,7 @@ Alpha = Annotated[float, Field(gt=0, lt=0.5)]
 Seed = Annotated[int, Field(ge=0, lt=2**64), PlainSerializer(str)]  # RFC 8785 has no integers past 2^53
 OneDepth = Annotated[Depth, PlainValidator(lambda value: Depth.parse(str(value))), PlainSerializer(str)]
 Depths = Annotated[list[OneDepth], BeforeValidator(_listed), Field(max_length=64), AfterValidator(_increasing)]
+ListOf = Annotated[list[T], BeforeValidator(_listed), Field(max_length=64)]
+Location = Annotated[str, Field(min_length=1, max_length=1000), PlainSerializer(_without_absolute_path)]
+SegmentationName = Annotated[str, AfterValidator(_segmentation)]
 SetOf = Annotated[list[T], BeforeValidator(_listed), Field(max_length=64), AfterValidator(_as_set)]

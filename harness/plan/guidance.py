@@ -31,6 +31,8 @@ class AgreementSearch(Section):
     @model_validator(mode="after")
     def _resolved(self) -> Self:
         self.name = self.name or self.method
+        if len({depth.unit for depth in self.depths}) > 1:
+            raise FieldError(("depths",), "a search needs its depths in order, so give them all in one unit")
         if max(self.keep) > self.roots:
             raise FieldError(("keep",), f"cannot keep {max(self.keep)} of {self.roots} roots")
         if len(self.keep) > 1 and len(self.depths) == 1:

@@ -9,6 +9,7 @@ from harness.files import canonical_digest
 from harness.plan.ledger import Entry, Ledger
 from harness.plan.schema import Plan
 from harness.plan.source import PlanSource
+from harness.plan.subjects import Benchmark, Model
 from harness.study import LEDGER_NAME, Study
 
 DISJOINT_PARTS = ("predictor", "outcome", "tuning")
@@ -18,9 +19,18 @@ class ModelPin(BaseModel):
     commit: str | None = None  # of a hub model
     sha256: str | None = None  # of a folder
     context: int | None = None
+    chats: bool = False  # it has a chat template
+    thinks: bool = False  # which knows of a reasoning block
+
+    def prompt_style(self, model: Model, benchmark: Benchmark) -> str:
+        if model.prompt != "auto":
+            return model.prompt
+        asked = model.system or model.chat_template
+        return "chat" if asked or (self.chats and benchmark.source != "arithmetic") else "few_shot"
 
 
 class BenchmarkPin(BaseModel):
+    commits: list[str]  # of its hub repositories; none for a file
     sha256: str  # of the questions and right answers in use
     parts: dict[str, list[str]]  # problem ids by role
     text_hashes: dict[str, str]  # by problem id
@@ -70,6 +80,9 @@ class Lock:
             raise IntegrityError(f"{where} holds a plan that does not have the hash {lock.hash}.")
         return lock
 
+    def prompt_style(self, model: str, dataset: str) -> str:
+        return self.pins.models[model].prompt_style(self.plan.model(model), self.plan.benchmark(dataset))
+
     def problems(self, dataset: str, role: str) -> list[str]:
         return self.pins.benchmarks[dataset].parts.get(role, [])
 
@@ -96,7 +109,7 @@ def matching_source(study: Study, lock: Lock) -> PlanSource:
             f"{shown} no longer matches its lock: {error}\nNothing was sampled. Restore it."
         ) from error
     if differences := source.differences(lock.plan):
-        remedy = "Nothing was sampled. Restore the values, or save the changed plan under a new name and lock that."
+        remedy = "Nothing was sampled. Restore the values, or lock the changed plan under a new name; its report will say so."
         raise IntegrityError(
             "\n".join([f"{shown} no longer matches its lock", *(f"  {d}" for d in differences), remedy])
         )

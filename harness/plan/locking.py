@@ -2,6 +2,7 @@
 
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest
+from harness.plan.fields import FieldError
 from harness.plan.ledger import Ledger, writing
 from harness.plan.lock import Lock, ModelPin, require_lock
 from harness.plan.pinning import pin
@@ -35,7 +36,11 @@ def lock_plan(study: Study, name: str) -> tuple[Lock, bool]:
                     f"{study.relative(folder)} holds data, but {LEDGER_NAME} has no lock of {name}. A plan cannot be "
                     f"locked after its data exist. Restore {LEDGER_NAME} from version control."
                 )
-        locked = {"plan": source.plan.canonical(), "pins": (pins := pin(study, source)).model_dump()}
+        try:
+            pins = pin(study.root, source.plan)
+        except FieldError as error:
+            raise source.refusal(error.place, str(error)) from error
+        locked = {"plan": source.plan.canonical(), "pins": pins.model_dump()}
         digest = canonical_digest(locked)
         prose = _prose(Lock(name, digest, source.plan, pins))
         ledger.append("lock", name, f"Lock of {markdown(name)}", prose, {"hash": digest, "locked": locked}, {})

@@ -1,92 +1,80 @@
 """Turning a plan's names into fixed things, and finding those same things again for a run."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from harness.errors import IntegrityError
-from harness.files import canonical_digest
+from harness.benchmarks import hub_commits, load_problems
+from harness.errors import IntegrityError, UsageError
+from harness.files import canonical_digest, content_digest
 from harness.plan.code import code_digests
-from harness.plan.lock import DISJOINT_PARTS, BenchmarkPin, Lock, ModelPin, Pins
-from harness.plan.schema import Benchmark, Model, Plan
-from harness.plan.source import PlanSource
-from harness.study import Study
-from sampling.benchmarks.arithmetic import Arithmetic
+from harness.plan.fields import FieldError
+from harness.plan.lock import DISJOINT_PARTS, BenchmarkPin, ModelPin, Pins
+from harness.plan.schema import Plan
+from harness.plan.subjects import Benchmark, Model
 from sampling.benchmarks.protocol import Problem
+from sampling.checkers.catalogue import open_checker
 from sampling.checkpoints import Checkpoint, folder_digest, hub_commit
 from sampling.errors import SetupError
 from sampling.seeds import derive_seed
 
 
-def pin(study: Study, source: PlanSource) -> Pins:
-    plan = source.plan
-    benchmarks: dict[str, BenchmarkPin] = {}
+def pin(root: Path, plan: Plan) -> Pins:
+    """Relative paths start at `root`. Raises FieldError for the entry that cannot be pinned."""
+    benchmarks, models = {}, {}
     for index, benchmark in enumerate(plan.benchmarks):
-        try:
-            benchmarks[benchmark.name] = _pin_benchmark(plan, benchmark)
-        except SetupError as error:
-            raise source.refusal(("benchmarks", index), str(error)) from error
-    models: dict[str, ModelPin] = {}
+        with _blaming("benchmarks", index):
+            commits = hub_commits(benchmark)
+            benchmarks[benchmark.name] = pin_benchmark(plan, benchmark, load_problems(root, benchmark, commits), commits)
     owners: dict[object, str] = {}
     for index, model in enumerate(plan.models):
-        try:
-            found = models[model.name] = ModelPin() if plan.simulated else _pin_model(study, model)
-        except SetupError as error:
-            raise source.refusal(("models", index, "source"), str(error)) from error
+        with _blaming("models", index, "source"):
+            found = models[model.name] = ModelPin() if plan.simulated else pin_model(root, model)
         owner = owners.setdefault(found.sha256 or found.commit or model.source, model.name)
         if owner != model.name:
             message = f"is the same checkpoint as {owner}, so leaving one out would not hold it out. Remove one"
-            raise source.refusal(("models", index), message)
+            raise FieldError(("models", index), message)
     pins = Pins(models=models, benchmarks=benchmarks, code=code_digests())
     if shared := pins.shared_problems():
-        raise source.refusal(("benchmarks",), f"{shared[0]}. Use benchmarks that have no problem in common")
+        raise FieldError(("benchmarks",), f"{shared[0]}. Use benchmarks that have no problem in common")
     return pins
 
 
-def pinned_checkpoint(study: Study, model: Model, pinned: ModelPin) -> Checkpoint:
-    """`model` comes from the plan's file, since a lock holds no absolute path."""
+def pin_model(root: Path, model: Model) -> ModelPin:
+    checkpoint, pinned = pin_checkpoint(root, model.source, model.revision)
+    template = model.chat_template or checkpoint.chat_template()
+    if not template and (model.prompt in ("chat", "thinking") or model.system):
+        raise SetupError(f"{model.source} has no chat template. Give it a `chat_template`, or `prompt: few_shot`.")
+    return pinned.model_copy(update={"chats": bool(template), "thinks": "<think>" in template})
+
+
+def pin_checkpoint(root: Path, source: str, revision: str) -> tuple[Checkpoint, ModelPin]:
+    folder = _folder(root, source)
+    if folder.is_dir():
+        checkpoint, digest = Checkpoint(str(folder)), folder_digest(folder)
+    else:
+        checkpoint, digest = Checkpoint(source, hub_commit(source, revision)), None
+    return checkpoint, ModelPin(commit=checkpoint.commit, sha256=digest, context=checkpoint.context())
+
+
+def pinned_checkpoint(root: Path, source: str, pinned: ModelPin) -> Checkpoint:
+    """`source` comes from the plan's file, since a lock holds no absolute path."""
     if pinned.commit:
-        return Checkpoint(model.source, pinned.commit)
-    folder = _folder(study, model)
+        return Checkpoint(source, pinned.commit)
+    folder = _folder(root, source)
     if (found := folder_digest(folder)) != pinned.sha256:
         raise IntegrityError(
-            f"the files of {model.name} in {folder} have changed since the lock "
-            f"(locked {pinned.sha256}, now {found}).\nNothing was sampled. Restore them."
+            f"the files in {folder} have changed since the lock (locked {pinned.sha256}, now {found}).\n"
+            "Nothing was sampled. Restore them."
         )
     return Checkpoint(str(folder))
 
 
-def pinned_problems(lock: Lock, dataset: str) -> dict[str, Problem]:
-    pinned = lock.pins.benchmarks[dataset]
-    problems = {p.id: p for p in _all_problems(lock.plan.benchmark(dataset)) if p.id in pinned.text_hashes}
-    if _content_digest(problems.values()) != pinned.sha256:
-        raise IntegrityError(
-            f"the problems of {dataset} have changed since the lock. Nothing was sampled. Restore them."
-        )
-    return problems
-
-
-def _folder(study: Study, model: Model) -> Path:
-    return (study.root / Path(model.source).expanduser()).resolve()
-
-
-def _pin_model(study: Study, model: Model) -> ModelPin:
-    folder = _folder(study, model)
-    if folder.is_dir():
-        return ModelPin(sha256=folder_digest(folder), context=Checkpoint(str(folder)).context())
-    commit = hub_commit(model.source, model.revision)
-    return ModelPin(commit=commit, context=Checkpoint(model.source, commit).context())
-
-
-def _all_problems(benchmark: Benchmark) -> list[Problem]:
-    return Arithmetic(benchmark.steps).problems()
-
-
-def _pin_benchmark(plan: Plan, benchmark: Benchmark) -> BenchmarkPin:
+def pin_benchmark(plan: Plan, benchmark: Benchmark, problems: Sequence[Problem], commits: list[str]) -> BenchmarkPin:
     """Split once, by the seed alone and so alike for all models. Criterion c may use any problem."""
-    distinct = {problem.text_hash: problem for problem in reversed(_all_problems(benchmark))}
-    order = sorted(distinct.values(), key=lambda p: (derive_seed(plan.seed, "split", benchmark.name, p.id), p.id))
-    counts = benchmark.problems.model_dump()
-    counts |= ({} if plan.criteria.a else dict.fromkeys(DISJOINT_PARTS, 0)) | ({} if plan.criteria.c else {"oracle": 0})
+    order = sorted(problems, key=lambda problem: (derive_seed(plan.seed, "split", problem.text_hash), problem.id))
+    counts = plan.problem_counts(benchmark)
     disjoint = sum(counts[part] for part in DISJOINT_PARTS)
     if max(disjoint, counts["oracle"]) > len(order):
         asked = " + ".join(f"{counts[part]} {part}" for part in DISJOINT_PARTS)
@@ -99,12 +87,49 @@ def _pin_benchmark(plan: Plan, benchmark: Benchmark) -> BenchmarkPin:
         start += counts[part]
     parts["reference"] = (parts["predictor"] or parts["oracle"])[: plan.reference.problems]
     used = order[: max(disjoint, counts["oracle"])]
+    _check_golds(benchmark, used)
     return BenchmarkPin(
+        commits=commits,
         sha256=_content_digest(used),
         parts={part: [problem.id for problem in problems] for part, problems in parts.items()},
         text_hashes={problem.id: problem.text_hash for problem in used},
     )
 
 
+def pinned_problems(root: Path, benchmark: Benchmark, pinned: BenchmarkPin) -> dict[str, Problem]:
+    problems = {p.id: p for p in load_problems(root, benchmark, pinned.commits) if p.id in pinned.text_hashes}
+    if _content_digest(problems.values()) != pinned.sha256:
+        raise IntegrityError(
+            f"the problems of {benchmark.name} have changed since the lock. Nothing was sampled. Restore "
+            f"{', '.join(benchmark.path) or benchmark.source}."
+        )
+    return problems
+
+
+@contextmanager
+def _blaming(*place: str | int) -> Iterator[None]:
+    try:
+        yield
+    except (SetupError, UsageError) as error:
+        raise FieldError(place, str(error)) from error
+
+
+def _folder(root: Path, source: str) -> Path:
+    return (root / Path(source).expanduser()).resolve()
+
+
+def _check_golds(benchmark: Benchmark, problems: Sequence[Problem]) -> None:
+    if benchmark.checker == "math" and problems and all(re.fullmatch(r"\(?[A-J]\)?", p.gold) for p in problems):
+        raise SetupError("every answer is a letter, which the math checker would misread. Set the checker to choice")
+    with closing(open_checker(benchmark.checker, unsafe_no_sandbox=True)) as checker:  # it runs nothing here
+        for problem in problems:
+            try:
+                checker.validate_gold(problem.full_gold())
+            except ValueError as error:
+                raise SetupError(f"problem {problem.id} does not suit the {benchmark.checker} checker: {error}") from error
+
+
 def _content_digest(problems: Iterable[Problem]) -> str:
-    return canonical_digest({problem.id: [problem.question, problem.gold] for problem in problems})
+    return canonical_digest(
+        {p.id: [content_digest(text.encode(errors="replace")) for text in (p.question, p.gold, p.public)] for p in problems}
+    )

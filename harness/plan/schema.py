@@ -4,9 +4,11 @@ The defaults belong to `format: 1` and never change. A field added later must de
 """
 
 from pathlib import PurePath
+from collections.abc import Iterable
+from harness.errors import suggestion
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_serializer, field_validator, model_validator
 
 from harness.plan.fields import (
     Alpha,
@@ -27,81 +29,26 @@ from harness.plan.fields import (
     shorthand_for,
 )
 from harness.plan.guidance import BASELINE, BestOfN, Method
-from sampling.benchmarks.arithmetic import CHAT_PROMPT, FEW_SHOT_STOP, Arithmetic
+from harness.plan.subjects import Benchmark, Model, Problems, Prompts, Sampling
+from sampling.benchmarks.catalogue import SATURATION_CHECK
 from sampling.depths import Depth
 
 PLAN_FORMAT = 1
+CHECKUP = {"checkup": True}  # as a validation context, it allows a plan with no criterion
 QUARTER = Depth("percent", 25)
 Test = Literal["bootstrap", "signflip", "steiger"]
 
 
-class Sampling(Section):
-    temperature: float = Field(0.7, gt=0, le=2)
-    top_p: float = Field(1.0, gt=0, le=1)
-    top_k: int = Field(0, ge=0, le=1_000_000)
-    min_p: float = Field(0.0, ge=0, lt=1)
-    repetition_penalty: float = Field(1.0, gt=0, le=2)
-    max_tokens: int = Field(2048, ge=2, le=1_000_000)
-
-
-class Model(Section):
-    source: str = Field(min_length=1, max_length=1000)
-    name: Name = ""
-    revision: Name = "main"
-    prompt: Literal["few_shot", "chat"] = "few_shot"
-    tensor_parallel: Count = 1
-    sampling: Sampling = Sampling()
+class Screening(Section):
+    criteria: SetOf[Literal["a", "c"]] = ["c"]  # noqa: RUF012
+    chains: Replicates = 32
+    min_pass_rate: float = Field(0.1, ge=0, le=1)
+    max_pass_rate: float = Field(0.9, ge=0, le=1)
 
     @model_validator(mode="after")
-    def _named(self) -> Self:
-        self.name = self.name or PurePath(self.source).name or self.source
-        return self
-
-    @field_serializer("source")
-    def _without_absolute_path(self, source: str) -> str:
-        """A lock is published, so it names no place on this machine. The folder's content is pinned instead."""
-        return f".../{PurePath(source).name}" if PurePath(source).is_absolute() or source.startswith("~") else source
-
-
-class Problems(Section):
-    predictor: ProblemCount = 30
-    tuning: ProblemCount = 0
-    outcome: ProblemCount = 100
-    oracle: ProblemCount = 100
-
-
-class Prompts(Section):
-    chat: str = CHAT_PROMPT
-    few_shot: str = ""
-    stop: SetOf[Annotated[str, Field(min_length=1, max_length=100)]] = list(FEW_SHOT_STOP)  # noqa: RUF012
-
-    @field_validator("chat", "few_shot")
-    @classmethod
-    def _holds_the_question(cls, prompt: str) -> str:
-        if prompt and "{question}" not in prompt:
-            raise ValueError("must contain {question}")
-        return prompt
-
-    @field_validator("stop")
-    @classmethod
-    def _within_vllm_limit(cls, stop: list[str]) -> list[str]:
-        if len(stop) > 4:
-            raise ValueError("vLLM takes at most 4 stop strings")
-        return stop
-
-
-class Benchmark(Section):
-    source: Literal["arithmetic"]
-    name: Name = ""
-    steps: int = Field(3, ge=1, le=50)
-    problems: Problems = Problems()
-    prompts: Prompts = Prompts()
-
-    @model_validator(mode="after")
-    def _resolved(self) -> Self:
-        self.name = self.name or self.source
-        self.prompts.chat = self.prompts.chat or CHAT_PROMPT
-        self.prompts.few_shot = self.prompts.few_shot or Arithmetic(self.steps).few_shot_prompt()
+    def _ordered(self) -> Self:
+        if self.min_pass_rate >= self.max_pass_rate:
+            raise FieldError(("min_pass_rate",), "must be below max_pass_rate")
         return self
 
 
@@ -123,6 +70,7 @@ class OracleTree(PredictorTree):
 
 class CriterionA(Section):
     depth: OneDepth = QUARTER
+    benchmarks: SetOf[Name] = Field(default_factory=list)
     outcomes: SetOf[Name] = Field(default_factory=list)
     alpha: Alpha = 0.05
     min_error_reduction: Share = 0.10
@@ -134,6 +82,7 @@ class CriterionA(Section):
 
 class CriterionC(Section):
     depth: OneDepth = QUARTER
+    benchmarks: SetOf[Name] = Field(default_factory=list)
     max_ratio: float = Field(5.0, gt=1, le=100)
     alpha: Alpha = 0.05
     consequence: Sentence = "Report the single-stage bound as uninformative."
@@ -168,11 +117,13 @@ class Plan(Section):
     )
     sampling: Sampling = Sampling()
     problems: Problems = Problems()
+    screening: Screening = Screening(criteria=[])
     reference: Reference = Reference()
     predictor: PredictorTree = PredictorTree()
     oracle: OracleTree = OracleTree()
     guidance: list[Method] = Field(default_factory=list, max_length=50)
     criteria: Criteria
+    max_checker_failures: float = Field(0.05, ge=0, lt=1)
     bootstrap_draws: int = Field(2000, ge=200, le=100_000)
     problems_per_unit: Count = 8
     simulation: Simulation = Simulation()
@@ -187,8 +138,35 @@ class Plan(Section):
     def benchmark(self, name: str) -> Benchmark:
         return next(benchmark for benchmark in self.benchmarks if benchmark.name == name)
 
-    def cells(self) -> list[tuple[str, str]]:
-        return sorted((model.name, benchmark.name) for model in self.models for benchmark in self.benchmarks)
+    def cells(self, criterion: str | None = None) -> list[tuple[str, str]]:
+        """All of them, or those on which a criterion is decided."""
+        datasets = getattr(self.criteria, criterion).benchmarks if criterion else [b.name for b in self.benchmarks]
+        return sorted((model.name, dataset) for model in self.models for dataset in datasets)
+
+    def prompts(self, model: str, dataset: str) -> Prompts:
+        return self.model(model).prompts.get(dataset, self.benchmark(dataset).prompts)
+
+    def checker(self, dataset: str) -> str:
+        return "integer" if self.simulated else self.benchmark(dataset).checker
+
+    def votes(self, dataset: str) -> bool:
+        """Programs cannot be pooled, so for code the pass rate stands in for majority vote."""
+        return self.checker(dataset) != "code"
+
+    def screens(self, role: str) -> bool:
+        criterion = {"predictor": "a", "tuning": "a", "outcome": "a", "oracle": "c"}.get(role)
+        return criterion in self.screening.criteria
+
+    def problem_counts(self, benchmark: Benchmark) -> dict[str, int]:
+        """By part, with 0 for those that the plan does not use."""
+        a, counts = self.criteria.a, benchmark.problems
+        guided = a is not None and benchmark.name in a.benchmarks
+        return {
+            "predictor": counts.predictor * (a is not None or not self.criteria.names),
+            "outcome": counts.outcome * guided,
+            "tuning": counts.tuning * guided,
+            "oracle": counts.oracle * (self.criteria.c is not None),
+        }
 
     def tree(self, role: str) -> PredictorTree:
         """A tree's settings, with the depth at which its criterion decides."""
@@ -210,19 +188,39 @@ class Plan(Section):
         return value
 
     @model_validator(mode="after")
-    def _resolved(self) -> Self:
+    def _resolved(self, info: ValidationInfo) -> Self:
         for section in ("models", "benchmarks", "guidance"):
             require_distinct(section, [entry.name for entry in getattr(self, section)])
-        for model in self.models:
+        for index, model in enumerate(self.models):
             model.sampling = inherit(model.sampling, self.sampling)
+            self._require_benchmarks(("models", index, "prompts"), model.prompts)
+            model.prompts = {name: inherit(own, self.benchmark(name).prompts) for name, own in model.prompts.items()}
         for benchmark in self.benchmarks:
             benchmark.problems = inherit(benchmark.problems, self.problems)
-        if not self.criteria.names:
+        if not self.criteria.names and info.context != CHECKUP:
             raise FieldError(("criteria",), "name at least one criterion, such as `a: {}`")
+        self._choose_benchmarks()
         self._check_guidance()
         self._check_problem_counts()
         self._check_depths()
         return self
+
+    def _require_benchmarks(self, place: tuple[str | int, ...], names: Iterable[str]) -> None:
+        known = [benchmark.name for benchmark in self.benchmarks]
+        for name in names:
+            if name not in known:
+                raise FieldError(place, f"{name!r} is not the name of a benchmark of this plan; {suggestion(name, known)}")
+
+    def _choose_benchmarks(self) -> None:
+        deciding = sorted(benchmark.name for benchmark in self.benchmarks if benchmark.source != SATURATION_CHECK)
+        for name in self.criteria.names:
+            criterion, place = getattr(self.criteria, name), ("criteria", name, "benchmarks")
+            criterion.benchmarks = criterion.benchmarks or deciding or sorted(b.name for b in self.benchmarks)
+            self._require_benchmarks(place, criterion.benchmarks)
+            if name == "a" and not set(criterion.benchmarks) <= set(deciding):
+                raise FieldError(place, "GSM8K is a saturation check and cannot be used in criterion a. Use others")
+        if self.criteria.a and self.criteria.a.depth.unit == "percent per problem":
+            raise FieldError(("criteria", "a", "depth"), "must be one depth for the whole cell, such as 25%")
 
     def _check_guidance(self) -> None:
         names = [method.name for method in self.guidance]
@@ -250,7 +248,8 @@ class Plan(Section):
                 needed["tuning"] = f"choosing among the settings of {tuned[0]}"
         for index, benchmark in enumerate(self.benchmarks):
             for part, user in needed.items():
-                if not getattr(benchmark.problems, part):
+                criterion = getattr(self.criteria, "c" if part == "oracle" else "a")
+                if benchmark.name in criterion.benchmarks and not getattr(benchmark.problems, part):
                     owner = ("benchmarks", index) if getattr(self.problems, part) else ()
                     raise FieldError((*owner, "problems", part), f"is 0, but {user} needs {part} problems")
 

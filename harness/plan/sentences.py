@@ -21,7 +21,9 @@ def statements(plan: Plan) -> dict[str, Statement]:
 
 
 def depth_in_words(depth: Depth) -> str:
-    return f"{depth} tokens" if depth.unit == "tokens" else f"{depth} of the cell's mean reference length"
+    if depth.relative:
+        return f"{depth.amount:g}% of the {'cell' if depth.unit == 'percent' else 'problem'}'s mean reference length"
+    return f"{depth} tokens" if depth.unit == "tokens" else str(depth)
 
 
 def plan_warnings(plan: Plan) -> list[str]:
@@ -30,16 +32,30 @@ def plan_warnings(plan: Plan) -> list[str]:
     if a := plan.criteria.a:
         if len(plan.models) < a.min_models:
             warnings.append(f"Criterion a needs {a.min_models} models and the plan has {len(plan.models)}.")
+        elif "signflip" in a.guard_tests and len(a.outcomes) * 2 ** (1 - len(plan.models)) > a.alpha:
+            warnings.append(f"Criterion a cannot pass: with {len(plan.models)} models the sign flip cannot reach alpha.")
+        elif (len(plan.models) - 2) * len(a.benchmarks) - 3 < FEWEST_RESIDUAL_DF:
+            warnings.append("Criterion a has too few cells to fit its model and will not be testable.")
+        if plan.screens("predictor"):
+            warnings.append("Criterion a uses screened problems, so each model is judged on problems of its own.")
         if not a.guard_tests:
             warnings.append("Criterion a has no guard test, so the false rate of its PASS is not calibrated.")
         if a.kill_tests != CriterionA().kill_tests:
             warnings.append("Criterion a departs from the study design, whose kill tests are Steiger and bootstrap.")
-        sizes = {benchmark.problems.predictor for benchmark in plan.benchmarks}
+        sizes = {benchmark.problems.predictor for benchmark in map(plan.benchmark, a.benchmarks)}
         if (plan.predictor.roots, plan.predictor.continuations, sizes) != (4, 4, {30}):
             warnings.append("Criterion a's predictor is not the standard checkup of 30 problems at R = m = 4.")
     if plan.criteria.c and min(plan.oracle.roots, plan.oracle.continuations) < 8:
         warnings.append("Criterion c seldom passes below R = m = 8, because the oracle's choice is then noisy.")
+    if c := plan.criteria.c:
+        small = sum(plan.benchmark(name).problems.oracle < ENOUGH_INFORMATIVE for name in c.benchmarks)
+        if 2 * small >= len(c.benchmarks):
+            warnings.append(f"Criterion c needs {ENOUGH_INFORMATIVE} oracle problems a cell and will not be testable.")
     return warnings
+
+
+def _ungraded(plan: Plan) -> str:
+    return f"the checker fails on over {plan.max_checker_failures * 100:g}% of chains"
 
 
 def _state_a(plan: Plan, a: CriterionA) -> Statement:
@@ -50,10 +66,11 @@ def _state_a(plan: Plan, a: CriterionA) -> Statement:
     return Statement(
         f"V at {depth_in_words(a.depth)} (R = {plan.predictor.roots}, m = {plan.predictor.continuations}) predicts the "
         f"gain of {' or '.join(a.outcomes)} over majority vote at equal tokens, on held-out models and problems, "
-        "better than dataset, p(1-p) and chain length do.",
+        f"better than dataset, p(1-p) and chain length do ({', '.join(a.benchmarks)}).",
         {
             "NOT_TESTABLE": f"fewer than {a.min_models} models, a fold with under {FEWEST_RESIDUAL_DF} residual "
-            "degrees of freedom, nothing left to predict, or problems shared by predictor and outcome",
+            "degrees of freedom, nothing left to predict, problems shared by predictor and outcome, or "
+            + _ungraded(plan),
             "FAIL": f"{every}{' and '.join(kill)} p > {a.alpha:g}, and the error falls by less than "
             f"{a.min_error_reduction * 100:g}%",
             "PASS": f"{some}{' or '.join(kill)} p <= {a.alpha:g}, the error falls by at least "
@@ -67,10 +84,12 @@ def _state_a(plan: Plan, a: CriterionA) -> Statement:
 def _state_c(plan: Plan, c: CriterionC) -> Statement:
     return Statement(
         f"At {depth_in_words(c.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}), the single-stage "
-        f"bound is within {c.max_ratio:g} times the oracle's held-out gain in most cells.",
+        f"bound is within {c.max_ratio:g} times the oracle's held-out gain in most cells "
+        f"({', '.join(c.benchmarks)}).",
         {
             "NOT_TESTABLE": f"at most half of the cells have {ENOUGH_INFORMATIVE} informative problems and a "
-            "between-root variance clearly above 0",
+            "between-root variance clearly above 0, or "
+            + _ungraded(plan),
             "FAIL": f"in more than half of the cells the bound is positive and above {c.max_ratio:g} times the gain",
             "PASS": f"Simes' test that most cells are within that factor has p <= {c.alpha:g}",
             "INCONCLUSIVE": "any other case",

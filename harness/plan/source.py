@@ -56,7 +56,7 @@ class PlanSource:
         try:
             return cls(name, Plan.model_validate(document.value), document)
         except ValidationError as error:
-            problems = [document.problem(*_explained(details)) for details in error.errors()[:_MOST_SHOWN]]
+            problems = [document.problem(*explained(details)) for details in error.errors()[:_MOST_SHOWN]]
             raise UsageError("\n  ".join([f"{document.shown_as} is not a valid plan", *problems])) from error
 
     def refusal(self, place: Place, message: str) -> UsageError:
@@ -71,8 +71,13 @@ class PlanSource:
         ]
 
 
-def _explained(details: ErrorDetails) -> tuple[Place, str]:
-    place = tuple(part for part in details["loc"] if part not in METHODS)  # pydantic adds a union's tag
+def changed_fields(old: Plan, new: Plan) -> list[str]:
+    changes = _walk(old.canonical(), new.canonical(), (), "")
+    return ["{} from {} to {}".format(field.lstrip("."), *_contrasted(*values)) for _, field, *values in changes]
+
+
+def explained(details: ErrorDetails) -> tuple[Place, str]:
+    place = tuple(part for part in details["loc"] if part not in (*METHODS, "[key]"))  # pydantic adds a union's tag
     cause = details.get("ctx", {}).get("error")
     if isinstance(cause, FieldError):
         return (*place, *cause.place), str(cause)

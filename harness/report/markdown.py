@@ -6,7 +6,9 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from harness.criteria.verdict import SIMULATED_NOTICE, verdict_file
+from harness.criteria.disclosures import SIMULATED_NOTICE
+from harness.criteria.verdict import verdict_file
+from harness.plan.siblings import sibling_notices
 from harness.errors import UsageError
 from harness.evidence import Evidence, published_roles
 from harness.files import content_digest, write_atomically
@@ -51,8 +53,7 @@ def _render(ledger: Ledger, lock: Lock) -> str:
         for name, entry in entries.items()
         if entry.body["code"]["analysis"] != lock.pins.code["analysis"]
     ]
-    if siblings := [name for name in ledger.locked_plans() if name != lock.name]:
-        disclosures.append(f"The same ledger also locks: {', '.join(siblings)}.")
+    disclosures = sibling_notices(ledger, lock) + disclosures
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         undefined=StrictUndefined,

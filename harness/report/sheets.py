@@ -43,6 +43,7 @@ def profile_in_full(profile: Rows, title: str) -> Sheet:
         return str(row["depth"]) if exact else f"{row['depth']} ({row['offset']})"
 
     header = ["model", "benchmark", "depth", "p", "sigma2", "V [95%]", "naive V", "informative"]
+    header += ["roots ended"] * ("ended" in profile[0] if profile else 0)
     rows = [
         [
             *_cell(row),
@@ -52,10 +53,19 @@ def profile_in_full(profile: Rows, title: str) -> Sheet:
             with_interval(row["v"], row["v_ci"]),
             number(row["v_naive"], 2),
             f"{row['informative']}/{row['problems']}",
+            *([f"{row['ended']:.0%}"] if "ended" in row else []),
         ]
         for row in profile
     ]
     return Sheet(title, header, rows)
+
+
+def checkup_profile(profile: Rows) -> Sheet:
+    rows = [
+        [f"{row['depth']} tokens ({row['share']})", with_interval(row["v"], row["v_ci"]), number(row["p"], 2), "decides" * (row["share"] == "25%")]
+        for row in profile
+    ]
+    return Sheet("V: the share of outcome variance already settled", ["depth", "V [90%]", "pass rate", ""], rows, 1)
 
 
 def gains(rows: Rows) -> Sheet:
@@ -100,10 +110,16 @@ def tightness(rows: Rows) -> Sheet:
 
 
 def data_quality(units: pd.DataFrame) -> Sheet:
-    keys, counts = ["model", "dataset", "role", "arm"], ["chains", "tokens", "truncated", "unparsed"]
+    keys, counts = ["model", "dataset", "role", "arm"], ["chains", "tokens", "truncated", "unparsed", "ungraded"]
     totals = units.groupby(keys, sort=False)[counts].sum().reset_index().sort_values(keys[:2], kind="stable")
     body = [[*row[:4], *(f"{count:,}" for count in row[4:])] for row in totals.itertuples(index=False)]
     return Sheet("Tokens and data quality", ["model", "benchmark", "role", "arm", *counts], body, labels=4)
+
+
+def grades(rows: Rows, title: str) -> Sheet:
+    words = {True: "right", False: "wrong", None: "checker failed"}
+    body = [[str(r["id"])[:60], words[r["correct"]], (r["answer"] or "")[:30], r["reason"][:70]] for r in rows]
+    return Sheet(title, ["id", "grade", "answer", "reason"], body, labels=4)
 
 
 def lomo_lines(statistics: Mapping[str, Any]) -> list[str]:
@@ -126,7 +142,7 @@ def estimate_lines(verdict: Mapping[str, Any]) -> list[str]:
     values = sorted(row["v"] for row in s["tightness"] if row["v"] is not None)
     spread = f"V from {number(values[0], 2)} to {number(values[-1], 2)}" if values else "V undefined"
     return [
-        f"{s['readable']} of {s['cells']} cells readable, {s['flagged']} flagged; m = {s['continuations']}, {spread}"
+        f"{s['readable']} of {s['planned_cells']} cells readable, {s['flagged']} flagged; m = {s['continuations']}, {spread}"
     ]
 
 

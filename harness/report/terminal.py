@@ -1,5 +1,6 @@
 """Results on a terminal. Everything passes through `printable`, and nothing is read as markup."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.criteria.verdict import SIMULATED_NOTICE
+from harness.criteria.disclosures import SIMULATED_NOTICE
 from harness.plan.lock import Lock
 from harness.plan.locking import pin_in_words
 from harness.plan.sentences import plan_warnings, statements
@@ -21,6 +22,7 @@ from harness.units import planned_units
 
 if TYPE_CHECKING:
     from harness.audit import Audit
+    from harness.checkups.result import Checkup
 
 _STYLES = {"PASS": "bold green", "FAIL": "bold red"}
 _TALLY = {"PASS": "passed", "FAIL": "failed", "INCONCLUSIVE": "inconclusive", "NOT_TESTABLE": "not testable"}
@@ -32,6 +34,10 @@ class Terminal:
 
     def line(self, text: str = "", style: str = "") -> None:
         self._console.print(Text(printable(text), style), soft_wrap=True)
+
+    def paragraph(self, text: str, style: str = "") -> None:
+        for line in textwrap.wrap(text, self._console.width) if self._console.is_terminal else [text]:
+            self.line(line, style)
 
     def rule(self, text: str, style: str = "bold") -> None:
         self.line(f" {text} ".center(min(self._console.width, 100), "="), style)
@@ -49,14 +55,14 @@ class Terminal:
         Console(width=width, highlight=False).print(table)
         self.line()
 
-    def lock(self, lock: Lock, is_new: bool) -> None:
+    def lock(self, lock: Lock, is_new: bool, warnings: Sequence[str]) -> None:
         if is_new:
             self.rule(f"{lock.name}, with every default resolved")
             for line in yaml.dump(lock.plan.canonical(), Dumper=_EscapingDumper, **_YAML_STYLE).splitlines():
                 self.line(line)
             self.rule("pinned")
             for name, model in sorted(lock.pins.models.items()):
-                self.line(f"{name}: {pin_in_words(model)}")
+                self.line(f"{name}: {pin_in_words(model)}" + _prompt_styles(lock, name))
             for name, benchmark in sorted(lock.pins.benchmarks.items()):
                 self.line(
                     f"{name}: " + ", ".join(f"{len(ids)} {part}" for part, ids in benchmark.parts.items()) + " problems"
@@ -69,12 +75,12 @@ class Terminal:
                     self.line(f"  {verdict:<13} {condition}")
                 self.line(f"On FAIL: {statement.consequence}")
             self.line()
-            for warning in plan_warnings(lock.plan):
+            for warning in warnings:
                 self.line(f"note: {warning}", "yellow")
         self.line(f"{'Locked' if is_new else 'Already locked, and unchanged:'} {lock.name}: {lock.hash}", "bold")
         self.line(f"Commit LOCKFILE.md and post that hash in public, then: harness run {lock.name}")
 
-    def verdicts(self, lock: Lock, verdicts: Sequence[Mapping[str, Any]], plan_file: str, seconds: float) -> None:
+    def verdicts(self, lock: Lock, verdicts: Sequence[Mapping[str, Any]], plan_file: str, notices: Sequence[str], seconds: float) -> None:
         self.rule(f"{lock.name}, lock {lock.hash[:12]}")
         if lock.plan.simulated:
             self.line(SIMULATED_NOTICE, "bold yellow")
@@ -84,9 +90,33 @@ class Terminal:
             self.line(f"{plan_file}::criterion_{verdict['criterion']} {word}", _STYLES.get(word, "bold yellow"))
             for line in verdict_lines(verdict):
                 self.line(f"    {line}")
+        for notice in dict.fromkeys([*notices, *(line for verdict in verdicts for line in verdict["disclosures"])]):
+            if notice != SIMULATED_NOTICE:
+                self.line(f"note: {notice}", "yellow")
         tally = Counter(verdict["verdict"] for verdict in verdicts)
         style = _STYLES["FAIL"] if tally["FAIL"] else _STYLES["PASS"] if set(tally) == {"PASS"} else "bold yellow"
         self.rule(", ".join(f"{count} {_TALLY[word]}" for word, count in tally.items()) + f" in {seconds:.1f}s", style)
+
+    def checkup(self, result: "Checkup") -> None:
+        style = {"GO": "bold green", "NO_GO": "bold red"}.get(result.recommendation, "bold yellow")
+        self.rule(f"{result.recommendation}: {result.model} on {result.benchmark}", style)
+        for line in result.reasons:
+            self.paragraph(line)
+        self.line()
+        self.sheet(sheets.checkup_profile(result.profile))
+        if result.bound is not None:
+            self.paragraph(
+                f"Keeping the best of 4 prefixes at {result.deciding_depth} tokens can add at most "
+                f"{100 * result.bound:.1f} points to the pass rate, even with a perfect scorer."
+            )
+        if (final := result.pass_at_n)["headroom"] is not None:
+            self.paragraph(
+                f"Apart from that, a perfect check of finished answers would add {100 * final['headroom']:.1f} points: "
+                f"pass@{final['n']} is {final['pass_at_n']:.1%} and {final['baseline']} {final['baseline_accuracy']:.1%}."
+            )
+        for line in result.disclosures:
+            self.paragraph(line, "yellow")
+        self.line(f"{result.tokens:,} tokens on {result.problems} problems; exploratory. Figure: {result.figure}")
 
     def audit(self, audit: "Audit", beyond: Sequence[str]) -> None:
         for finding in audit.findings:
@@ -103,6 +133,11 @@ class Terminal:
         self.line(f"Ledger head: {audit.head}")
         outcome = plural(len(audit.findings), "finding") if audit.findings else "clean"
         self.rule(f"audit: {outcome}", _STYLES["FAIL" if audit.findings else "PASS"])
+
+
+def _prompt_styles(lock: Lock, model: str) -> str:
+    styles = sorted({lock.prompt_style(model, dataset) for dataset in lock.pins.benchmarks})
+    return "" if lock.plan.simulated else f", prompted as {' and '.join(styles)}"
 
 
 def verdict_lines(verdict: Mapping[str, Any]) -> list[str]:

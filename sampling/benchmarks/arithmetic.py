@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from itertools import accumulate, count, pairwise
 
 from sampling.benchmarks.protocol import Problem
+from sampling.prompts import Templates
 from sampling.seeds import derive_seed
 
 MOST_PROBLEMS = 2000
-CHAT_PROMPT = "{question}\nShow each addition on a line of its own, then end with a line `Answer: N`."
-FEW_SHOT_STOP = ("\n\n",)
 _EXAMPLES = 4
 
 
@@ -23,12 +22,13 @@ class Arithmetic:
             for terms in self._sums(_EXAMPLES + MOST_PROBLEMS)[_EXAMPLES:]
         ]
 
-    def few_shot_prompt(self) -> str:
+    def templates(self) -> Templates:
         solved = []
         for terms in self._sums(_EXAMPLES):
             lines = [f"{before} + {after - before} = {after}\n" for before, after in pairwise(accumulate(terms))]
             solved.append(f"Q: {_question(terms)}\n{''.join(lines)}Answer: {sum(terms)}\n\n")
-        return "".join(solved) + "Q: {question}\n"
+        chat = "{question}\nShow each addition on a line of its own, then end with a line `Answer: N`."
+        return Templates(chat, "".join(solved) + "Q: {question}\n", stop=("\n\n",))
 
     def _sums(self, wanted: int) -> list[tuple[int, ...]]:
         found: dict[tuple[int, ...], None] = {}

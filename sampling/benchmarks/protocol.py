@@ -1,24 +1,39 @@
-"""What every benchmark provides."""
+"""A problem, and how a benchmark's rows become problems."""
 
 import hashlib
 import unicodedata
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, TypeAlias
+
+Row: TypeAlias = Mapping[str, Any]
+Columns: TypeAlias = Mapping[str, tuple[str, ...]]  # a field, and the headings that it goes by, best first
+
+
+def text_hash(question: str) -> str:
+    """The same for questions that differ only in case, spacing or Unicode form."""
+    normal = "".join(unicodedata.normalize("NFKC", question).casefold().split())
+    return hashlib.sha256(normal.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    id: str
+    id: str  # enters locks and reports, so it never holds a benchmark's own text
     question: str
     gold: str
+    public: str = ""  # for code: the tests that the question shows, which guidance may run
 
     @property
     def text_hash(self) -> str:
-        """The same for questions that differ only in case, spacing or Unicode form."""
-        normal = "".join(unicodedata.normalize("NFKC", self.question).casefold().split())
-        return hashlib.sha256(normal.encode()).hexdigest()[:16]
+        return text_hash(self.question)
+
+    def full_gold(self) -> str:
+        """What the checker compares with. `gold` may hold it packed."""
+        return self.gold
 
 
-class Benchmark(Protocol):
-    def problems(self) -> list[Problem]:
-        """Every problem, each with an id of its own."""
+@dataclass(frozen=True, slots=True)
+class Layout:
+    required: Columns
+    optional: Columns
+    problem: Callable[[Row], Problem | None]  # None skips the row; ValueError says what is wrong with it

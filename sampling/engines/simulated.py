@@ -22,7 +22,7 @@ _TEXT = ("", ".", "+", "-", "\n", "check\n")
 _STEP_TOKENS = 4
 _GOOD_STEP, _BAD_STEP = (FILLER, FILLER, GOOD, NEWLINE), (FILLER, FILLER, BAD, NEWLINE)
 _MOST_IDLE = 4
-_PROMPT_TOKENS = 5
+PROMPT_TOKENS = 5
 _SCALE = 10_000  # probabilities travel in the prompt as whole numbers
 _PROBLEM_SD = 1.0  # of the pass rate's logit within a cell
 
@@ -65,7 +65,7 @@ def draw_traits(seed: int, model: str, dataset: str, *, pass_rate: float, v: flo
 def true_value(prefix: Tokens) -> float:
     """The chance of success after a prompt and some steps. It ignores a written answer."""
     value, stride = prefix[0] / _SCALE, prefix[1] / _SCALE
-    for mark in prefix[_PROMPT_TOKENS + 2 : _PROMPT_TOKENS + prefix[2] * _STEP_TOKENS : _STEP_TOKENS]:
+    for mark in prefix[PROMPT_TOKENS + 2 : PROMPT_TOKENS + prefix[2] * _STEP_TOKENS : _STEP_TOKENS]:
         value += stride * ((mark == GOOD) - value)
     return value
 
@@ -95,8 +95,8 @@ class SimulatedEngine:
 
 def _complete(request: Request) -> Completion:
     prefix = request.prefix
-    _, stride, steps, wrong_answers, gold = prefix[:_PROMPT_TOKENS]
-    chain = prefix[_PROMPT_TOKENS:]
+    _, stride, steps, wrong_answers, gold = prefix[:PROMPT_TOKENS]
+    chain = prefix[PROMPT_TOKENS:]
     written = len(chain)
     if not chain or chain[-1] < FIRST_ANSWER:
         count = steps + _MOST_IDLE + 2

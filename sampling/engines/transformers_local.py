@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
@@ -16,6 +17,20 @@ from sampling.errors import EngineError, SetupError
 from sampling.stops import has_stop
 
 _CPU_CACHE_BYTES = 4 << 30
+_FIRST_LEG = 256
+
+
+@dataclass(slots=True)
+class _Sample:
+    ticket: int
+    request: Request
+    stream: Random
+    tokens: list[int] = field(default_factory=list)
+
+    @property
+    def leg_end(self) -> int:
+        """A batch holds room for its longest row, so long limits are approached in legs that double."""
+        return min(self.request.max_tokens, max(_FIRST_LEG, 2 * len(self.tokens)))
 
 
 class TransformersEngine:
@@ -33,7 +48,7 @@ class TransformersEngine:
         ).to("cuda" if on_gpu else "cpu")
         self._use_shared_attention(checkpoint)
         self._decoder = decoder
-        self._queue: deque[tuple[int, Request]] = deque()
+        self._queue: deque[_Sample] = deque()
         self.provenance = {
             "engine": "transformers",
             "version": transformers.__version__,
@@ -49,23 +64,12 @@ class TransformersEngine:
         self._cache_tokens = (torch.cuda.mem_get_info()[0] // 2 if on_gpu else _CPU_CACHE_BYTES) // token_bytes
 
     def submit(self, ticket: int, request: Request) -> None:
-        self._queue.append((ticket, request))
+        self._queue.append(_Sample(ticket, request, Random(request.seed)))
 
     def collect(self) -> list[tuple[int, Completion]]:
-        params = self._queue[0][1].params
-        tickets: list[int] = []
-        requests: list[Request] = []
-        room = 0
-        while self._queue and len(requests) < self.capacity and self._queue[0][1].params == params:
-            ticket, request = self._queue[0]
-            wider = max(room, len(request.prefix) + request.max_tokens)
-            if requests and wider * (len(requests) + 1) > self._cache_tokens:
-                break
-            self._queue.popleft()
-            tickets.append(ticket)
-            requests.append(request)
-            room = wider
-        return list(zip(tickets, self._generate(requests, room), strict=True))
+        while not (done := self._run_leg(*self._next_batch())):
+            pass
+        return done
 
     def close(self) -> None:
         self._model = None
@@ -88,42 +92,61 @@ class TransformersEngine:
                 f"({type(model).__name__}) is not one. Use vLLM."
             )
 
+    def _next_batch(self) -> tuple[list[_Sample], int]:
+        """The oldest sample, those with its settings that fit beside it, and the room that each row needs."""
+        batch: list[_Sample] = []
+        params, room = self._queue[0].request.params, 0
+        for _ in range(len(self._queue)):
+            sample = self._queue.popleft()
+            wider = max(room, len(sample.request.prefix) + sample.leg_end)
+            fits = len(batch) < self.capacity and wider * (len(batch) + 1) <= self._cache_tokens
+            if not batch or (fits and sample.request.params == params):
+                batch.append(sample)
+                room = wider
+            else:
+                self._queue.append(sample)
+        return batch, room
+
     @torch.inference_mode()
-    def _generate(self, requests: Sequence[Request], room: int) -> list[Completion]:
-        params = requests[0].params
-        batch = PrefixBatch(self._model, [request.prefix for request in requests], room)
-        streams = [Random(request.seed) for request in requests]
-        outputs: list[list[int]] = [[] for _ in requests]
-        finished: dict[int, Completion] = {}
-        live = list(range(len(requests)))  # the request in each row
-        tail = max((len(stop.encode()) for stop in params.stop), default=0) + 1  # a token is at least one byte
+    def _run_leg(self, samples: Sequence[_Sample], room: int) -> list[tuple[int, Completion]]:
+        params, leg_ends = samples[0].request.params, [sample.leg_end for sample in samples]
+        prefixes = [(*sample.request.prefix, *sample.tokens) for sample in samples]
+        batch, done = PrefixBatch(self._model, prefixes, room), []
+        live = list(range(len(samples)))  # the sample in each row
         seen = None
         if params.repetition_penalty != 1:
             seen = torch.zeros_like(batch.logits, dtype=torch.bool)
-            for row, request in enumerate(requests):
-                seen[row, list(request.prefix)] = True
+            for row, prefix in enumerate(prefixes):
+                seen[row, list(prefix)] = True
 
         while True:
             if not batch.logits.amax(-1).isfinite().all():
                 raise EngineError("the model's logits are not finite. Try `dtype: bfloat16` or `float32`.")
-            uniforms = torch.tensor([streams[index].random() for index in live], device=batch.logits.device)
+            uniforms = torch.tensor([samples[index].stream.random() for index in live], device=batch.logits.device)
             chosen = choose_tokens(batch.logits, uniforms, params, None if seen is None else seen[live]).tolist()
             if seen is not None:
                 seen[live, chosen] = True
+            going_on = []
             for index, token in zip(live, chosen, strict=True):
-                output = outputs[index]
-                output.append(token)
-                if token in params.stop_token_ids or (
-                    params.stop and has_stop(self._decoder.decode(output[-tail:]), params.stop)
-                ):
-                    finished[index] = Completion(tuple(output), "stop")
-                elif len(output) == requests[index].max_tokens:
-                    finished[index] = Completion(tuple(output), "length")
-            rows = _fill_gaps([index not in finished for index in live])
-            if not rows:
-                return [finished[index] for index in range(len(requests))]
+                sample = samples[index]
+                sample.tokens.append(token)
+                completion = self._completion(sample)
+                going_on.append(completion is None and len(sample.tokens) < leg_ends[index])
+                if completion:
+                    done.append((sample.ticket, completion))
+                elif not going_on[-1]:
+                    self._queue.append(sample)
+            if not (rows := _fill_gaps(going_on)):
+                return done
             live = [live[row] for row in rows]
             batch.extend(rows, [chosen[row] for row in rows])
+
+    def _completion(self, sample: _Sample) -> Completion | None:
+        params, tokens = sample.request.params, sample.tokens
+        tail = max((len(stop.encode()) for stop in params.stop), default=0) + 1  # a token is at least one byte
+        if tokens[-1] in params.stop_token_ids or (params.stop and has_stop(self._decoder.decode(tokens[-tail:]), params.stop)):
+            return Completion(tuple(tokens), "stop")
+        return Completion(tuple(tokens), "length") if len(tokens) == sample.request.max_tokens else None
 
 
 def _fill_gaps(going_on: Sequence[bool]) -> list[int]:

@@ -14,6 +14,7 @@ class Agreement:
 
     checker: Checker
     probes: int
+    public: str = ""  # the tests on whose inputs programs are compared
 
     def __call__(self, chains: Chains, nodes: Sequence[Rollout]) -> Job[list[float]]:
         branches = [Branch(f"{n.place}/p{i}", n) for n in nodes if n.finish == "cut" for i in range(self.probes)]
@@ -23,5 +24,5 @@ class Agreement:
 
     def _share(self, probes: Sequence[Rollout]) -> float:
         answers = self.checker.answers([probe.text or "" for probe in probes if probe.finish == "stop"])
-        votes = Counter(vote for vote in self.checker.pool(answers) if vote is not None)
+        votes = Counter(vote for vote in self.checker.pool(answers, self.public) if vote is not None)
         return max(votes.values(), default=0) / len(probes)

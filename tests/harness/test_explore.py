@@ -1,10 +1,13 @@
+import json
+from tests.shared_data import shared_file
 import pandas as pd
 import pytest
 
 from tests.oracles import REFERENCES, R
-from tests.studies import Folder
+from tests.studies import HARNESS, Folder
 
 CELLS = (REFERENCES / "cells.csv").read_text()
+RESPONSES = "id,checker,gold,response\na,math,17,So \\boxed{17}\nb,choice,A,Answer: B\n"
 ROLLOUTS = "".join((REFERENCES / "rollouts.csv").read_text().splitlines(keepends=True)[:400])
 
 
@@ -48,7 +51,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
-@pytest.mark.parametrize(("command", "clean"), [("profile", ROLLOUTS), ("lomo", CELLS)], ids=["profile", "lomo"])
+@pytest.mark.parametrize(("command", "clean"), [("profile", ROLLOUTS), ("lomo", CELLS), ("grade", RESPONSES)], ids=["profile", "lomo", "grade"])
 def test_files_as_people_save_them(run, command, clean, save):
     assert run(command, save(clean)) == run(command, clean)
 
@@ -74,6 +77,12 @@ def test_json_lines_and_parquet(run):
         ("profile", ROLLOUTS.encode("utf-16"), ["UTF-8"]),
         ("lomo", CELLS.replace("1163.5", "0"), ["line 2", "length must be above 0"]),
         ("lomo", CELLS.replace("1163.5", "long"), ["line 2", "'long'"]),
+        ("lomo", CELLS.replace("0.358975", "35.9"), ["line 2", "cannot exceed 1"]),
+        ("lomo", CELLS.replace("0.222794", "0.66"), ["line 2", "p(1-p)"]),
+        ("profile", ROLLOUTS.replace(",64,", ",about 64,", 1), ["line 2", "'about 64'"]),
+        ("profile", ROLLOUTS.encode("utf-16-le"), ["not UTF-8"]),
+        ("grade", RESPONSES.replace("math", "maths"), ["line 2", "did you mean math?"]),
+        ("grade", RESPONSES.replace(",17,", ",,"), ["line 2", "gold"]),
         ("lomo", CELLS + CELLS.split()[1], ["line 32", "earlier row"]),
         ("lomo", "model;dataset;gain;v;difficulty;length\nm;d;1;1;1;1,163", ["line 2", "1163 or 1.163"]),
     ],
@@ -89,3 +98,43 @@ def test_names_cannot_steer_the_terminal(tmp_path):
     shown = Folder(tmp_path)("profile", "t.csv").output
     assert "\\x1b[2J[bold]x" in shown
     assert "\x1b" not in shown
+
+
+def test_profile_of_real_branched_rollouts_against_a_plain_anova(run):
+    path = shared_file("branched/outcomes.csv")
+    found = {(row["dataset"], row["depth"]): row["v"] for row in run("profile", path.read_bytes())["profile"]}
+    for key, cell in pd.read_csv(path).groupby(["dataset", "depth"]):
+        roots = cell.groupby(["problem", "root"]).correct.agg(["mean", "var"]).groupby("problem")
+        within = roots["var"].mean()
+        between = roots["mean"].var() - within / 30
+        assert found.pop(key) == pytest.approx(between.sum() / (between + within).sum())
+    assert not found
+
+
+def test_other_headings_do_not_merge_cells_and_shares_sort_as_numbers(run):
+    assert run("profile", ROLLOUTS.replace("model,dataset", "Model Name,benchmark")) == run("profile", ROLLOUTS)
+    shares = ROLLOUTS.replace(",64,", ",5%,").replace(",256,", ",25%,").replace(",1024,", ",50 %,")
+    assert [row["depth"] for row in run("profile", shares)["profile"]] == ["5%", "25%", "50%"]
+
+
+def test_grade_uses_each_checker(run):
+    program = "```python\nprint(2 * int(input()))\n```"
+    rows = [
+        {"id": 1, "checker": "math", "gold": 0.5, "response": "So \\boxed{\\frac12}."},
+        {"id": "b", "checker": "Choice", "gold": "B", "response": "The answer is (C)."},
+        {"id": 3, "checker": "code", "gold": {"tests": [{"input": "4", "output": "8"}]}, "response": program},
+        {"id": 4, "checker": "math", "gold": "1", "response": None},
+    ]
+    found = run("grade", "\n".join(map(json.dumps, rows)), suffix=".jsonl")["rows"]
+    assert [(row["id"], row["correct"]) for row in found] == [(1, True), ("b", False), (3, True), (4, False)]
+    assert (found[1]["answer"], found[3]["answer"]) == ("C", None)
+
+
+def test_code_is_refused_without_bubblewrap_unless_the_user_opts_out(tmp_path):
+    row = {"id": 1, "checker": "code", "gold": {"tests": [{"input": "", "output": "1"}]}, "response": "```python\nprint(1)\n```"}
+    (tmp_path / "t.jsonl").write_text(json.dumps(row))
+    refused, allowed = (
+        Folder(tmp_path).process(HARNESS, "grade", "t.jsonl", *flag, env={"PATH": ""}) for flag in ([], ["--unsafe-no-sandbox"])
+    )
+    assert (refused.returncode, "install bubblewrap" in refused.stderr) == (2, True)
+    assert "1 of 1 correct" in allowed.stdout

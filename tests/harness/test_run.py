@@ -164,7 +164,7 @@ def test_what_a_run_refuses(locked):
     assert "locks `engine: simulated`" in locked("run", "--engine", "transformers", code=3).stderr
     assert "no verdict to report" in locked("report", code=2).stderr
     with FileLock(locked.root / "runs/.run-small.lock"):
-        assert "another `harness run`" in locked("run", code=5).stderr
+        assert "another `harness`" in locked("run", code=5).stderr
     assert not locked.files("runs/**/*.parquet")
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sampling.chains import Chains
 from sampling.checkers.integer import IntegerChecker
 from sampling.engines.protocol import Completion, SamplingParams
-from sampling.engines.simulated import CellTraits, SimulatedDecoder, SimulatedEngine, true_value
+from sampling.engines.simulated import END, CellTraits, SimulatedDecoder, SimulatedEngine, true_value
 from sampling.scorers.agreement import Agreement
 from sampling.search import search
 from sampling.tree import covering_pool, tree
@@ -18,7 +18,7 @@ AGREEMENT = Agreement(IntegerChecker(), 3)
 
 
 def fresh(seed=0, limit=64, stop=()):
-    return Chains(PROMPT, seed, limit, SamplingParams(stop=stop), SimulatedDecoder())
+    return Chains(PROMPT, seed, limit, SamplingParams(stop=stop, stop_token_ids=(END,)), SimulatedDecoder())
 
 
 def test_roots_at_every_depth_are_cut_from_the_same_trunks():
@@ -64,7 +64,7 @@ def test_a_baseline_covers_its_budget(budget, guess):
 def test_a_search_records_every_token_and_chooses_one_ended_chain(depths, keep, limit):
     chains = fresh(limit=limit)
     generated = finish(SimulatedEngine(), search(chains, AGREEMENT, sorted(depths), roots=4, keep=keep))
-    assert sum(rollout.spent for rollout in chains.rollouts) == generated
+    assert chains.spent == generated
     [chosen] = [rollout for rollout in chains.rollouts if rollout.chosen]
     assert chosen.kind == "node"
     assert chosen.finish != "cut"

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import re
+import sys
 
 import pytest
 import rfc8785
@@ -110,3 +111,23 @@ def test_init_overwrites_nothing(tmp_path):
     assert "left alone" in here("init", ".", code=2).stderr
     assert (tmp_path / ".gitignore").read_text() == "mine\n/runs/\n"
     assert "did you mean simulated?" in here("init", "x", "--template", "simulate", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("models", "alpha", "warning"), [(6, 0.01, "cannot reach alpha"), (6, 0.05, "too few cells"), (8, 0.05, "oracle problems")]
+)
+def test_a_plan_that_cannot_pass_is_warned_of_at_lock(tmp_path, models, alpha, warning):
+    plan = SMALL.replace("[m1, m2]", str([f"m{i}" for i in range(models)])).replace("0.05", str(alpha))
+    warnings = Folder(tmp_path, plan).json("lock")["warnings"]
+    assert any(warning in line for line in warnings)
+    assert any("cannot" in line or "too few" in line for line in warnings) == (models == 6)
+
+
+def test_a_second_plan_on_the_same_draws_is_marked_and_cannot_hide_the_first(finished):
+    (finished.root / "prereg/again.yaml").write_text(SMALL.replace("alpha: 0.05", "alpha: 0.1"))
+    shown = finished("lock").stdout, finished("run", code=4).stdout
+    for text in (*shown, (finished.root / "reports/again/report.md").read_text()):
+        assert "NOT BLIND" in text
+        assert "criteria.a.alpha from 0.05 to 0.1" in text
+    finished.plan.unlink()
+    assert "FAILED prereg/small.yaml::criterion_a" in finished.process(sys.executable, "-m", "pytest", "prereg/").stdout

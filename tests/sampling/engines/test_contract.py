@@ -54,11 +54,11 @@ def subject(request):
         yield Subject(
             engine,
             tokenizer,
-            tokenizer.encode(
-                Arithmetic(3).few_shot_prompt().replace("{question}", "Start with 7. Add 1. Add 5. Add 4.")
-            ),
-            tokenizer.encode("My favourite colour is"),
-            tokenizer.encode_chat("What is the capital of France? Answer briefly."),
+            tokenizer.plain_prompt(
+                Arithmetic(3).templates().few_shot.replace("{question}", "Start with 7. Add 1. Add 5. Add 4.")
+            )[0],
+            tokenizer.plain_prompt("My favourite colour is")[0],
+            tokenizer.chat_prompt("What is the capital of France? Answer briefly.")[0],
             SamplingParams(stop_token_ids=tokenizer.end_tokens),
         )
 

@@ -7,8 +7,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from harness.cli.output import note
-from harness.text import printable
+from harness.text import note, printable
 from sampling.engines.protocol import Completion
 
 _SECONDS_BETWEEN_LINES = 15

@@ -1,0 +1,85 @@
+"""The Python interface, which `harness` exports."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harness.checkups.figure import draw
+from harness.checkups.measure import Request, measure
+from harness.checkups.result import Checkup, summarise
+from harness.errors import HarnessError, UsageError
+from harness.explore import PROFILE_COLUMNS, profile_table
+from harness.files import json_text, write_atomically
+from harness.policies import RunOptions
+from harness.report.progress import RunProgress
+from harness.user_tables import table_of_frame
+from sampling.errors import EngineError, SetupError
+
+__all__ = ["Checkup", "checkup", "profile"]
+
+
+def checkup(
+    model: str | os.PathLike[str],
+    benchmark: str | os.PathLike[str],
+    *,
+    engine: str | None = None,
+    server: str | None = None,
+    problems: int = 30,
+    seed: int = 0,
+    revision: str = "main",
+    prompt: str = "auto",
+    system: str = "",
+    temperature: float | None = None,
+    top_p: float | None = None,
+    max_tokens: int | None = None,
+    tensor_parallel: int = 1,
+    checker: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    path: Sequence[str | os.PathLike[str]] = (),
+    out: str | os.PathLike[str] = "checkups",
+    concurrency: int = 64,
+    unsafe_no_sandbox: bool = False,
+) -> Checkup:
+    """Measure whether guidance has room to help `model` on `benchmark`, as `harness checkup` does.
+
+    The arguments are that command's options. Rollouts, the result and a figure are kept under `out`, and the same
+    call resumes. Raises HarnessError.
+    """
+    if problems < 2:
+        raise UsageError(f"problems: give at least 2, not {problems}.")
+    of_model = {"source": os.fspath(model), "revision": revision, "prompt": prompt, "system": system}
+    of_benchmark = {"source": os.fspath(benchmark), "checker": checker, "columns": columns}
+    request = Request(
+        of_model | {"tensor_parallel": tensor_parallel},
+        _given({**of_benchmark, "path": [os.fspath(file) for file in path]}),
+        _given({"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens}),
+        problems,
+        seed,
+    )
+    options = RunOptions(engine, [server] if server else [], concurrency, unsafe_no_sandbox)
+    try:
+        with closing(RunProgress()) as progress:
+            measured = measure(request, Path(out), options, progress)
+    except (SetupError, EngineError) as error:
+        raise (UsageError if isinstance(error, SetupError) else HarnessError)(str(error)) from error
+    result = summarise(measured, str(Path(out, f"{measured.lock.name}.png")))
+    write_atomically(Path(result.figure), draw(result))
+    write_atomically(Path(result.figure).with_suffix(".json"), json_text(result.to_dict()).encode())
+    return result
+
+
+def profile(rollouts: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
+    """V(d) with 95% intervals, one row per model, dataset and depth, as `harness profile` gives it.
+
+    `rollouts` has one row per continuation: `problem`, `depth`, `root`, `correct`, and optionally `model` and
+    `dataset`. Raises HarnessError, naming the row, for a missing column or an empty grade.
+    """
+    return pd.DataFrame(profile_table(table_of_frame(rollouts, *PROFILE_COLUMNS), seed)["profile"])
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}

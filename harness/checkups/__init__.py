@@ -1,0 +1,1 @@
+"""`harness checkup`: the go/no-go measurement, which needs no plan."""

@@ -1,0 +1,37 @@
+"""The checkup's figure: V by depth against the threshold."""
+
+import io
+import warnings
+
+from matplotlib.figure import Figure
+
+from harness.checkups.result import Checkup
+from harness.text import printable
+
+_LINE, _DECIDING, _THRESHOLD = "#0072B2", "#D55E00", "#555555"  # from Okabe and Ito's colour-blind-safe set
+
+
+def draw(result: Checkup) -> bytes:
+    """As PNG."""
+    figure = Figure(figsize=(6.4, 4), dpi=150, layout="constrained")
+    axes = figure.subplots()
+    rows = [row for row in result.profile if row["v"] is not None]
+    axes.plot([row["depth"] for row in rows], [row["v"] for row in rows], "o-", color=_LINE, label="V, with its 90% interval")
+    for row in rows:
+        if row["v_ci"]:
+            axes.plot([row["depth"]] * 2, row["v_ci"], "_-", color=_LINE, linewidth=1)
+    if not rows:
+        axes.text(0.5, 0.5, "V is undefined: no problem's outcomes vary", ha="center", transform=axes.transAxes)
+    axes.axvline(result.deciding_depth, color=_DECIDING, linestyle=":", label="deciding depth", zorder=0)
+    axes.axhline(result.threshold, color=_THRESHOLD, linestyle="--", linewidth=1, label="threshold", zorder=0)
+    lowest = min([0.0, *((row["v_ci"] or [row["v"]])[0] for row in rows)])
+    axes.set(xlim=(0, 1.1 * result.profile[-1]["depth"]), ylim=(lowest - 0.04, 1.04))
+    axes.set(xlabel="depth (tokens)", ylabel="V: share of outcome variance already settled")
+    title = f"{'SIMULATED ' * result.simulated}{result.recommendation}: {result.model} on {result.benchmark}"
+    axes.set_title(printable(title), parse_math=False, loc="left", fontsize=11, wrap=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # a name may hold glyphs that the font lacks
+        figure.savefig(buffer, format="png")
+    return buffer.getvalue()

@@ -1,0 +1,118 @@
+"""Sampling a checkup with the machinery of a study, under a plan that is never locked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from harness.benchmarks import hub_commits, load_problems
+from harness.collector import Collector, Inputs, Progress
+from harness.errors import UsageError
+from harness.evidence import Evidence
+from harness.files import canonical_digest
+from harness.plan.code import code_digests
+from harness.plan.lock import Lock, ModelPin, Pins
+from harness.plan.pinning import pin_benchmark, pin_model
+from harness.plan.schema import CHECKUP, Plan
+from harness.plan.source import explained
+from harness.plan.subjects import Benchmark
+from harness.policies import RunOptions
+from harness.runner import only_run
+from harness.store import Store
+from harness.study import Study
+from harness.tabulate import tabulate
+from harness.units import planned_units, slug
+from harness.user_tables import has_columns
+from sampling.benchmarks.catalogue import NAMED, benchmark_name
+
+DECIDING_DEPTH = "25%"
+_DEPTHS = ["10%", DECIDING_DEPTH, "50%", "75%"]
+_CHAT_TOKENS, _THINKING_TOKENS, _TOKENS_PER_SUM = 4096, 32_768, 16
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What to measure. The mappings hold a plan's fields; what they leave out is chosen here."""
+
+    model: Mapping[str, Any]
+    benchmark: Mapping[str, Any]
+    sampling: Mapping[str, Any] = field(default_factory=dict)
+    problems: int = 30
+    seed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    lock: Lock
+    evidence: Evidence
+    available: int  # problems in the benchmark
+
+
+def measure(request: Request, folder: Path, options: RunOptions, progress: Progress) -> Measurement:
+    """Rollouts are kept under `folder`, so the same request resumes and a larger one adds to them."""
+    here, simulated = Path(), options.engine == "simulated"
+    plan = _plan(request, simulated)
+    commits = hub_commits(plan.benchmarks[0])
+    problems = load_problems(here, plan.benchmarks[0], commits)
+    model_pin = ModelPin() if simulated else pin_model(here, plan.models[0])
+    sampling = _usual_sampling(plan, model_pin) | dict(request.sampling)
+    size = min(request.problems, len(problems))
+    plan = _plan(Request(request.model, request.benchmark, sampling, size, request.seed), simulated)
+    model, benchmark = plan.models[0], plan.benchmarks[0]
+    pinned = pin_benchmark(plan, benchmark, problems, commits)
+    pins = Pins(models={model.name: model_pin}, benchmarks={benchmark.name: pinned}, code=code_digests())
+
+    unsized = plan.model_dump(mode="json", exclude={"problems": True, "benchmarks": {0: {"problems"}}})
+    digest = canonical_digest([unsized, model_pin.model_dump(), sorted([p.text_hash, p.gold[:200]] for p in problems)])
+    lock = Lock(f"{slug(model.name)}--{slug(benchmark.name)}--{digest[:8]}", digest, plan, pins)
+    study, units = Study(folder.absolute()), planned_units(lock)
+    store = Store(study, lock, {})
+    with only_run(study, lock):
+        Collector(store, Inputs(here, plan), {}, progress).collect(units, options)
+    tables = {role: tabulate(store, [unit for unit in units if unit.role == role]) for role in ("reference", "predictor")}
+    outcomes, listings = ({role: pair[side].to_pandas() for role, pair in tables.items()} for side in (0, 1))
+    return Measurement(lock, Evidence(outcomes, listings), len(problems))
+
+
+def _plan(request: Request, simulated: bool) -> Plan:
+    content = {
+        "seed": request.seed,
+        "engine": "simulated" if simulated else "auto",
+        "models": [request.model],
+        "benchmarks": [_recognised(request.benchmark)],
+        "sampling": request.sampling,
+        "problems": {"predictor": request.problems},
+        "problems_per_unit": 5,
+        "reference": {"problems": 10, "chains": 2},
+        "predictor": {"roots": 4, "continuations": 4, "depths": _DEPTHS},
+        "criteria": {},
+    }
+    try:
+        return Plan.model_validate(content, context=CHECKUP)
+    except ValidationError as error:
+        place, message = explained(error.errors()[0])
+        option = {"models": "model", "benchmarks": "benchmark"}.get(str(place[0]), place[0])
+        named = next((part for part in reversed(place[1:]) if isinstance(part, str) and part != "source"), option)
+        raise UsageError(f"{named}: {message}.") from error
+
+
+def _recognised(benchmark: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A file in a published benchmark's own columns is read as that benchmark."""
+    source = str(benchmark["source"])
+    if benchmark_name(source) or benchmark.get("columns"):
+        return benchmark
+    for name, telling in {"gpqa": (), "livecodebench": (), "olympiadbench": ("is_multiple_answer",)}.items():
+        if has_columns(Path(source), {**NAMED[name].layout.required, **{column: (column,) for column in telling}}):
+            return {**benchmark, "source": name, "name": Path(source).stem, "path": source}
+    return benchmark
+
+
+def _usual_sampling(plan: Plan, pinned: ModelPin) -> dict[str, Any]:
+    benchmark: Benchmark = plan.benchmarks[0]
+    style = pinned.prompt_style(plan.models[0], benchmark)
+    if style == "thinking" or (style == "chat" and pinned.thinks):
+        return {"temperature": 0.6, "top_p": 0.95, "max_tokens": _THINKING_TOKENS}
+    short = benchmark.source == "arithmetic" and style == "few_shot"
+    return {"max_tokens": _TOKENS_PER_SUM * (benchmark.steps + 1) if short else _CHAT_TOKENS}

@@ -1,0 +1,146 @@
+"""A checkup's figures, and what they mean in plain words."""
+
+from dataclasses import asdict, dataclass
+from math import sqrt
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from estimators.bound import bound_constant
+from estimators.checkup import LEVEL, THRESHOLD, Advice, Recommendation, advise
+from estimators.profile import ENOUGH_INFORMATIVE, Resolution
+from estimators.resampling import mean_interval
+from estimators.vote import Pool, majority, pass_at
+from harness.checkups.measure import DECIDING_DEPTH, Measurement
+from harness.criteria.cells import bootstrap_seed, graded, profile
+from harness.criteria.disclosures import SIMULATED_NOTICE, data_disclosures
+from harness.errors import HarnessError
+from harness.text import number, plural
+
+CHECKUP_FORMAT = 1
+_EASY, _HARD, _OFTEN = 0.9, 0.1, 0.2
+
+
+@dataclass(frozen=True, slots=True)
+class Checkup:
+    """The result of `harness.checkup`; its fields are the keys of `harness checkup --json`."""
+
+    recommendation: Recommendation
+    reasons: list[str]
+    model: str
+    benchmark: str
+    deciding_depth: int  # in tokens
+    threshold: float
+    profile: list[dict[str, Any]]  # `depth` in tokens, `v_ci` at 90%
+    bound: float | None
+    pass_at_n: dict[str, Any]
+    more_problems: int | None
+    problems: int
+    tokens: int
+    sampling: dict[str, Any]
+    disclosures: list[str]
+    figure: str
+    simulated: bool
+    exploratory: bool = True
+    format: int = CHECKUP_FORMAT
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def summarise(measured: Measurement, figure: str) -> Checkup:
+    lock, tree = measured.lock, measured.evidence.outcomes["predictor"]
+    plan, units = lock.plan, pd.concat(measured.evidence.units.values())
+    rows = profile(plan, "predictor", tree, LEVEL)
+    deciding = next((row for row in rows if row["depth"] == DECIDING_DEPTH), None)
+    if deciding is None:
+        raise HarnessError("the checker failed on every response. Try some with `harness grade`.")
+    found = Resolution(**{name: deciding[name] for name in Resolution.__slots__})
+    advice = advise(found)
+    if units["ungraded"].sum() > plan.max_checker_failures * units["chains"].sum():
+        advice, reasons = Advice("NOT_TESTABLE", None), ["The checker failed on too many responses to trust the rest."]
+    else:
+        reasons = [_meaning(advice, found), *_difficulty(found, units), *_next_step(advice, found, measured.available)]
+    return Checkup(
+        recommendation=advice.recommendation,
+        reasons=reasons,
+        model=plan.models[0].name,
+        benchmark=plan.benchmarks[0].name,
+        deciding_depth=deciding["offset"],
+        threshold=THRESHOLD,
+        profile=[_by_tokens(row) for row in rows],
+        bound=None if found.sigma2 is None else bound_constant(plan.predictor.roots) * sqrt(max(found.sigma2, 0)),
+        pass_at_n=_verifier_headroom(measured),
+        more_problems=advice.more_problems,
+        problems=found.problems,
+        tokens=int(units["tokens"].sum()),
+        sampling=plan.models[0].sampling.model_dump(),
+        disclosures=[SIMULATED_NOTICE] * plan.simulated + data_disclosures(lock, units),
+        figure=figure,
+        simulated=plan.simulated,
+    )
+
+
+def _by_tokens(row: dict[str, Any]) -> dict[str, Any]:
+    rest = {name: value for name, value in row.items() if name not in ("depth", "offset")}
+    return {"depth": row["offset"], "share": row["depth"], **rest, "v_ci": row["v_ci"] and list(row["v_ci"])}
+
+
+def _meaning(advice: Advice, found: Resolution) -> str:
+    if advice.recommendation == "NOT_TESTABLE" or found.v_ci is None:
+        return (
+            f"Only {found.informative} of {found.problems} problems had both right and wrong solutions, and "
+            f"{ENOUGH_INFORMATIVE} are needed to measure anything."
+        )
+    interval = f"V is {number(found.v, 2)} a quarter of the way in, and its 90% interval ({number(found.v_ci[0], 2)} to {number(found.v_ci[1], 2)})"
+    return {
+        "GO": f"{interval} lies above {THRESHOLD:.2f}: partial solutions already differ in their chance of success. "
+        "There is room for guidance, though a given PRM may not realise it.",
+        "NO_GO": f"{interval} lies below {THRESHOLD:.2f}: partial solutions are still much alike, so even a perfect "
+        "scorer has little to choose from early on.",
+        "UNDECIDED": f"{interval} includes {THRESHOLD:.2f}.",
+    }[advice.recommendation]
+
+
+def _difficulty(found: Resolution, units: pd.DataFrame) -> list[str]:
+    truncated, unparsed = (units[column].sum() / units["chains"].sum() for column in ("truncated", "unparsed"))
+    remarks = []
+    if found.p is not None and not _HARD <= found.p <= _EASY:
+        fault, other = ("easy", "harder") if found.p > _EASY else ("hard", "easier")
+        remarks.append(f"The benchmark is too {fault} for this model: {found.p:.0%} of its solutions are right. Try {other} problems.")
+    if truncated > _OFTEN:
+        remarks.append(f"{truncated:.0%} of chains ran out of tokens and count as wrong. Raise --max-tokens.")
+    if unparsed > _OFTEN:
+        remarks.append(f"{unparsed:.0%} of chains ended with no readable answer and count as wrong. Try another --prompt.")
+    return remarks
+
+
+def _next_step(advice: Advice, found: Resolution, available: int) -> list[str]:
+    if advice.more_problems is None:
+        return ["V is too close to the threshold for more problems to settle it."] * (advice.recommendation == "UNDECIDED")
+    total = found.problems + advice.more_problems
+    remedy = f"--problems {total} keeps what was sampled" if total <= available else f"the benchmark has only {available}"
+    return [f"If the estimate holds, about {plural(advice.more_problems, 'more problem')} would settle it; {remedy}."]
+
+
+def _verifier_headroom(measured: Measurement) -> dict[str, Any]:
+    """One continuation from each root makes R independent chains, so the tree holds many such sets at no cost."""
+    plan, tree = measured.lock.plan, graded(measured.evidence.outcomes["predictor"])
+    n, votes = plan.predictor.roots, plan.votes(plan.benchmarks[0].name)
+    scores = []
+    for (problem, *_), chains in tree.groupby(["problem", "depth", "continuation"]):
+        if len(chains) == n:
+            pool = Pool.of([None if pd.isna(vote) else vote for vote in chains["vote"]], chains["correct"].tolist())
+            scores.append((problem, pass_at(pool, n), majority(pool, n) if votes else pool.correct / n))
+    result = {"n": n, "baseline": "majority vote" if votes else "pass rate"}
+    if not scores:
+        return result | dict.fromkeys(("pass_at_n", "baseline_accuracy", "headroom", "headroom_ci"))
+    best, baseline = np.asarray(pd.DataFrame(scores).groupby(0).mean()).T
+    interval = mean_interval(best - baseline, seed=bootstrap_seed(plan, "pass at n"), level=LEVEL)
+    return result | {
+        "pass_at_n": float(best.mean()),
+        "baseline_accuracy": float(baseline.mean()),
+        "headroom": float((best - baseline).mean()),
+        "headroom_ci": interval and list(interval),
+    }

@@ -1,0 +1,75 @@
+"""The command that answers go or no-go."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from harness.cli.options import Concurrency, EngineName, UnsafeNoSandbox
+from harness.cli.output import AsJson, expected_failures, print_json, stdout_to_stderr
+from harness.errors import UsageError
+
+
+def checkup(
+    model: Annotated[str, typer.Option(help="A hub id or a folder.")],
+    benchmark: Annotated[
+        str, typer.Option(help="arithmetic, math500, olympiadbench, aime, gpqa, livecodebench, gsm8k, or a file.")
+    ],
+    engine: EngineName = None,
+    server: Annotated[str | None, typer.Option(metavar="URL", help="A running vLLM server.")] = None,
+    problems: Annotated[int, typer.Option(help="A larger number keeps what a smaller one sampled.")] = 30,
+    seed: int = 0,
+    revision: Annotated[str, typer.Option(help="Of a hub model.")] = "main",
+    prompt: Annotated[
+        Literal["auto", "few_shot", "chat", "thinking"], typer.Option(help="Give few_shot for a base model.")
+    ] = "auto",
+    system: Annotated[str, typer.Option(help="A system prompt.")] = "",
+    temperature: Annotated[float | None, typer.Option(help="Default: 0.7, or 0.6 for a thinking model.")] = None,
+    top_p: Annotated[float | None, typer.Option(help="Default: 1, or 0.95 for a thinking model.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(help="Default: 4096, or 32768 for a thinking model.")] = None,
+    tensor_parallel: Annotated[int, typer.Option(help="GPUs for vLLM in process.")] = 1,
+    checker: Annotated[
+        Literal["math", "choice", "code", "integer"] | None, typer.Option(help="For your own file. Default: math.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=HEADING", help="Where your file has its question, answer or id.")
+    ] = None,
+    path: Annotated[list[Path] | None, typer.Option(help="A local copy of a named benchmark; repeatable.")] = None,
+    out: Annotated[Path, typer.Option(help="Where rollouts, the result and the figure are kept.")] = Path("checkups"),
+    concurrency: Concurrency = 64,
+    unsafe_no_sandbox: UnsafeNoSandbox = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether step-level guidance has room to help a model on a benchmark. Needs no plan, and resumes."""
+    with expected_failures(as_json, collects=True):
+        from harness import api
+        from harness.report.terminal import Terminal
+
+        if unpaired := [pair for pair in column or () if "=" not in pair]:
+            raise UsageError(f"--column {unpaired[0]}: write FIELD=HEADING, such as question=Prompt.")
+        with stdout_to_stderr():
+            result = api.checkup(
+                model,
+                benchmark,
+                engine=engine,
+                server=server,
+                problems=problems,
+                seed=seed,
+                revision=revision,
+                prompt=prompt,
+                system=system,
+                temperature=temperature,
+                top_p=top_p,
+                max_tokens=max_tokens,
+                tensor_parallel=tensor_parallel,
+                checker=checker,
+                columns=dict(pair.split("=", 1) for pair in column or ()),
+                path=path or (),
+                out=out,
+                concurrency=concurrency,
+                unsafe_no_sandbox=unsafe_no_sandbox,
+            )
+        if as_json:
+            print_json(result.to_dict())
+        else:
+            Terminal().checkup(result)

@@ -1,0 +1,52 @@
+"""What a reader of a verdict must be told about its data."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from estimators.profile import ENOUGH_INFORMATIVE
+from harness.plan.lock import Lock
+
+SIMULATED_NOTICE = "SIMULATED: these data come from the simulated engine and say nothing about any real model."
+_MOST_NAMED = 4
+
+
+def data_disclosures(lock: Lock, units: pd.DataFrame) -> list[str]:
+    totals = units[["chains", "truncated", "unparsed", "ungraded"]].sum()
+    disclosures = []
+    if totals["truncated"] or totals["unparsed"]:
+        disclosures.append(
+            f"Of {totals['chains']:,} chains, {totals['truncated']:,} ran out of tokens and {totals['unparsed']:,} "
+            "more gave no readable answer. Both count as wrong and cast no vote."
+        )
+    cells = units.groupby(["model", "dataset"], as_index=False)[["chains", "truncated"]].sum().to_dict("records")
+    disclosures += _cells_where(cells, lambda c: c["truncated"] > c["chains"] / 2, "Most chains ran out of tokens")
+    if totals["ungraded"]:
+        disclosures.append(
+            f"The checker failed on {totals['ungraded']:,} chains. They are left out of V, and their problems out of gains."
+        )
+    setups = Counter(map(" ".join, units[["engine", "version", "device", "dtype"]].to_numpy()))
+    if len(setups) > 1:
+        listed = "; ".join(f"{count} on {setup}" for setup, count in sorted(setups.items()))
+        disclosures.append(f"The units were not all sampled alike: {listed}.")
+    if changed := int((units["checker"] != lock.pins.code["checker"]).sum()):
+        disclosures.append(f"{changed} units were graded by checker code that differs from the locked code.")
+    return disclosures
+
+
+def depth_disclosures(deciding: Sequence[Mapping[Any, Any]]) -> list[str]:
+    """From the profile's rows at a criterion's depth."""
+    late = "Over a quarter of the roots had ended before the deciding depth, so V there measures no partial solution,"
+    few = f"V rests on fewer than {ENOUGH_INFORMATIVE} informative problems"
+    return [
+        *_cells_where(deciding, lambda row: row["ended"] > 0.25, late),
+        *_cells_where(deciding, lambda row: row["informative"] < ENOUGH_INFORMATIVE, few),
+    ]
+
+
+def _cells_where(cells: Sequence[Mapping[Any, Any]], applies: Callable[[Mapping[Any, Any]], bool], fact: str) -> list[str]:
+    names = [f"{cell['model']} on {cell['dataset']}" for cell in cells if applies(cell)]
+    listed = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
+    return [f"{fact} in {len(names)} of {len(cells)} cells: {listed}."] * bool(names)

@@ -1,0 +1,51 @@
+"""A benchmark's problems with their checker, and the grades of a unit's rollouts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.plan.lock import Lock
+from harness.plan.pinning import pinned_problems
+from harness.plan.subjects import Benchmark
+from sampling.benchmarks.protocol import Problem
+from sampling.chains import Rollout
+from sampling.checkers.catalogue import open_checker
+from sampling.checkers.protocol import Checker, Grade
+from sampling.seeds import derive_seed
+
+_TRUNCATED = Grade(False, None, "ran out of tokens")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    problems: Mapping[str, Problem]
+    checker: Checker
+
+    @classmethod
+    def open(cls, root: Path, lock: Lock, benchmark: Benchmark, *, unsafe_no_sandbox: bool) -> "Task":
+        problems = pinned_problems(root, benchmark, lock.pins.benchmarks[benchmark.name])
+        if lock.plan.simulated:  # the simulated policy answers with a number, whatever the question
+            problems = {
+                name: p if p.gold.isdecimal() and len(p.gold) < 9 else Problem(name, p.question, str(derive_seed(name) % 1000))
+                for name, p in problems.items()
+            }
+            problems = {name: replace(p, gold=str(int(p.gold))) for name, p in problems.items()}
+        return cls(problems, open_checker(lock.plan.checker(benchmark.name), unsafe_no_sandbox=unsafe_no_sandbox))
+
+    def grade_rows(self, rollouts: Mapping[str, Sequence[Rollout]]) -> list[tuple[object, ...]]:
+        """Rows of the grades table. A checker that fails on everything is broken, and its grades are not kept."""
+        rows = [row for problem, each in rollouts.items() for row in self._rows(self.problems[problem], each)]
+        checked = [row for row in rows if row[-1] != _TRUNCATED.reason]
+        if len({row[0] for row in checked}) > 1 and all(row[2] is None for row in checked):
+            raise HarnessError(f"the checker failed on every response of a unit: {checked[0][-1]}")
+        return rows
+
+    def _rows(self, problem: Problem, rollouts: Sequence[Rollout]) -> Iterator[tuple[object, ...]]:
+        ended = [rollout for rollout in rollouts if rollout.finish != "cut"]
+        checked = iter(self.checker.grade(problem.full_gold(), [r.text or "" for r in ended if r.finish == "stop"]))
+        grades = [next(checked) if rollout.finish == "stop" else _TRUNCATED for rollout in ended]
+        answers = [grade.answer for grade in grades]
+        votes = self.checker.pool(answers) if self.checker.votes else [None] * len(answers)
+        for rollout, grade, vote in zip(ended, grades, votes, strict=True):
+            yield problem.id, rollout.place, grade.correct, grade.answer, vote, grade.reason

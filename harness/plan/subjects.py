@@ -1,0 +1,121 @@
+"""The models and benchmarks of a plan."""
+
+from dataclasses import asdict
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from harness.errors import suggestion
+from harness.plan.fields import (
+    Count,
+    FieldError,
+    ListOf,
+    Location,
+    Name,
+    ProblemCount,
+    Section,
+    SegmentationName,
+    SetOf,
+    inherit,
+)
+from sampling.benchmarks.arithmetic import Arithmetic
+from sampling.benchmarks.catalogue import NAMED, OWN, Source, benchmark_name
+from sampling.prompts import TEMPLATES
+
+_SEGMENTATIONS = {"integer": "newline", "math": "blank_line", "choice": "paragraph", "code": "statement"}
+
+
+class Sampling(Section):
+    temperature: float = Field(0.7, gt=0, le=2)
+    top_p: float = Field(1.0, gt=0, le=1)
+    top_k: int = Field(0, ge=0, le=1_000_000)
+    min_p: float = Field(0.0, ge=0, lt=1)
+    repetition_penalty: float = Field(1.0, gt=0, le=2)
+    max_tokens: int = Field(2048, ge=2, le=1_000_000)
+
+
+class Prompts(Section):
+    chat: str = "{question}"
+    few_shot: str = "{question}"
+    stop: SetOf[Annotated[str, Field(min_length=1, max_length=100)]] = Field(default_factory=list)
+
+    @field_validator("chat", "few_shot")
+    @classmethod
+    def _holds_the_question(cls, prompt: str) -> str:
+        if "{question}" not in prompt:
+            raise ValueError("must contain {question}")
+        return prompt
+
+    @field_validator("stop")
+    @classmethod
+    def _within_vllm_limit(cls, stop: list[str]) -> list[str]:
+        if len(stop) > 3:
+            raise ValueError("give at most 3: vLLM takes 4 stop strings, and pausing at a step needs one")
+        return stop
+
+
+class Model(Section):
+    source: Location
+    name: Name = ""
+    revision: Name = "main"
+    prompt: Literal["auto", "few_shot", "chat", "thinking"] = "auto"
+    system: str = ""
+    chat_template: str = ""
+    prompts: dict[Name, Prompts] = Field(default_factory=dict)  # by benchmark
+    tensor_parallel: Count = 1
+    sampling: Sampling = Sampling()
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        self.name = self.name or PurePath(self.source).name or self.source
+        if self.prompt == "few_shot" and (self.system or self.chat_template):
+            raise FieldError(("prompt",), "a few-shot prompt has no `system` turn and no `chat_template`. Use chat")
+        return self
+
+
+class Problems(Section):
+    predictor: ProblemCount = 30
+    tuning: ProblemCount = 0
+    outcome: ProblemCount = 100
+    oracle: ProblemCount = 100
+
+
+def _name_or_file(source: Any) -> Any:
+    if isinstance(source, str) and not benchmark_name(source) and not PurePath(source).suffix:
+        raise ValueError(f"is neither a benchmark's name nor a file's; {suggestion(source, NAMED)}")
+    return benchmark_name(source) or source if isinstance(source, str) else source
+
+
+class Benchmark(Section):
+    source: Annotated[Location, BeforeValidator(_name_or_file)]
+    name: Name = ""
+    revision: ListOf[Name] = ["main"]  # noqa: RUF012
+    path: ListOf[Location] = Field(default_factory=list)
+    columns: dict[Literal["id", "question", "answer", "choices", "public_tests"], Name] = Field(default_factory=dict)
+    checker: Literal["integer", "math", "choice", "code"] = "math"
+    steps: int = Field(3, ge=1, le=50)
+    segmentation: SegmentationName = "newline"
+    problems: Problems = Problems()
+    prompts: Prompts = Prompts()
+
+    @property
+    def kind(self) -> Source:
+        return NAMED.get(self.source, OWN)
+
+    @model_validator(mode="after")
+    def _resolved(self) -> Self:
+        self.name = self.name or PurePath(self.source).stem
+        if "checker" not in self.model_fields_set:
+            self.checker = self.kind.checker  # type: ignore[assignment]
+        if "segmentation" not in self.model_fields_set:
+            self.segmentation = _SEGMENTATIONS[self.checker]
+        templates = Arithmetic(self.steps).templates() if self.source == "arithmetic" else TEMPLATES[self.checker]
+        self.prompts = inherit(self.prompts, Prompts(**asdict(templates)))
+        if self.path and not self.kind.hub:
+            raise FieldError(("path",), "is for a local copy of a hub benchmark. Give your own file as `source`")
+        if self.columns and self.kind is not OWN:
+            raise FieldError(("columns",), f"are fixed for {self.source}. Give a file with other columns as `source`")
+        if len(self.revision) not in (1, len(self.kind.hub) or 1):
+            raise FieldError(("revision",), f"give one, or one for each of: {', '.join(d.id for d in self.kind.hub)}")
+        return self

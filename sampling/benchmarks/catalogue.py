@@ -1,0 +1,48 @@
+"""The benchmarks that go by a name, and where each is published."""
+
+import re
+from dataclasses import dataclass
+
+from sampling.benchmarks.layouts import GPQA, HASHED_IDS, MATH500, OLYMPIADBENCH, OWN_FILE
+from sampling.benchmarks.livecodebench import LIVECODEBENCH
+from sampling.benchmarks.protocol import Layout
+
+
+@dataclass(frozen=True, slots=True)
+class HubDataset:
+    id: str
+    config: str = "default"
+    split: str = "test"
+    files: tuple[str, ...] = ()  # read as they are where the repository has a script, which `datasets` refuses
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    layout: Layout
+    checker: str
+    hub: tuple[HubDataset, ...] = ()
+
+
+_RELEASE_6 = ("test.jsonl", *(f"test{number}.jsonl" for number in range(2, 7)))
+SATURATION_CHECK = "gsm8k"
+OWN = Source(OWN_FILE, "math")
+NAMED = {
+    "arithmetic": Source(OWN_FILE, "integer"),
+    "math500": Source(MATH500, "math", (HubDataset("HuggingFaceH4/MATH-500"),)),
+    "olympiadbench": Source(OLYMPIADBENCH, "math", (HubDataset("Hothan/OlympiadBench", "OE_TO_maths_en_COMP", "train"),)),
+    "aime": Source(
+        HASHED_IDS,
+        "math",
+        (HubDataset("HuggingFaceH4/aime_2024", split="train"), HubDataset("yentinglin/aime_2025", split="train")),
+    ),
+    "gpqa": Source(GPQA, "choice", (HubDataset("Idavidrein/gpqa", "gpqa_diamond", "train"),)),
+    "livecodebench": Source(LIVECODEBENCH, "code", (HubDataset("livecodebench/code_generation_lite", files=_RELEASE_6),)),
+    SATURATION_CHECK: Source(HASHED_IDS, "math", (HubDataset("openai/gsm8k", "main"),)),
+}
+_ALIASES = {"gpqadiamond": "gpqa", "aime2425": "aime", "aime20242025": "aime"}
+
+
+def benchmark_name(typed: str) -> str | None:
+    """The name that `typed` stands for, whatever its case and punctuation: MATH-500 is math500."""
+    plain = re.sub(r"[-_+ ]", "", typed.lower())
+    return plain if plain in NAMED else _ALIASES.get(plain)

@@ -1,0 +1,71 @@
+"""Default prompts for each kind of answer. A lock stores the text, so changing one here moves no locked plan."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Templates:
+    chat: str
+    few_shot: str
+    stop: tuple[str, ...] = ("\n\nQuestion:",)  # of the few-shot prompt; a chat ends with its end token
+
+
+def _few_shot(*solved: tuple[str, str]) -> str:
+    return "".join(f"Question: {q}\nAnswer: {a}\n\n" for q, a in solved) + "Question: {question}\nAnswer:"
+
+
+_BOXED = "Please reason step by step, and put your final answer within \\boxed{}."
+_MATH = Templates(
+    "{question}\n" + _BOXED,
+    _few_shot(
+        (
+            "A jug holds 3 litres and a cup 250 millilitres. How many cups do two jugs fill?",
+            "Two jugs hold $2 \\cdot 3000 = 6000$ millilitres.\n\nThat fills $6000 / 250 = 24$ cups.\n\n"
+            "The final answer is $\\boxed{24}$.",
+        ),
+        (
+            "Solve $6x + 7 = 2x + 10$.",
+            "Subtracting $2x$ and $7$ from both sides gives $4x = 3$.\n\nSo $x = \\frac{3}{4}$.\n\n"
+            "The final answer is $\\boxed{\\frac{3}{4}}$.",
+        ),
+        (
+            "A square has an area of 14. How long is its diagonal?",
+            "If the side is $s$, then $s^2 = 14$.\n\nThe diagonal is $\\sqrt{2s^2} = \\sqrt{28} = 2\\sqrt{7}$.\n\n"
+            "The final answer is $\\boxed{2\\sqrt{7}}$.",
+        ),
+    ),
+)
+_CHOICE = Templates(
+    "{question}\n\nThink step by step, then end with a line `Answer: X`, where X is the letter of the right option.",
+    _few_shot(
+        (
+            "A cart covers 30 m in 6 s at a steady speed. How far does it go in 10 s?\n\n"
+            "A) 18 m\nB) 36 m\nC) 50 m\nD) 60 m",
+            "Its speed is 30 / 6 = 5 m/s.\n\nIn 10 s it goes 50 m.\n\nThe answer is (C).",
+        ),
+        (
+            "How many neutrons has an atom of carbon-14?\n\nA) 8\nB) 6\nC) 14\nD) 7",
+            "Carbon has 6 protons.\n\nThe mass number is 14, which leaves 8 neutrons.\n\nThe answer is (A).",
+        ),
+    ),
+)
+_CODE = Templates(
+    "{question}\n\nSolve this in Python. End your reply with the whole program in one ```python block.",
+    _few_shot(
+        (
+            "Print the largest of the integers on a line.\n\nRead from standard input and write to standard output.",
+            "Split the line and take the maximum.\n\n```python\nprint(max(map(int, input().split())))\n```",
+        ),
+        (
+            "Return how many of the numbers are even.\n\nComplete this code:\n"
+            "```python\nclass Solution:\n    def countEven(self, nums: List[int]) -> int:\n```",
+            "Count those that leave no remainder.\n\n```python\nclass Solution:\n"
+            "    def countEven(self, nums: List[int]) -> int:\n        return sum(n % 2 == 0 for n in nums)\n```",
+        ),
+    ),
+)
+_INTEGER = Templates(
+    "{question}\nWork step by step, then end with a line `Answer: N`.",
+    "Question: What is 12 times 4, less 9?\n12 * 4 = 48\n48 - 9 = 39\nAnswer: 39\n\nQuestion: {question}\n",
+)
+TEMPLATES = {"math": _MATH, "choice": _CHOICE, "code": _CODE, "integer": _INTEGER}
