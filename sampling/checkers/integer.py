@@ -3,27 +3,28 @@
 import re
 from collections.abc import Sequence
 
-from sampling.checkers.protocol import Grade
+from sampling.checkers.exact import ExactChecker
+from sampling.checkers.response import final_answer
 
-# The first such line counts: a model that runs on invents further questions and answers them too.
+_NUMBER = r"-?[0-9]{1,3}(?:,[0-9]{3}){1,9}|-?[0-9]{1,40}"
+_GOLD = re.compile(_NUMBER)
 _ANSWER = re.compile(
-    r"\banswer(?: is)?[*:= ]{1,8}(?:\$|\\boxed\{|`){0,2}(-?[0-9]{1,3}(?:,[0-9]{3}){1,9}|-?[0-9]{1,40})(?:\.0+)?"
+    rf"\banswer(?: is)?[*:= ]{{1,8}}(?:\$|\\boxed\{{|`){{0,2}}({_NUMBER})(?:\.0+)?"
     r"(?![0-9]|[.,/][0-9]| ?[-+*/=] ?[0-9])",
     re.IGNORECASE,
 )
 
 
-class IntegerChecker:
+def _read(text: str) -> str | None:
+    stated = _ANSWER.findall(text)
+    return str(int(stated[-1].replace(",", ""))) if stated else None
+
+
+class IntegerChecker(ExactChecker):
     def answers(self, responses: Sequence[str]) -> list[str | None]:
-        matches = (_ANSWER.search(response) for response in responses)
-        return [str(int(match[1].replace(",", ""))) if match else None for match in matches]
+        return [final_answer(response, _read) for response in responses]
 
-    def grade(self, gold: str, responses: Sequence[str]) -> list[Grade]:
-        return [
-            Grade(answer == gold, answer, "no answer" if answer is None else "equal" if answer == gold else "different")
-            for answer in self.answers(responses)
-        ]
-
-    def pool(self, answers: Sequence[str | None]) -> list[int | None]:
-        numbers: dict[str, int] = {}
-        return [None if answer is None else numbers.setdefault(answer, len(numbers)) for answer in answers]
+    def _spell(self, gold: str) -> str:
+        if not _GOLD.fullmatch(gold.strip()):
+            raise ValueError(f"the gold {gold[:60]!r} is not a whole number; correct it or use the math checker")
+        return str(int(gold.replace(",", "")))

@@ -7,17 +7,31 @@ from typing import Protocol
 
 @dataclass(frozen=True, slots=True)
 class Grade:
-    correct: bool
+    correct: bool | None  # None if the checker failed, which must never be counted as wrong
     answer: str | None  # None if the response gives none
     reason: str
 
 
-class Checker(Protocol):
-    def grade(self, gold: str, responses: Sequence[str]) -> list[Grade]:
-        """One grade per response."""
+NO_ANSWER = Grade(False, None, "no answer")
 
-    def pool(self, answers: Sequence[str | None]) -> list[int | None]:
-        """Number the answers so that equivalent ones share a number. None stays None."""
+
+class Checker(Protocol):
+    votes: bool  # whether answers can be pooled for a majority vote
+
+    def validate_gold(self, gold: str) -> None:
+        """Raise ValueError, with a remedy, if the gold is malformed. Cheap: it starts no process."""
 
     def answers(self, responses: Sequence[str]) -> list[str | None]:
         """What each response answers. It needs no label, so guidance may use it."""
+
+    def grade(self, gold: str, responses: Sequence[str]) -> list[Grade]:
+        """One grade per response. A malformed gold gives failed grades."""
+
+    def pool(self, answers: Sequence[str | None], public: str = "") -> list[int | None]:
+        """Number the classes of equivalent answers from 0, in order of first appearance. None stays None.
+
+        `public` is for code: JSON in the gold's shape that holds only the tests the model was shown.
+        """
+
+    def close(self) -> None:
+        """Stop any worker process. A later call starts a new one."""

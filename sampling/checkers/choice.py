@@ -1,0 +1,67 @@
+"""Multiple choice: the last letter from A to J that a response states as its answer."""
+
+import re
+from collections.abc import Sequence
+
+from sampling.checkers.exact import ExactChecker
+from sampling.checkers.response import final_answer
+
+_MARKUP = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:rm|bf|it)|mbox|left|right)\b|\\[()\[\] ,]|[*_`${}\"“”]")
+_MARKER = (
+    r"(?i:(?<!wrong )(?<!incorrect )(?<!tempting )\banswer(?: to (?:the|this) question)?(?: choice)?(?: is| would be| should be| must be| will be| ?[:=-])"
+    r"|\b(?:correct|right|best|final|my|the) (?:option|choice)(?: is| ?:)|\bI(?:'ll| will| would)? (?:choose|pick"
+    r"|select|go with)|\\boxed|\\fbox|<answer>|\b(?:final|my) answer(?: to)?)"
+)
+_FILLER = r"(?i:[\s:,.…-]{0,12}(?:therefore|thus|actually|clearly|indeed|most likely|likely|option|choice|letter)\b)"
+_LETTER = r"(?P<open>[(\[] ?)?(?<![A-Za-z])(?P<letter>[A-Ja-j])(?![\w'\u2019]|[-.][A-Za-z]|\. coli)"
+_STATED = re.compile(rf"(?P<marker>{_MARKER}){_FILLER}{{0,3}}[\s:,.…-]{{0,12}}{_LETTER}")
+_CALLED_CORRECT = re.compile(
+    r"(?:\b[Oo]ption |\b[Cc]hoice |(?<![\w)])(?=\()|\b(?:[Ss]o|Thus|Therefore|Hence),? |^)\(?([A-J])\)? is "
+    r"(?:the (?:correct|right|best) (?:answer|option|choice)|the answer|correct(?=\.|\s{0,4}$))",
+    re.MULTILINE,
+)
+_BARE = re.compile(r"(?:(?i:option|choice) )?[(\[]?([A-Ja-j])[)\]]?\.?")
+_WITH_TEXT = re.compile(r"\(?([A-J])[).:] [^\n]{1,200}")
+_SECOND_LETTER = re.compile(r"[)\]]? ?(?:,|/|,? ?or|,? ?and|&) ?\(?[A-J]\)?(?: {0,2}(?:[.,\n]|$)| or | and )")
+# "A" and "I" are words too, so before any other word they are read as English.
+_AFTER_A_LETTER = re.compile(r"(?:because|since|as|and|is|which|with|for|given|due|based|here|but|not|so)\b")
+_NEXT_WORD = re.compile(r" ([A-Za-z]{1,20})")
+_FORMULA = re.compile(r" ?[=+^]")
+
+
+def _is_word(text: str, stated: re.Match[str]) -> bool:
+    if stated["open"] or stated["marker"].startswith("\\"):
+        return False
+    if _FORMULA.match(text, stated.end()) and stated["letter"].islower():
+        return True
+    following = _NEXT_WORD.match(text, stated.end())
+    if following is None:
+        return stated["letter"] == "a" and text[stated.end() : stated.end() + 2].strip().isdigit()
+    return stated["letter"] in "AaIi" and not _AFTER_A_LETTER.match(following[1])
+
+
+def _read(text: str) -> str | None:
+    text = _MARKUP.sub("", text.replace("\\boxed", "\\boxed ").replace("\\fbox", "\\fbox ")).strip()
+    called = list(_CALLED_CORRECT.finditer(text))
+    for stated in reversed(list(_STATED.finditer(text))):
+        if not _is_word(text, stated):
+            if any(later.start() > stated.end() and "answer" in later[0] for later in called[-1:]):
+                break
+            # Naming two options chooses neither.
+            return None if _SECOND_LETTER.match(text, stated.end()) else stated["letter"].upper()
+    if called:
+        return called[-1][1]
+    bare = _BARE.fullmatch(text.rpartition("\n")[2].strip()) or _WITH_TEXT.fullmatch(text)
+    bare = bare or _BARE.fullmatch(text.partition("\n")[0].strip())
+    return bare[1].upper() if bare else None
+
+
+class ChoiceChecker(ExactChecker):
+    def answers(self, responses: Sequence[str]) -> list[str | None]:
+        return [final_answer(response, _read) for response in responses]
+
+    def _spell(self, gold: str) -> str:
+        letter = _BARE.fullmatch(gold.strip())
+        if letter is None:
+            raise ValueError(f"the gold {gold[:60]!r} is not a letter from A to J; give the right option's letter")
+        return letter[1].upper()

@@ -1,0 +1,90 @@
+"""A program is right if it passes every test."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import closing
+
+from sampling.checkers.cache import Cache
+from sampling.checkers.code.extraction import read_program
+from sampling.checkers.code.outputs import same_output
+from sampling.checkers.code.sandbox import Limits, Sandbox
+from sampling.checkers.code.suite import Suite, read_suite
+from sampling.checkers.protocol import NO_ANSWER, Grade
+from sampling.checkers.response import final_answer
+from sampling.checkers.worker import WorkerError
+
+
+class CodeChecker:
+    votes = False
+
+    def __init__(self, *, unsafe_no_sandbox: bool = False, limits: Limits | None = None) -> None:
+        self._sandbox = Sandbox(limits or Limits(), unsafe=unsafe_no_sandbox)
+        self._grades: Cache[Grade] = Cache(4096)
+
+    def validate_gold(self, gold: str) -> None:
+        read_suite(gold)
+
+    def answers(self, responses: Sequence[str]) -> list[str | None]:
+        return [final_answer(response, read_program) for response in responses]
+
+    def grade(self, gold: str, responses: Sequence[str]) -> list[Grade]:
+        programs = self.answers(responses)
+        try:
+            suite = read_suite(gold)
+        except ValueError as error:
+            return [Grade(None, program, str(error)) for program in programs]
+        digest = hashlib.sha256(gold.encode(errors="surrogatepass")).digest()  # a gold can be many megabytes
+        grades: dict[str | None, Grade] = {None: NO_ANSWER}
+        for program in programs:
+            if program is not None and program not in grades:
+                grades[program] = grade = self._grades.get((digest, program)) or self._test(program, suite)
+                if grade.correct is not None:
+                    self._grades.put((digest, program), grade)
+        return [grades[program] for program in programs]
+
+    def pool(self, answers: Sequence[str | None], public: str = "") -> list[int | None]:
+        suite = read_suite(public, may_be_empty=True) if public else None
+        if suite is None or not suite.inputs:
+            return [None] * len(answers)
+        classes: list[list[str]] = []
+        numbers: dict[str | None, int] = {}
+        for program in dict.fromkeys(answers):
+            if program is not None and (outputs := self._outputs(program, suite)) is not None:
+                matches = (number for number, first in enumerate(classes) if _agree(first, outputs, suite))
+                numbers[program] = next(matches, len(classes))
+                if numbers[program] == len(classes):
+                    classes.append(outputs)
+        return [numbers.get(program) for program in answers]
+
+    def close(self) -> None:
+        """Nothing is left to stop: a sandbox ends with its program."""
+
+    def _test(self, program: str, suite: Suite) -> Grade:
+        try:
+            with closing(self._sandbox.runs(program, suite.function, suite.inputs)) as runs:
+                for number, (run, expected) in enumerate(zip(runs, suite.outputs, strict=True), start=1):
+                    if run.fault or not same_output(expected, run.output, returned=bool(suite.function)):
+                        return Grade(False, program, f"{run.fault or 'wrong output'} on test {number}")
+        except WorkerError as error:
+            return Grade(None, program, str(error))
+        return Grade(True, program, "passed every test")
+
+    def _outputs(self, program: str, suite: Suite) -> list[str] | None:
+        outputs = []
+        try:
+            with closing(self._sandbox.runs(program, suite.function, suite.inputs)) as runs:
+                for run in runs:
+                    if run.fault:
+                        return None
+                    outputs.append(run.output)
+        except WorkerError:
+            return None
+        return outputs
+
+
+def _agree(first: Sequence[str], second: Sequence[str], suite: Suite) -> bool:
+    returned = bool(suite.function)
+    return all(
+        same_output(a, b, returned=returned) or same_output(b, a, returned=returned)
+        for a, b in zip(first, second, strict=True)
+    )

@@ -1,0 +1,30 @@
+"""A problem's tests, read from the gold's JSON."""
+
+import json
+from dataclasses import dataclass
+
+_SHAPE = '{"tests": [{"input": "...", "output": "..."}], "fn_name": "only if a method is called"}'
+
+
+@dataclass(frozen=True, slots=True)
+class Suite:
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    function: str | None
+
+
+def read_suite(gold: str, *, may_be_empty: bool = False) -> Suite:
+    try:
+        fields = json.loads(gold)
+        inputs, outputs = (tuple(test[key] for test in fields["tests"]) for key in ("input", "output"))
+        function = fields.get("fn_name") or None
+        if not inputs and not may_be_empty:
+            raise ValueError("there are no tests")
+        if not all(isinstance(text, str) for text in (*inputs, *outputs, function or "")):
+            raise ValueError("inputs, outputs and fn_name must be strings")
+        if function:
+            for text in (*outputs, *(line for given in inputs for line in given.split("\n") if line.strip())):
+                json.loads(text)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ValueError(f"the tests cannot be read ({error!r}); write them as {_SHAPE}") from error
+    return Suite(inputs, outputs, function)

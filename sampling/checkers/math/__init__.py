@@ -1,0 +1,1 @@
+"""Mathematical answers in LaTeX. Only the worker (`service`, `evaluation`, `magnitude`) imports sympy."""

@@ -1,0 +1,59 @@
+"""The parent's side of the math worker: each formula is evaluated once, and costs at most one time-out."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from sampling.checkers.cache import Cache
+from sampling.checkers.math.values import Number, Value, decode, plain_number
+from sampling.checkers.worker import Worker, WorkerError
+
+# The package is found beside this file, ahead of any sampling.py on the user's path; -P keeps out the directory.
+_START = (
+    "import sys; sys.path.insert(0, sys.argv[1]); import sampling; del sys.path[0]; "
+    "from sampling.checkers.math.service import main; main()"
+)
+
+
+class UndecidedError(Exception):
+    """The checker cannot tell whether two answers are equal."""
+
+
+class Algebra:
+    def __init__(self, cpu_seconds: float) -> None:
+        self._cpu_seconds = cpu_seconds
+        command = [sys.executable, "-P", "-c", _START, str(Path(__file__).resolve().parents[3])]
+        self._worker = Worker(command, {**os.environ, "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"})
+        self._values: Cache[Value] = Cache(20_000)
+        self._failures: Cache[str] = Cache(4096)
+
+    def value(self, formula: str) -> Value:
+        if (value := self._values.get(formula)) is None:
+            number = plain_number(formula)
+            value = decode(self._ask(formula)) if number is None else Value("sampled", (Number(number),))
+            self._values.put(formula, value)
+        return value
+
+    def same_symbolically(self, gold: str, answer: str) -> bool:
+        return bool(self._ask(gold, answer))
+
+    def close(self) -> None:
+        self._worker.close()
+
+    def _ask(self, *formulas: str) -> Any:
+        if known := self._failures.get(formulas):
+            raise UndecidedError(known)
+        try:
+            reply = self._worker.ask(
+                {"formulas": formulas, "cpu_seconds": self._cpu_seconds}, 60 + 20 * self._cpu_seconds
+            )
+        except WorkerError as error:
+            if error.status != -signal.SIGPROF:
+                raise  # not the formula's doing, so it is worth trying again
+            reply = {"error": f"no decision after {self._cpu_seconds:g} s of CPU time"}
+        if "error" in reply:
+            self._failures.put(formulas, reason := f"the comparison failed: {reply['error']}")
+            raise UndecidedError(reason)
+        return reply["result"]

@@ -1,0 +1,117 @@
+"""A response is right if its final answer is mathematically equal to the gold."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+
+from sampling.checkers.cache import Cache
+from sampling.checkers.math.algebra import Algebra, UndecidedError
+from sampling.checkers.math.comparison import Comparison
+from sampling.checkers.math.extraction import read_answer
+from sampling.checkers.math.notation import GROUPED, clean
+from sampling.checkers.math.structure import Node, read_structure
+from sampling.checkers.protocol import NO_ANSWER, Grade
+from sampling.checkers.response import final_answer
+from sampling.checkers.worker import WorkerError
+
+_MAX_LENGTH = 1000  # characters in an answer; the longest gold in the benchmarks has about 250
+_TOLERANCE = re.compile(r"\\tolerance\{(\d*\.?\d+(?:[eE][-+]?\d{1,2})?)\}\s*$")
+
+
+class MathChecker:
+    votes = True
+
+    def __init__(self, *, cpu_seconds: float = 5.0) -> None:
+        self._algebra = Algebra(cpu_seconds)
+        self._grades: Cache[Grade] = Cache(50_000)
+
+    def validate_gold(self, gold: str) -> None:
+        _read_gold(gold)
+
+    def answers(self, responses: Sequence[str]) -> list[str | None]:
+        return [final_answer(response, read_answer) for response in responses]
+
+    def grade(self, gold: str, responses: Sequence[str]) -> list[Grade]:
+        answers = self.answers(responses)
+        grades = {answer: self._grade(gold, answer) for answer in dict.fromkeys(answers)}
+        return [grades[answer] for answer in answers]
+
+    def pool(self, answers: Sequence[str | None], public: str = "") -> list[int | None]:
+        comparison = Comparison(self._algebra, symbolic=False)
+        firsts: list[Node] = []
+        numbers: dict[str | None, int] = {}
+        for answer in dict.fromkeys(answers):
+            if answer is not None:
+                node = read_structure(clean(answer)) if len(answer) <= _MAX_LENGTH else Node("words", answer)
+                matches = (number for number, first in enumerate(firsts) if _agree(comparison, first, node))
+                numbers[answer] = next(matches, len(firsts))
+                if numbers[answer] == len(firsts):
+                    firsts.append(node)
+        return [numbers.get(answer) for answer in answers]
+
+    def close(self) -> None:
+        self._algebra.close()
+
+    def _grade(self, gold: str, answer: str | None) -> Grade:
+        if grade := self._grades.get((gold, answer)):
+            return grade
+        try:
+            grade = self._compare(gold, answer)
+        except WorkerError as error:
+            return Grade(None, answer, str(error))
+        except (UndecidedError, ValueError) as error:
+            grade = Grade(None, answer, str(error))
+        if len(answer or "") <= _MAX_LENGTH:
+            self._grades.put((gold, answer), grade)
+        return grade
+
+    def _compare(self, gold: str, answer: str | None) -> Grade:
+        wanted, tolerance = _read_gold(gold)
+        right = read_structure(wanted)
+        for formula in _formulas(right):
+            if self._algebra.value(formula).state == "unreadable":
+                raise ValueError(f"{formula!r} in the gold cannot be parsed; write it in standard LaTeX")
+        if answer is None:
+            return NO_ANSWER
+        if len(answer) > _MAX_LENGTH:
+            return Grade(False, answer, "too long to be an answer")
+        given = clean(answer)
+        stated = read_structure(given)
+        # 100,200 is two numbers if the other side plainly is a list.
+        if stated.kind in ("list", "set") and _may_be_list(wanted):
+            right = read_structure(wanted, grouped=False)
+        elif right.kind in ("list", "set") and _may_be_list(given):
+            stated = read_structure(given, grouped=False)
+        same = Comparison(self._algebra, tolerance).same(right, stated)
+        return Grade(same, answer, "equal" if same else "different")
+
+
+def _read_gold(gold: str) -> tuple[str, Fraction]:
+    if len(gold) > _MAX_LENGTH:
+        raise ValueError(f"the gold has over {_MAX_LENGTH} characters; give the final answer without its solution")
+    tolerance = _TOLERANCE.search(gold)
+    text = clean(_TOLERANCE.sub("", gold))
+    if not text.strip():
+        raise ValueError("the gold is empty; give the final answer in LaTeX")
+    if text.count("{") != text.count("}") or r"\tolerance" in text:
+        raise ValueError(f"the gold {gold[:60]!r} is malformed; check its braces, and that a tolerance is a number")
+    return text, Fraction(tolerance[1] if tolerance else 0)
+
+
+def _formulas(node: Node) -> Iterator[str]:
+    if node.kind in ("formula", "percent"):
+        yield node.text
+    for part in node.parts:
+        yield from _formulas(part)
+
+
+def _may_be_list(text: str) -> bool:
+    return bool(GROUPED.fullmatch(text.strip())) and ",0" not in text
+
+
+def _agree(comparison: Comparison, first: Node, second: Node) -> bool:
+    # An answer that cannot be compared votes alone.
+    with suppress(UndecidedError, WorkerError):
+        return comparison.same(first, second) and comparison.same(second, first)
+    return False

@@ -1,0 +1,136 @@
+"""An answer's structure, with formulas as leaves. Read here, as sympy would evaluate while it sorts a set."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sampling.checkers.math.notation import GROUPED, without_unit
+
+Kind = Literal["formula", "percent", "words", "numeral", "list", "set", "union", "brackets", "matrix", "relation"]
+
+_TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|.")
+_OPENERS, _CLOSERS = {"(", "[", "{", r"\{", r"\langle", r"\begin"}, {")", "]", "}", r"\}", r"\rangle", r"\end"}
+_MATRIX = re.compile(r"[(\[]? ?\\begin\{(?:[pbB]?matrix\}|array\} ?\{[lcr| ]*\})(.*)\\end\{\w+\} ?[)\]]?")
+_NAME = re.compile(
+    r"(?:\\angle[A-Za-z]*+|[A-Za-z]+|\\[a-z]+)(?:_\{[^{}]*\}|_\w)?'?(?:\([\w,]*\))?|\([a-z](?:,[a-z])+\)"
+)
+_VARIABLE = re.compile(r"[A-Za-z]|\\(?:theta|alpha|beta|lambda)")
+_WORD = re.compile(r"(?<![\\A-Za-z])(?!sqrt|sin\b|cos\b|tan\b|log\b|infinity)[A-Za-z]{4,}")
+_NUMERAL = re.compile(r"\(?(-?[0-9][0-9A-F.]*)\)?_\{?(\d+)\}?")
+_FLIPPED = {">": "<", r"\ge": r"\le"}
+_MAX_DEPTH = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    kind: Kind
+    text: str = ""  # a leaf's text, the two brackets, or the relation's sign
+    parts: tuple["Node", ...] = ()
+    name: str = ""  # the x of "x = 5"
+
+
+def read_structure(text: str, *, grouped: bool = True) -> Node:
+    """Read a cleaned answer. With `grouped`, 45,600 is one number and not two."""
+    if grouped and not re.search(r"[(\[]|\\\{|\\langle", text):
+        text = GROUPED.sub(lambda number: number[0].replace(",", ""), text)
+    items = _items(text, 0)
+    name = items[0].name
+    if len(items) > 1 and name.isalpha() and all(item.kind == "brackets" and item.name == name for item in items):
+        return Node("union", parts=items)  # "x < 1 or x > 2"
+    return items[0] if len(items) == 1 else Node("list", parts=items)
+
+
+def _split(text: str, *separators: str) -> tuple[list[str], list[str]]:
+    """The pieces between separators outside all brackets, and those separators."""
+    pieces, found, depth, start = [], [], 0, 0
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] in _OPENERS) - (token[0] in _CLOSERS)
+        if depth == 0 and token[0] in separators:
+            pieces.append(text[start : token.start()].strip())
+            found.append(token[0])
+            start = token.end()
+    return [*pieces, text[start:].strip()], found
+
+
+def _items(text: str, depth: int) -> tuple[Node, ...]:
+    return tuple(_node(signed, depth + 1) for piece in _split(text, ",")[0] for signed in _both_signs(piece))
+
+
+def _both_signs(text: str) -> list[str]:
+    if not re.search(r"\\(?:pm|mp)(?![a-z])", text) or r"\{" in text:
+        return [text]
+    if r"\mp" in text or text.count(r"\pm") > 3:
+        return [text.replace(r"\pm", a).replace(r"\mp", b) for a, b in ("+-", "-+")]
+    return [signed for sign in "+-" for signed in _both_signs(text.replace(r"\pm", sign, 1))]
+
+
+def _node(text: str, depth: int) -> Node:
+    if depth > _MAX_DEPTH:
+        return Node("formula", text)
+    text = text.lstrip("\x01 ")
+    sides, signs = _split(text, "=", r"\in", r"\approx")
+    if signs:
+        return _equation(sides, signs, depth)
+    sides, signs = _split(text, "<", ">", r"\le", r"\ge")
+    if signs:
+        return _inequality(sides, signs, depth)
+    if len(pieces := _split(text, r"\cup")[0]) > 1:
+        return Node("union", parts=tuple(_node(piece, depth + 1) for piece in pieces))
+    if matrix := _MATRIX.fullmatch(text):
+        rows = [row.split("&") for row in matrix[1].split("\\\\") if row.strip()]
+        cells = tuple(_node(cell.strip(), depth + 1) for row in rows for cell in row)
+        return Node("matrix", ",".join(str(len(row)) for row in rows), cells)
+    if braces := re.fullmatch(r"\\\{(.*)\\\}|\{([^{}]*,[^{}]*)\}", text):
+        inside = (braces[1] or braces[2] or "").strip()
+        if len(builder := _split(inside, "|", ":", r"\mid")[0]) == 2:
+            return read_structure(builder[1]) if r"\{" not in builder[1] else Node("formula", text)
+        return Node("set", parts=_items(inside, depth) if inside else ())
+    # A letter before a half-open interval can only be its variable.
+    spelled = re.sub(r"^[a-z](?=\(.*\]$)", "", text).replace(r"\langle", "(").replace(r"\rangle", ")")
+    if re.fullmatch(r"[(\[].*[)\]]", spelled) and len(pieces := _split(spelled[1:-1], ",")[0]) > 1:
+        return Node("brackets", spelled[0] + spelled[-1], tuple(_node(piece, depth + 1) for piece in pieces))
+    return _leaf(text)
+
+
+def _leaf(text: str) -> Node:
+    text = without_unit(text)
+    if percent := re.fullmatch(r"(.+?) ?\\?%", text):
+        return Node("percent", percent[1])
+    if numeral := _NUMERAL.fullmatch(text.replace(" ", "")):
+        return Node("numeral", numeral[1], name=numeral[2])
+    if option := re.fullmatch(r"\( ?([A-Za-z]) ?\)", text):
+        return Node("formula", option[1])
+    if _WORD.search(text) or re.fullmatch(
+        r"(?i:yes|no)|[A-Z][a-z]{2}|[A-Z]{3}|\d\d?:\d\d(?: ?[apAP]\.?[mM]\.?)?", text
+    ):
+        return Node("words", text)
+    if re.fullmatch(r"[a-z]{3}", text) and list(text) != sorted(text):
+        return Node("words", text)
+    return Node("formula", text)
+
+
+def _equation(sides: list[str], signs: list[str], depth: int) -> Node:
+    if len(sides) > 1 and signs[-1] == r"\approx" and not _NAME.fullmatch(sides[-2]):
+        return _node("=".join(sides[:-1]), depth + 1)  # the exact value, not its rounding
+    name = sides[0].replace(" ", "").replace("\x01", "")
+    if _NAME.fullmatch(name) or _WORD.search(sides[0]):
+        value = _node(sides[-1], depth + 1)
+        return value if value.kind == "numeral" else replace(value, name=name)
+    if len(sides) > 2 or not re.search(r"[A-Za-z]", re.sub(r"\\[a-zA-Z]+", "", sides[0] + sides[1])):
+        return _node(sides[-1], depth + 1)  # a calculation, which ends in its result
+    return Node("relation", "=", (_leaf(sides[0]), _leaf(sides[1])))
+
+
+def _inequality(sides: list[str], signs: list[str], depth: int) -> Node:
+    if all(sign in _FLIPPED for sign in signs):
+        sides, signs = sides[::-1], [_FLIPPED[sign] for sign in reversed(signs)]
+    variables = [index for index, side in enumerate(sides) if _VARIABLE.fullmatch(side)]
+    if len(sides) == 2 and len(variables) == 1:
+        if variables == [0]:
+            sides, signs, variables = [r"-\infty", *sides], ["<", *signs], [1]
+        else:
+            sides, signs = [*sides, r"\infty"], [*signs, "<"]
+    if len(sides) == 3 and 1 in variables and not _FLIPPED.keys() & set(signs):
+        brackets = ("(" if signs[0] == "<" else "[") + (")" if signs[1] == "<" else "]")
+        return Node("brackets", brackets, (_node(sides[0], depth + 1), _node(sides[2], depth + 1)), sides[1])
+    return Node("relation", " ".join(signs), tuple(map(_leaf, sides)))
