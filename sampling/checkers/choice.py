@@ -8,7 +8,8 @@ from sampling.checkers.response import final_answer
 
 _MARKUP = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:rm|bf|it)|mbox|left|right)\b|\\[()\[\] ,]|[*_`${}\"“”]")
 _MARKER = (
-    r"(?i:(?<!wrong )(?<!incorrect )(?<!tempting )\banswer(?: to (?:the|this) question)?(?: choice)?(?: is| would be| should be| must be| will be| ?[:=-])"
+    r"(?i:(?<!wrong )(?<!incorrect )(?<!tempting )\banswer(?: to (?:the|this) question)?(?: choice)?"
+    r"(?: is| would be| should be| must be| will be| ?[:=-])"
     r"|\b(?:correct|right|best|final|my|the) (?:option|choice)(?: is| ?:)|\bI(?:'ll| will| would)? (?:choose|pick"
     r"|select|go with)|\\boxed|\\fbox|<answer>|\b(?:final|my) answer(?: to)?)"
 )

@@ -10,10 +10,10 @@ _THINK_TAG = re.compile(r"(</?think>)")
 _NEW_QUESTION = re.compile(
     r"\n[ \t#*>\[]{0,8}(?:(?:new|next|another|practice|follow-up) )?"
     r"(?:(?:question|problem|exercise)(?: ?#?\d{1,4})?[ *\]]{0,4}(?::|\r?(?=\n))"
-    r"|(?:question|problem|exercise) #?\d{1,4}[.)]|(?:(?-i:Q)\d{0,3}|human|user)\*{0,2}:)"
-    r"|<\|(?:im_start|im_end|endoftext|eot_id|end_of_text)\|>",
+    r"|(?:question|problem|exercise) #?\d{1,4}[.)]|(?:(?-i:Q)\d{0,3}|human|user)\*{0,2}:)",
     re.IGNORECASE,
 )
+_END_OF_TURN = re.compile(r"<\|(?:im_end|endoftext|eot_id|end_of_text)\|>")
 GIVES_UP = re.compile(
     r"\b(?:I|we)(?: am|'m| are| was)? (?:unable|not able|not sure|unsure|stuck|cannot|can ?not|can't|could not"
     r"|couldn't|do not know|don't know|give up|ran out)\b",
@@ -24,6 +24,8 @@ _MAX_CUTS = 8  # each cut tried reads the text again, so their number is bounded
 
 def final_answer(response: str, read: Reader) -> str | None:
     """Apply `read` to the part of the response that counts."""
+    if "<|" in response:
+        response = _END_OF_TURN.split(response, maxsplit=1)[0]
     if "think>" in response:
         parts = _THINK_TAG.split(response)
         tags = ["</think>", *parts[1::2], ""]

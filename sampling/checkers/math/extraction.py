@@ -43,7 +43,7 @@ def _boxed(text: str) -> str | None:
     """The last box, with any boxes listed right before it, as in "\\boxed{1} and \\boxed{2}"."""
     opened: list[re.Match[str]] = []
     boxes = []
-    for brace in _BRACE.finditer(text):
+    for brace in _BRACE.finditer(text, max(0, text.find("box") - len(r"\frame"))):
         if brace["box"] or brace[0] == "{":
             opened.append(brace)
         elif brace[0] == "}" and opened and (opening := opened.pop())["box"]:
