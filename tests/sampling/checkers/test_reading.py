@@ -1,0 +1,110 @@
+"""Conventions that all checkers share, and the checkers that need no worker. The cases are model-labelled."""
+
+import time
+
+import pytest
+
+from sampling.checkers.catalogue import open_checker
+from sampling.errors import SetupError
+
+FORMS = {
+    "integer": ("Answer: {}", "1", "2"),
+    "math": (r"So $\boxed{{{}}}$.", "1", "2"),
+    "choice": ("The answer is ({}).", "A", "B"),
+    "code": ("```python\n{}\n```", "print(1)", "print(2)"),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize(
+    ("layout", "answered"),
+    [
+        ("{other}\nNo.\n{right}", True),
+        ("<think>{right}", False),
+        ("<think>{right}</think>", False),
+        ("<think>{other}</think>\n{right}", True),
+        ("{other}\n</think>\n{right}", True),
+        ("<think>a</think>{right}\n<think>wait", False),
+        ("<think>{other}\nQuestion: why?\n</think>\n{right}", True),
+        ("<think>a</think>\n{right}\n\nQuestion: more?\n<think>b</think>\n{other}", True),
+        ("{right}\n\nQ: more?\n{other}", True),
+        ("{right}\n\n**Problem 2:** more?\n{other}", True),
+        ("{right}\n\n### Question\nmore?\n{other}", True),
+        ("{right}\nHuman: more?\n{other}", True),
+        ("{right}<|endoftext|>{other}", True),
+        ("Let me restate it.\nProblem: add them.\n{right}", True),
+        ("Question: add them.\n{right}\nQuestion: more?\n{other}", True),
+        ("I do not know.\n\nQuestion: more?\n{right}", False),
+    ],
+)
+def test_the_part_that_counts(name, layout, answered, request):
+    form, right, other = FORMS[name]
+    response = layout.format(right=form.format(right), other=form.format(other))
+    assert request.getfixturevalue(f"{name}_checker").answers([response]) == [right if answered else None]
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_extraction_is_linear(name, request):
+    checker = request.getfixturevalue(f"{name}_checker")
+    units = [*" \n{}$1*`(a", r"\boxed{", r"\boxed{1},", "\\[", "1,", "answer is ", "answer: a b ", "\nQ:", "```\n"]
+    for unit in [*units, "<think>", "</think>\nQ:<think>", "\n####", "\n#", "\\boxed "]:
+        for start in ("", "The answer is "):
+            started = time.process_time()
+            checker.answers([start + unit * (100_000 // len(unit))])
+            assert time.process_time() - started < 1, unit
+
+
+@pytest.mark.parametrize(
+    ("response", "letter"),
+    [
+        ("(b)", "B"),
+        ("**C.**", "C"),
+        ("C) 42 joules", "C"),
+        ("It must be the heavier one.\n\nD", "D"),
+        ("The answer is: **(J)** 5 m", "J"),
+        ("The correct option is B.", "B"),
+        ("The answer is option (d)", "D"),
+        (r"\boxed{\textbf{(E) } 12}", "E"),
+        ("Answer:\n\nA", "A"),
+        ("**Final Answer**\nB", "B"),
+        ("Answer: $A$", "A"),
+        ("The answer is A because it is lighter.", "A"),
+        ("The answer is a bit subtle.", None),
+        ("Answer: A catalyst lowers the barrier.", None),
+        ("Answer: I think it is unclear.", None),
+        ("Answer: E. coli grows faster.", None),
+        ("The answer is B. The answer is a consequence of symmetry.", "B"),
+        ("The answer is (B), and (C) is a trap.", "B"),
+        ("The answer is (B). Answer C is wrong.", "B"),
+        ("The answer is B. A common wrong answer is C.", "B"),
+        ("The answer is not A.", None),
+        ("The answer is A or B.", None),
+        ("Therefore, option C is correct.", "C"),
+        ("The answer is (A). Wait, that is wrong. Option C is the correct answer.", "C"),
+        ("A catalyst does nothing here.", None),
+        ("", None),
+    ],
+)
+def test_choice(choice_checker, response, letter):
+    assert choice_checker.answers([response]) == [letter]
+
+
+def test_integer(integer_checker):
+    grades = integer_checker.grade("025", ["Answer: 25", "Answer: 1,025", "Answer: 25.5", "25"])
+    assert [grade.correct for grade in grades] == [True, False, False, False]
+    assert integer_checker.pool([grade.answer for grade in grades] + ["25"]) == [0, 1, None, None, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "gold"), [("integer", "1/2"), ("choice", "K"), ("code", '{"tests": []}'), ("code", "[")]
+)
+def test_malformed_gold(name, gold, request):
+    checker = request.getfixturevalue(f"{name}_checker")
+    with pytest.raises(ValueError, match="; "):
+        checker.validate_gold(gold)
+    assert checker.grade(gold, ["Answer: 1"])[0].correct is None
+
+
+def test_unknown_checker():
+    with pytest.raises(SetupError, match="integer, math, choice, code"):
+        open_checker("essay")
