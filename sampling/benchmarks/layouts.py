@@ -66,7 +66,8 @@ def _olympiad(row: Row) -> Problem:
         parts.append("There are several answers. Give them together, separated by commas.")
     if unit := text_of(row.get("unit")):
         parts.append(f"The unit of the answer is {unit}. Leave it out of the final answer.")
-    return Problem(problem.id, "\n".join(filter(None, parts)), problem.gold)
+    tolerance = f"\\tolerance{{{error}}}" if (error := text_of(row.get("error"))) else ""
+    return Problem(problem.id, "\n".join(filter(None, parts)), problem.gold + tolerance)
 
 
 def _gpqa(row: Row) -> Problem:
