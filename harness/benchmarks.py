@@ -46,7 +46,7 @@ def load_problems(root: Path, benchmark: Benchmark, commits: Sequence[str]) -> l
 
 def _tables(root: Path, benchmark: Benchmark, commits: Sequence[str]) -> Iterator[UserTable]:
     layout = benchmark.kind.layout
-    required = {**layout.required, **{name: (heading,) for name, heading in benchmark.columns.items()}}
+    required = dict(layout.required) | {str(name): (heading,) for name, heading in benchmark.columns.items()}
     optional = {name: headings for name, headings in layout.optional.items() if name not in required}
     if not commits:
         for location in benchmark.path or [benchmark.source]:

@@ -57,7 +57,9 @@ class Collector:
         with ExitStack() as resources:
             for dataset in sorted({unit.dataset for unit in missing}):
                 benchmark, unsafe = self._inputs.plan.benchmark(dataset), options.unsafe_no_sandbox
-                self._tasks[dataset] = Task.open(self._inputs.root, self._store.lock, benchmark, unsafe_no_sandbox=unsafe)
+                self._tasks[dataset] = Task.open(
+                    self._inputs.root, self._store.lock, benchmark, unsafe_no_sandbox=unsafe
+                )
                 resources.callback(self._tasks[dataset].checker.close)
             self._sample_models(self._unsampled(units, missing), options)
 
@@ -87,7 +89,9 @@ class Collector:
                 self._progress.start(model)
                 self._sample(unsampled[model], policy, engine)
         if unserved := [model.source for model in models if model.name not in ready]:
-            raise HarnessError(f"no server has {', '.join(unserved)}. Serve that next, or name it in a further --server.")
+            raise HarnessError(
+                f"no server has {', '.join(unserved)}. Serve that next, or name it in a further --server."
+            )
 
     def _sample(self, units: list[Unit], policy: Policy, engine: Engine) -> None:
         scheduler, unfinished = Scheduler(engine), set(units)
@@ -118,7 +122,9 @@ class Collector:
             waiting.remove(unit)
             work = UnitWork(self._plan, unit, self._tasks[unit.dataset], partial(self._needed, unit))
             chains = {problem: policy.chains(unit.dataset, problem, work.seed(problem)) for problem in work.problems}
-            done = partial(settle, unit, {problem: each.rollouts for problem, each in chains.items()}, set(unit.problems))
+            done = partial(
+                settle, unit, {problem: each.rollouts for problem, each in chains.items()}, set(unit.problems)
+            )
             for problem in unit.problems:
                 if problem in chains:
                     scheduler.start(work.job(problem, chains[problem]), partial(done, problem))
@@ -131,7 +137,10 @@ class Collector:
 
     def _tabulate(self, units: tuple[Unit, ...]) -> pd.DataFrame:
         first = units[0]
-        if first.role in self._published and first.role in ("screening", "reference"):  # their rollouts may be elsewhere
+        if first.role in self._published and first.role in (
+            "screening",
+            "reference",
+        ):  # their rollouts may be elsewhere
             rows = self._published[first.role]
             return rows[(rows["model"] == first.model) & (rows["dataset"] == first.dataset)]
         frame: pd.DataFrame = tabulate(self._store, units)[0].to_pandas()
@@ -141,7 +150,9 @@ class Collector:
         """Write the grades and scores that are missing. The rollouts are on disk by now, whatever happens here."""
         missing, task = self._store.missing(unit), self._tasks[unit.dataset]
         if "grades" in missing:
-            self._store.write(unit, "grades", task.grade_rows(rollouts), rollouts=digest, checker=code_digests()["checker"])
+            self._store.write(
+                unit, "grades", task.grade_rows(rollouts), rollouts=digest, checker=code_digests()["checker"]
+            )
         if "scores" in missing:
             problems = {unit.dataset: {problem: task.problems[problem] for problem in rollouts}}
             scorer = SimulatedScorer(self._plan.simulation.scorer_quality)

@@ -1,5 +1,6 @@
 """The study's statistics on a user's own table. With no plan behind them, they are exploratory."""
 
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,11 @@ from estimators.roots import roots_by_depth
 from harness.criteria.cells import by_cell
 from harness.criteria.prediction import outcome_statistics
 from harness.errors import UsageError, suggestion
-from contextlib import ExitStack, closing
 from harness.user_columns import NULLS, UserTable
 from harness.user_tables import read_table
 from sampling.benchmarks.layouts import named, text_of
 from sampling.checkers.catalogue import CHECKERS, open_checker
+from sampling.checkers.protocol import Grade
 from sampling.depths import Depth
 from sampling.seeds import derive_seed
 
@@ -34,9 +35,11 @@ def grade_file(path: Path, *, unsafe_no_sandbox: bool) -> dict[str, Any]:
         if name.lower() not in CHECKERS:
             raise table.problem(row, f"there is no checker {name[:40]!r}; {suggestion(name, CHECKERS)}")
         groups.setdefault((name.lower(), text_of(gold)), []).append(row)
-    ids = [raw if type(raw) is int else label for raw, label in zip(table.columns["id"], table.labels("id"), strict=True)]
+    ids = [
+        raw if type(raw) is int else label for raw, label in zip(table.columns["id"], table.labels("id"), strict=True)
+    ]
 
-    grades = {}
+    grades: dict[int, Grade] = {}
     with ExitStack() as stack:
         checkers = {
             name: stack.enter_context(closing(open_checker(name, unsafe_no_sandbox=unsafe_no_sandbox)))

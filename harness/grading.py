@@ -27,7 +27,9 @@ class Task:
         problems = pinned_problems(root, benchmark, lock.pins.benchmarks[benchmark.name])
         if lock.plan.simulated:  # the simulated policy answers with a number, whatever the question
             problems = {
-                name: p if p.gold.isdecimal() and len(p.gold) < 9 else Problem(name, p.question, str(derive_seed(name) % 1000))
+                name: p
+                if p.gold.isdecimal() and len(p.gold) < 9
+                else Problem(name, p.question, str(derive_seed(name) % 1000))
                 for name, p in problems.items()
             }
             problems = {name: replace(p, gold=str(int(p.gold))) for name, p in problems.items()}

@@ -68,7 +68,10 @@ class UnitWork:
     @cached_property
     def _keep(self) -> int:
         assert self.unit.method
-        return (self.unit.candidate or tuned(self.unit.method.candidates(), realised(self.needed("tuning"), self.task.checker.votes))).keep
+        return (
+            self.unit.candidate
+            or tuned(self.unit.method.candidates(), realised(self.needed("tuning"), self.task.checker.votes))
+        ).keep
 
     @cached_property
     def _budgets(self) -> dict[str, tuple[int, float]]:

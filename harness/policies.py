@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import IntegrityError, UsageError, suggestion
 from harness.plan.lock import Lock
 from harness.plan.pinning import pinned_checkpoint
-from pathlib import Path
 from harness.plan.schema import Plan
 from harness.plan.subjects import Model
-from harness.study import Study
 from sampling.benchmarks.protocol import Problem
 from sampling.chains import Chains
 from sampling.checkpoints import Checkpoint
@@ -75,7 +74,10 @@ def simulated_policy(plan: Plan, model: str, problems: ProblemsByDataset) -> Pol
         for problem in known.values():
             seed = derive_seed(plan.seed, "simulation", "problem", dataset, problem.id)
             prompts[dataset, problem.id] = traits.prompt(int(problem.gold), seed), ""
-    limit, params = plan.model(model).sampling.max_tokens, dict.fromkeys(problems, SamplingParams(stop_token_ids=(END,)))
+    limit, params = (
+        plan.model(model).sampling.max_tokens,
+        dict.fromkeys(problems, SamplingParams(stop_token_ids=(END,))),
+    )
     return Policy(prompts, params, SimulatedDecoder(), limit, limit + PROMPT_TOKENS, SimulatedEngine)
 
 
@@ -122,7 +124,9 @@ def _real_policy(lock: Lock, model: Model, checkpoint: Checkpoint, problems: Pro
         encode: Callable[[str], tuple[Tokens, str]] = tokenizer.plain_prompt
         template, stop = templates.few_shot, tuple(templates.stop)
         if style != "few_shot":
-            encode = partial(tokenizer.chat_prompt, system=model.system, template=model.chat_template, think=style == "thinking")
+            encode = partial(
+                tokenizer.chat_prompt, system=model.system, template=model.chat_template, think=style == "thinking"
+            )
             template, stop = templates.chat, ()
         prompts |= {(dataset, p.id): encode(template.replace("{question}", p.question)) for p in known.values()}
         settings = model.sampling.model_dump(exclude={"max_tokens"})

@@ -10,15 +10,7 @@ from typing import Any
 import pytest
 
 from harness.errors import HarnessError
-from harness.study import LEDGER_NAME, PLAN_SUFFIXES, Study
-
-
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    study = file_path.parent.parent
-    is_plan = (
-        file_path.suffix in PLAN_SUFFIXES and file_path.parent.name == "prereg" and (study / LEDGER_NAME).is_file()
-    )
-    return PlanFile.from_parent(parent, path=file_path) if is_plan else None
+from harness.study import LEDGER_NAME, Study
 
 
 def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -26,14 +18,13 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
     return PlanFolder.from_parent(parent, path=path) if is_prereg else None
 
 
-class PlanFolder(pytest.Dir):
-    def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
+class PlanFolder(pytest.Directory):
+    def collect(self) -> Iterator[pytest.Collector]:
         """Deleting a locked plan's file must not hide its criteria."""
         from harness.plan.ledger import Ledger
 
-        yield from super().collect()
         study = Study(self.path.parent)
-        for name in set(Ledger.inspect(study).locked_plans()) - set(study.plan_names()):
+        for name in sorted({*study.plan_names(), *Ledger.inspect(study).locked_plans()}):
             yield PlanFile.from_parent(self, path=study.plan_path(name))
 
 

@@ -44,7 +44,9 @@ def run_plan(
         roles = {role for criterion in criteria for role in roles_of(lock.plan, criterion)}
         # Published evidence stands without its rollouts, as in a fresh clone.
         absent = {role for role in published.outcomes if not (study.runs(lock.name) / "rollouts" / role).is_dir()}
-        Collector(store, Inputs(study.root, source.plan), published.outcomes, progress).collect([u for u in units if u.role in roles - absent], options)
+        Collector(store, Inputs(study.root, source.plan), published.outcomes, progress).collect(
+            [u for u in units if u.role in roles - absent], options
+        )
 
         for role in roles - set(published.outcomes):
             outcomes, listing = tabulate(store, [unit for unit in units if unit.role == role])

@@ -90,7 +90,15 @@ _FINITE = pandera.Check.in_range(-1e300, 1e300)
 ROLLOUTS = _table(
     "rollouts",
     "problem place",
-    {"problem": _TEXT, "place": _TEXT, "kind": _TEXT, "seed": pa.int64(), "parent?": _TEXT, "start": _INT, "generated": _INT}
+    {
+        "problem": _TEXT,
+        "place": _TEXT,
+        "kind": _TEXT,
+        "seed": pa.int64(),
+        "parent?": _TEXT,
+        "start": _INT,
+        "generated": _INT,
+    }
     | {"length": _INT, "tokens": pa.list_(_INT), "finish": _TEXT, "text?": pa.large_string(), "cuts": pa.list_(_INT)}
     | {"score?": _REAL, "chosen": _FLAG},
     seed=_NOT_NEGATIVE,
@@ -115,9 +123,7 @@ TREE_EVIDENCE = _table(
 CHAIN_EVIDENCE = _table(
     "chain evidence",
     "model dataset problem arm chain",
-    _CELL
-    | {"problem": _TEXT, "arm": _TEXT, "chain": _INT, "tokens": pa.int64(), "score?": _REAL}
-    | _ENDING,
+    _CELL | {"problem": _TEXT, "arm": _TEXT, "chain": _INT, "tokens": pa.int64(), "score?": _REAL} | _ENDING,
     tokens=_POSITIVE,
     length=_POSITIVE,
 )

@@ -81,7 +81,9 @@ class _CellPlanner:
             depths = {role: plan.tree(role).depths for role in TREE_ROLES} | {"tuning": guided, "outcome": guided}
             own = self._problems_of(r for r in depths if any(d.unit == "percent per problem" for d in depths[r]))
             self._reference = self._pools("reference", CELL_REFERENCE, plan.reference.chains, of_cell)
-            self._reference += self._pools("reference", "own", plan.reference.chains, [p for p in own if p not in of_cell])
+            self._reference += self._pools(
+                "reference", "own", plan.reference.chains, [p for p in own if p not in of_cell]
+            )
         yield from self._screening + self._reference
         if "predictor" in roles:
             yield from self._tree("predictor")

@@ -1,20 +1,13 @@
 """The columns of a user's table, as the values that people and spreadsheets mean by them."""
 
-import csv
-import io
-import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from harness.errors import UsageError, suggestion
+from harness.errors import UsageError
 
 T = TypeVar("T")
 _TRUTH = {"1": True, "true": True, "yes": True, "t": True, "y": True, "1.0": True, "1,0": True}
@@ -122,5 +115,3 @@ def _parsed(text: str, decimal_comma: bool) -> float | None:
     if not _POINT_NUMBER.fullmatch(text):
         return None
     return float(re.sub(r"[^0-9eE.+-]", "", text)) / (100 if percent else 1)
-
-

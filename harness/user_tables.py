@@ -49,7 +49,9 @@ def has_columns(path: Path, required: Columns) -> bool:
     return True
 
 
-def table_of_records(name: str, records: Iterable[Mapping[str, Any]], required: Columns, optional: Columns) -> UserTable:
+def table_of_records(
+    name: str, records: Iterable[Mapping[str, Any]], required: Columns, optional: Columns
+) -> UserTable:
     wanted = _Wanted(name, required, optional)
     return _with_rows(wanted, _gather(wanted, enumerate(records, start=1), "row"))
 

@@ -44,7 +44,7 @@ class Depth:
         return self.unit.startswith("percent")
 
     def goal(self, segmentation: str, reference_length: float = 0) -> Goal:
-        """`segmentation` is a rule's name or a window such as "64 tokens". A share is rounded half up, to at least 1."""
+        """`segmentation` is a rule's name or a window such as "64 tokens". A share is rounded half up."""
         if self.relative:
             return max(1, floor(self.amount / 100 * reference_length + 0.5))
         if self.unit == "tokens":

@@ -31,7 +31,9 @@ class Tokenizer:
         """The ids, with the start token that the model expects, and the part of the response that they already hold."""
         return tuple(self._tokenizer.encode(text)), _opening(text)
 
-    def chat_prompt(self, user: str, *, system: str = "", template: str = "", think: bool = False) -> tuple[Tokens, str]:
+    def chat_prompt(
+        self, user: str, *, system: str = "", template: str = "", think: bool = False
+    ) -> tuple[Tokens, str]:
         """As `plain_prompt`. A template writes its own start token, so none is added.
 
         `think` opens the reasoning block where the template does not, as older R1 templates fail to.

@@ -16,7 +16,9 @@ def draw(result: Checkup) -> bytes:
     figure = Figure(figsize=(6.4, 4), dpi=150, layout="constrained")
     axes = figure.subplots()
     rows = [row for row in result.profile if row["v"] is not None]
-    axes.plot([row["depth"] for row in rows], [row["v"] for row in rows], "o-", color=_LINE, label="V, with its 90% interval")
+    axes.plot(
+        [row["depth"] for row in rows], [row["v"] for row in rows], "o-", color=_LINE, label="V, with its 90% interval"
+    )
     for row in rows:
         if row["v_ci"]:
             axes.plot([row["depth"]] * 2, row["v_ci"], "_-", color=_LINE, linewidth=1)

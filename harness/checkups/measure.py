@@ -71,7 +71,9 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     store = Store(study, lock, {})
     with only_run(study, lock):
         Collector(store, Inputs(here, plan), {}, progress).collect(units, options)
-    tables = {role: tabulate(store, [unit for unit in units if unit.role == role]) for role in ("reference", "predictor")}
+    tables = {
+        role: tabulate(store, [unit for unit in units if unit.role == role]) for role in ("reference", "predictor")
+    }
     outcomes, listings = ({role: pair[side].to_pandas() for role, pair in tables.items()} for side in (0, 1))
     return Measurement(lock, Evidence(outcomes, listings), len(problems))
 

@@ -93,7 +93,8 @@ def _meaning(advice: Advice, found: Resolution) -> str:
             f"Only {found.informative} of {found.problems} problems had both right and wrong solutions, and "
             f"{ENOUGH_INFORMATIVE} are needed to measure anything."
         )
-    interval = f"V is {number(found.v, 2)} a quarter of the way in, and its 90% interval ({number(found.v_ci[0], 2)} to {number(found.v_ci[1], 2)})"
+    low, high = (number(end, 2) for end in found.v_ci)
+    interval = f"V is {number(found.v, 2)} a quarter of the way in, and its 90% interval ({low} to {high})"
     return {
         "GO": f"{interval} lies above {THRESHOLD:.2f}: partial solutions already differ in their chance of success. "
         "There is room for guidance, though a given PRM may not realise it.",
@@ -108,19 +109,28 @@ def _difficulty(found: Resolution, units: pd.DataFrame) -> list[str]:
     remarks = []
     if found.p is not None and not _HARD <= found.p <= _EASY:
         fault, other = ("easy", "harder") if found.p > _EASY else ("hard", "easier")
-        remarks.append(f"The benchmark is too {fault} for this model: {found.p:.0%} of its solutions are right. Try {other} problems.")
+        remarks.append(
+            f"The benchmark is too {fault} for this model: {found.p:.0%} of its solutions are right. "
+            f"Try {other} problems."
+        )
     if truncated > _OFTEN:
         remarks.append(f"{truncated:.0%} of chains ran out of tokens and count as wrong. Raise --max-tokens.")
     if unparsed > _OFTEN:
-        remarks.append(f"{unparsed:.0%} of chains ended with no readable answer and count as wrong. Try another --prompt.")
+        remarks.append(
+            f"{unparsed:.0%} of chains ended with no readable answer and count as wrong. Try another --prompt."
+        )
     return remarks
 
 
 def _next_step(advice: Advice, found: Resolution, available: int) -> list[str]:
     if advice.more_problems is None:
-        return ["V is too close to the threshold for more problems to settle it."] * (advice.recommendation == "UNDECIDED")
+        return ["V is too close to the threshold for more problems to settle it."] * (
+            advice.recommendation == "UNDECIDED"
+        )
     total = found.problems + advice.more_problems
-    remedy = f"--problems {total} keeps what was sampled" if total <= available else f"the benchmark has only {available}"
+    remedy = (
+        f"--problems {total} keeps what was sampled" if total <= available else f"the benchmark has only {available}"
+    )
     return [f"If the estimate holds, about {plural(advice.more_problems, 'more problem')} would settle it; {remedy}."]
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.output import AsJson, expected_failures, print_json
 from harness.cli.options import UnsafeNoSandbox
+from harness.cli.output import AsJson, expected_failures, print_json
 from harness.text import note
 
 TableFile = Annotated[Path, typer.Argument(help="CSV, JSON Lines or Parquet.")]

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from harness.cli.options import Concurrency, EngineName, UnsafeNoSandbox
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
 from harness.errors import Exit, UsageError
 from harness.study import Study, locate_plan, start_study
 from harness.text import note, printable
-from harness.cli.options import Concurrency, EngineName, UnsafeNoSandbox
 
 if TYPE_CHECKING:
     from harness.plan.lock import Lock
@@ -77,9 +77,9 @@ def run(
     with expected_failures(as_json, collects=True):
         started = time.monotonic()
         study, locked, source = _locked_plan(plan)
-        from harness.report.progress import RunProgress
         from harness.policies import RunOptions
         from harness.report.markdown import REPORT_NAME
+        from harness.report.progress import RunProgress
         from harness.report.terminal import Terminal
         from harness.runner import run_plan
 
@@ -92,7 +92,9 @@ def run(
             everything = {"plan": locked.name, "lock": locked.hash, "verdicts": verdicts, "report": path}
             print_json(verdicts[0] if criterion else everything)
         else:
-            Terminal().verdicts(locked, verdicts, source.document.shown_as, _sibling_notices(study, locked), time.monotonic() - started)
+            Terminal().verdicts(
+                locked, verdicts, source.document.shown_as, _sibling_notices(study, locked), time.monotonic() - started
+            )
             Terminal().line(f"Report: {path}")
         words = {verdict["verdict"] for verdict in verdicts}
         raise typer.Exit(Exit.FAILED if "FAIL" in words else Exit.DONE if words == {"PASS"} else Exit.UNDECIDED)

@@ -25,7 +25,8 @@ def data_disclosures(lock: Lock, units: pd.DataFrame) -> list[str]:
     disclosures += _cells_where(cells, lambda c: c["truncated"] > c["chains"] / 2, "Most chains ran out of tokens")
     if totals["ungraded"]:
         disclosures.append(
-            f"The checker failed on {totals['ungraded']:,} chains. They are left out of V, and their problems out of gains."
+            f"The checker failed on {totals['ungraded']:,} chains. They are left out of V, and their "
+            "problems out of gains."
         )
     setups = Counter(map(" ".join, units[["engine", "version", "device", "dtype"]].to_numpy()))
     if len(setups) > 1:
@@ -46,7 +47,9 @@ def depth_disclosures(deciding: Sequence[Mapping[Any, Any]]) -> list[str]:
     ]
 
 
-def _cells_where(cells: Sequence[Mapping[Any, Any]], applies: Callable[[Mapping[Any, Any]], bool], fact: str) -> list[str]:
+def _cells_where(
+    cells: Sequence[Mapping[Any, Any]], applies: Callable[[Mapping[Any, Any]], bool], fact: str
+) -> list[str]:
     names = [f"{cell['model']} on {cell['dataset']}" for cell in cells if applies(cell)]
     listed = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
     return [f"{fact} in {len(names)} of {len(cells)} cells: {listed}."] * bool(names)

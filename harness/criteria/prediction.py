@@ -26,7 +26,9 @@ def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
     planned = plan.cells("a")
     deciding = [r for r in predictor if r["depth"] == str(criterion.depth) and r["dataset"] in criterion.benchmarks]
     cell = ["model", "dataset"]
-    checkups = pd.DataFrame(planned, columns=cell).merge(pd.DataFrame(deciding, columns=[*cell, "p", "v", "length"]), "left")
+    checkups = pd.DataFrame(planned, columns=cell).merge(
+        pd.DataFrame(deciding, columns=[*cell, "p", "v", "length"]), "left"
+    )
     checkups["difficulty"] = checkups["p"] * (1 - checkups["p"])
     methods = pd.DataFrame(gains, columns=[*cell, "method", "gain"])
     rule = PredictionRule(**criterion.model_dump(exclude={"depth", "benchmarks", "outcomes", "consequence"}))
@@ -93,7 +95,9 @@ def _gains(plan: Plan, evidence: Evidence) -> list[dict[str, Any]]:
                     "model": cell[0],
                     "dataset": cell[1],
                     "method": method.name,
-                    "tuned": tuned(candidates, tuning.get(cell, {})).arm.partition("@")[2] if len(candidates) > 1 else None,
+                    "tuned": tuned(candidates, tuning.get(cell, {})).arm.partition("@")[2]
+                    if len(candidates) > 1
+                    else None,
                     "gain": float(arm.gain.mean()),
                     "gain_ci": mean_interval(
                         arm.gain, seed=bootstrap_seed(plan, "outcome", *cell), draws=plan.bootstrap_draws

@@ -1,13 +1,12 @@
 """The one function that `run`, pytest and `audit` all call."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from dataclasses import replace
 from estimators.verdict import Verdict
 from harness.criteria.cells import Cell, by_cell, moderate_problems
 from harness.criteria.disclosures import SIMULATED_NOTICE, data_disclosures
@@ -36,7 +35,9 @@ def judge(lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
     decision = decide_a(lock, settings, evidence) if criterion == "a" else decide_c(lock, settings, evidence)
     units = pd.concat([evidence.units[role] for role in roles])
     if (failures := units["ungraded"].sum() / max(1, units["chains"].sum())) > plan.max_checker_failures:
-        decision = replace(decision, verdict=Verdict.NOT_TESTABLE, reasons=[f"the checker failed on {failures:.1%} of chains"])
+        decision = replace(
+            decision, verdict=Verdict.NOT_TESTABLE, reasons=[f"the checker failed on {failures:.1%} of chains"]
+        )
     verdict: dict[str, Any] = json.loads(
         json.dumps(
             {
@@ -77,7 +78,12 @@ def _require_planned_grid(lock: Lock, evidence: Evidence, roles: list[str], kept
         rows, planned = evidence.outcomes[role], [unit for unit in units if unit.role == role]
         key = ["model", "dataset", "problem"] + ["arm"] * (role not in TREE_ROLES)
         found = rows.groupby(key).size().to_dict()
-        expected = {(u.model, u.dataset, problem, u.arm)[: len(key)] for u in planned for problem in u.problems if not lock.plan.screens(role) or problem in kept[u.model, u.dataset]}
+        expected = {
+            (u.model, u.dataset, problem, u.arm)[: len(key)]
+            for u in planned
+            for problem in u.problems
+            if not lock.plan.screens(role) or problem in kept[u.model, u.dataset]
+        }
         wrong = expected.symmetric_difference(found)
         if role in TREE_ROLES:
             tree = lock.plan.tree(role)

@@ -1,10 +1,9 @@
 """The kinds of value that a plan's fields take."""
 
 import re
-from pathlib import PurePath
-from sampling.steps import SEGMENTATIONS
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from pathlib import PurePath
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
@@ -13,6 +12,7 @@ from pydantic import model_validator as validates
 from harness.errors import suggestion
 from harness.plan.yaml_text import Place
 from sampling.depths import Depth
+from sampling.steps import SEGMENTATIONS
 
 T = TypeVar("T")
 

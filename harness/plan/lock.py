@@ -109,7 +109,7 @@ def matching_source(study: Study, lock: Lock) -> PlanSource:
             f"{shown} no longer matches its lock: {error}\nNothing was sampled. Restore it."
         ) from error
     if differences := source.differences(lock.plan):
-        remedy = "Nothing was sampled. Restore the values, or lock the changed plan under a new name; its report will say so."
+        remedy = "Nothing was sampled. Restore the values, or lock the changed plan openly, under a new name."
         raise IntegrityError(
             "\n".join([f"{shown} no longer matches its lock", *(f"  {d}" for d in differences), remedy])
         )

@@ -26,7 +26,9 @@ def pin(root: Path, plan: Plan) -> Pins:
     for index, benchmark in enumerate(plan.benchmarks):
         with _blaming("benchmarks", index):
             commits = hub_commits(benchmark)
-            benchmarks[benchmark.name] = pin_benchmark(plan, benchmark, load_problems(root, benchmark, commits), commits)
+            benchmarks[benchmark.name] = pin_benchmark(
+                plan, benchmark, load_problems(root, benchmark, commits), commits
+            )
     owners: dict[object, str] = {}
     for index, model in enumerate(plan.models):
         with _blaming("models", index, "source"):
@@ -126,10 +128,15 @@ def _check_golds(benchmark: Benchmark, problems: Sequence[Problem]) -> None:
             try:
                 checker.validate_gold(problem.full_gold())
             except ValueError as error:
-                raise SetupError(f"problem {problem.id} does not suit the {benchmark.checker} checker: {error}") from error
+                raise SetupError(
+                    f"problem {problem.id} does not suit the {benchmark.checker} checker: {error}"
+                ) from error
 
 
 def _content_digest(problems: Iterable[Problem]) -> str:
     return canonical_digest(
-        {p.id: [content_digest(text.encode(errors="replace")) for text in (p.question, p.gold, p.public)] for p in problems}
+        {
+            p.id: [content_digest(text.encode(errors="replace")) for text in (p.question, p.gold, p.public)]
+            for p in problems
+        }
     )

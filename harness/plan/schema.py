@@ -3,13 +3,12 @@
 The defaults belong to `format: 1` and never change. A field added later must default to what plans did without it.
 """
 
-from pathlib import PurePath
 from collections.abc import Iterable
-from harness.errors import suggestion
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_serializer, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
+from harness.errors import suggestion
 from harness.plan.fields import (
     Alpha,
     Count,
@@ -17,7 +16,6 @@ from harness.plan.fields import (
     FieldError,
     Name,
     OneDepth,
-    ProblemCount,
     Replicates,
     Section,
     Seed,
@@ -209,7 +207,9 @@ class Plan(Section):
         known = [benchmark.name for benchmark in self.benchmarks]
         for name in names:
             if name not in known:
-                raise FieldError(place, f"{name!r} is not the name of a benchmark of this plan; {suggestion(name, known)}")
+                raise FieldError(
+                    place, f"{name!r} is not the name of a benchmark of this plan; {suggestion(name, known)}"
+                )
 
     def _choose_benchmarks(self) -> None:
         deciding = sorted(benchmark.name for benchmark in self.benchmarks if benchmark.source != SATURATION_CHECK)

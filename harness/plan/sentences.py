@@ -33,7 +33,9 @@ def plan_warnings(plan: Plan) -> list[str]:
         if len(plan.models) < a.min_models:
             warnings.append(f"Criterion a needs {a.min_models} models and the plan has {len(plan.models)}.")
         elif "signflip" in a.guard_tests and len(a.outcomes) * 2 ** (1 - len(plan.models)) > a.alpha:
-            warnings.append(f"Criterion a cannot pass: with {len(plan.models)} models the sign flip cannot reach alpha.")
+            warnings.append(
+                f"Criterion a cannot pass: with {len(plan.models)} models the sign flip cannot reach alpha."
+            )
         elif (len(plan.models) - 2) * len(a.benchmarks) - 3 < FEWEST_RESIDUAL_DF:
             warnings.append("Criterion a has too few cells to fit its model and will not be testable.")
         if plan.screens("predictor"):
@@ -88,8 +90,7 @@ def _state_c(plan: Plan, c: CriterionC) -> Statement:
         f"({', '.join(c.benchmarks)}).",
         {
             "NOT_TESTABLE": f"at most half of the cells have {ENOUGH_INFORMATIVE} informative problems and a "
-            "between-root variance clearly above 0, or "
-            + _ungraded(plan),
+            "between-root variance clearly above 0, or " + _ungraded(plan),
             "FAIL": f"in more than half of the cells the bound is positive and above {c.max_ratio:g} times the gain",
             "PASS": f"Simes' test that most cells are within that factor has p <= {c.alpha:g}",
             "INCONCLUSIVE": "any other case",

@@ -8,7 +8,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from harness.criteria.disclosures import SIMULATED_NOTICE
 from harness.criteria.verdict import verdict_file
-from harness.plan.siblings import sibling_notices
 from harness.errors import UsageError
 from harness.evidence import Evidence, published_roles
 from harness.files import content_digest, write_atomically
@@ -17,6 +16,7 @@ from harness.plan.ledger import Ledger, writing
 from harness.plan.lock import Lock
 from harness.plan.locking import pin_in_words
 from harness.plan.sentences import statements
+from harness.plan.siblings import sibling_notices
 from harness.report import sheets
 from harness.study import Study
 from harness.text import markdown

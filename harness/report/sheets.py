@@ -62,7 +62,12 @@ def profile_in_full(profile: Rows, title: str) -> Sheet:
 
 def checkup_profile(profile: Rows) -> Sheet:
     rows = [
-        [f"{row['depth']} tokens ({row['share']})", with_interval(row["v"], row["v_ci"]), number(row["p"], 2), "decides" * (row["share"] == "25%")]
+        [
+            f"{row['depth']} tokens ({row['share']})",
+            with_interval(row["v"], row["v_ci"]),
+            number(row["p"], 2),
+            "decides" * (row["share"] == "25%"),
+        ]
         for row in profile
     ]
     return Sheet("V: the share of outcome variance already settled", ["depth", "V [90%]", "pass rate", ""], rows, 1)
@@ -142,7 +147,8 @@ def estimate_lines(verdict: Mapping[str, Any]) -> list[str]:
     values = sorted(row["v"] for row in s["tightness"] if row["v"] is not None)
     spread = f"V from {number(values[0], 2)} to {number(values[-1], 2)}" if values else "V undefined"
     return [
-        f"{s['readable']} of {s['planned_cells']} cells readable, {s['flagged']} flagged; m = {s['continuations']}, {spread}"
+        f"{s['readable']} of {s['planned_cells']} cells readable, {s['flagged']} flagged; "
+        f"m = {s['continuations']}, {spread}"
     ]
 
 

@@ -15,7 +15,7 @@ from rich.text import Text
 from harness.criteria.disclosures import SIMULATED_NOTICE
 from harness.plan.lock import Lock
 from harness.plan.locking import pin_in_words
-from harness.plan.sentences import plan_warnings, statements
+from harness.plan.sentences import statements
 from harness.report import sheets
 from harness.text import plural, printable
 from harness.units import planned_units
@@ -80,7 +80,9 @@ class Terminal:
         self.line(f"{'Locked' if is_new else 'Already locked, and unchanged:'} {lock.name}: {lock.hash}", "bold")
         self.line(f"Commit LOCKFILE.md and post that hash in public, then: harness run {lock.name}")
 
-    def verdicts(self, lock: Lock, verdicts: Sequence[Mapping[str, Any]], plan_file: str, notices: Sequence[str], seconds: float) -> None:
+    def verdicts(
+        self, lock: Lock, verdicts: Sequence[Mapping[str, Any]], plan_file: str, notices: Sequence[str], seconds: float
+    ) -> None:
         self.rule(f"{lock.name}, lock {lock.hash[:12]}")
         if lock.plan.simulated:
             self.line(SIMULATED_NOTICE, "bold yellow")
@@ -112,7 +114,8 @@ class Terminal:
         if (final := result.pass_at_n)["headroom"] is not None:
             self.paragraph(
                 f"Apart from that, a perfect check of finished answers would add {100 * final['headroom']:.1f} points: "
-                f"pass@{final['n']} is {final['pass_at_n']:.1%} and {final['baseline']} {final['baseline_accuracy']:.1%}."
+                f"pass@{final['n']} is {final['pass_at_n']:.1%} and "
+                f"{final['baseline']} {final['baseline_accuracy']:.1%}."
             )
         for line in result.disclosures:
             self.paragraph(line, "yellow")

@@ -29,14 +29,18 @@ OWN = Source(OWN_FILE, "math")
 NAMED = {
     "arithmetic": Source(OWN_FILE, "integer"),
     "math500": Source(MATH500, "math", (HubDataset("HuggingFaceH4/MATH-500"),)),
-    "olympiadbench": Source(OLYMPIADBENCH, "math", (HubDataset("Hothan/OlympiadBench", "OE_TO_maths_en_COMP", "train"),)),
+    "olympiadbench": Source(
+        OLYMPIADBENCH, "math", (HubDataset("Hothan/OlympiadBench", "OE_TO_maths_en_COMP", "train"),)
+    ),
     "aime": Source(
         HASHED_IDS,
         "math",
         (HubDataset("HuggingFaceH4/aime_2024", split="train"), HubDataset("yentinglin/aime_2025", split="train")),
     ),
     "gpqa": Source(GPQA, "choice", (HubDataset("Idavidrein/gpqa", "gpqa_diamond", "train"),)),
-    "livecodebench": Source(LIVECODEBENCH, "code", (HubDataset("livecodebench/code_generation_lite", files=_RELEASE_6),)),
+    "livecodebench": Source(
+        LIVECODEBENCH, "code", (HubDataset("livecodebench/code_generation_lite", files=_RELEASE_6),)
+    ),
     SATURATION_CHECK: Source(HASHED_IDS, "math", (HubDataset("openai/gsm8k", "main"),)),
 }
 _ALIASES = {"gpqadiamond": "gpqa", "aime2425": "aime", "aime20242025": "aime"}

@@ -45,7 +45,9 @@ def _explained(dataset: HubDataset) -> Iterator[None]:
         raise SetupError(f"{dataset.id} has no such revision. Name a branch, tag or commit that it has.") from error
     except Exception as error:  # the hub's client, its HTTP library and `datasets` each have errors of their own
         if isinstance(error, GatedRepoError) or "gated" in str(error):
-            raise SetupError(f"{dataset.id} is gated. Accept its terms on huggingface.co and run `hf auth login`.") from error
+            raise SetupError(
+                f"{dataset.id} is gated. Accept its terms on huggingface.co and run `hf auth login`."
+            ) from error
         raise SetupError(
             f"cannot get {dataset.id} from huggingface.co ({type(error).__name__}). Check the network, or use a local "
             "copy: `path` in a plan, or the file itself as a checkup's --benchmark."

@@ -41,7 +41,9 @@ def _texts(value: Any) -> list[str]:
 def _with_options(question: str, options: list[str]) -> str:
     if not 2 <= len(options) <= 10:
         raise ValueError(f"choices must list 2 to 10 options, not {len(options)}")
-    return f"{question}\n\n" + "\n".join(f"{letter}) {text}" for letter, text in zip(ascii_uppercase, options, strict=False))
+    return f"{question}\n\n" + "\n".join(
+        f"{letter}) {text}" for letter, text in zip(ascii_uppercase, options, strict=False)
+    )
 
 
 def _plain(row: Row) -> Problem:

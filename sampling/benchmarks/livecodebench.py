@@ -71,7 +71,11 @@ def _problem(row: Row) -> Problem | None:
     if isinstance(metadata, dict) and metadata.get("func_name"):
         public["fn_name"] = metadata["func_name"]
     starter = text_of(row["starter_code"])
-    task = f"Complete this code:\n```python\n{starter}\n```" if starter else "Read from standard input and write to standard output."
+    task = (
+        f"Complete this code:\n```python\n{starter}\n```"
+        if starter
+        else "Read from standard input and write to standard output."
+    )
     private = row.get("private_test_cases")
     packed = json.dumps(private) if isinstance(private, list) else text_of(private)
     return _PackedProblem(identifier, f"{required_text(row, 'question_content')}\n\n{task}", packed, json.dumps(public))

@@ -144,7 +144,9 @@ class TransformersEngine:
     def _completion(self, sample: _Sample) -> Completion | None:
         params, tokens = sample.request.params, sample.tokens
         tail = max((len(stop.encode()) for stop in params.stop), default=0) + 1  # a token is at least one byte
-        if tokens[-1] in params.stop_token_ids or (params.stop and has_stop(self._decoder.decode(tokens[-tail:]), params.stop)):
+        if tokens[-1] in params.stop_token_ids or (
+            params.stop and has_stop(self._decoder.decode(tokens[-tail:]), params.stop)
+        ):
             return Completion(tuple(tokens), "stop")
         return Completion(tuple(tokens), "length") if len(tokens) == sample.request.max_tokens else None
 

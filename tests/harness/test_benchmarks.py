@@ -102,7 +102,9 @@ def test_gpqa_text_reaches_no_published_file(tmp_path):
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_a_users_own_file_with_a_column_mapping(tmp_path, suffix):
     frame, path = pd.DataFrame({"Task": ["1+1?", "2+2?", "1+1?"], "Truth": [2.0, 4.0, 2.0]}), tmp_path / f"t.{suffix}"
-    {"csv": frame.to_csv, "parquet": frame.to_parquet}.get(suffix, lambda p: frame.to_json(p, orient="records", lines=True))(path)
+    {"csv": frame.to_csv, "parquet": frame.to_parquet}.get(
+        suffix, lambda p: frame.to_json(p, orient="records", lines=True)
+    )(path)
     problems = load(source=str(path), columns={"question": "task", "answer": "truth"})
     assert [(problem.question, float(problem.gold)) for problem in problems] == [("1+1?", 2), ("2+2?", 4)]
 
@@ -131,7 +133,9 @@ def test_a_named_benchmark_is_read_at_its_pinned_commits(monkeypatch):
         calls.append((id, config, split, revision))
         return [{"id": 1, "problem": f"From {id}", "answer": 25}]
 
-    monkeypatch.setattr("huggingface_hub.dataset_info", lambda id, revision, timeout: SimpleNamespace(sha=f"{id}@{revision}"))
+    monkeypatch.setattr(
+        "huggingface_hub.dataset_info", lambda id, revision, timeout: SimpleNamespace(sha=f"{id}@{revision}")
+    )
     monkeypatch.setattr("datasets.load_dataset", load_dataset)
     aime = Benchmark(source="aime", revision=["v1", "f" * 40])
     assert [problem.gold for problem in load_problems(Path(), aime, hub_commits(aime))] == ["25", "25"]
@@ -145,14 +149,18 @@ def test_a_named_benchmark_is_read_at_its_pinned_commits(monkeypatch):
 
 
 def own_file(folder, name, count, answer="{n}"):
-    (folder / name).write_text("question,answer\n" + "".join(f"{name} {n}?,{answer.format(n=n)}\n" for n in range(count)))
+    (folder / name).write_text(
+        "question,answer\n" + "".join(f"{name} {n}?,{answer.format(n=n)}\n" for n in range(count))
+    )
     return name
 
 
 def test_what_lock_refuses_of_a_benchmark(tmp_path):
     study = Folder(tmp_path, SMALL)
     for entry, message in {
-        own_file(tmp_path, "few.csv", 13): "has 13 distinct problems, but the plan asks for 6 predictor + 5 outcome + 3",
+        own_file(
+            tmp_path, "few.csv", 13
+        ): "has 13 distinct problems, but the plan asks for 6 predictor + 5 outcome + 3",
         own_file(tmp_path, "letters.csv", 20, "B"): "Set the checker to choice",
         "math5000": "did you mean math500?",
         "gsm8k": "cannot be used in criterion a",

@@ -4,6 +4,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from transformers import AutoTokenizer
 
 import harness
 from estimators.checkup import LEVEL, advise
@@ -16,7 +17,9 @@ from tests.studies import HARNESS, Folder
 SIMULATED = ("checkup", "--model", "sim", "--benchmark", "arithmetic", "--engine", "simulated")
 
 
-@pytest.mark.parametrize(("v", "go", "no_go"), [(0, 0, 0.727), (0.1, 0.052, 0.084), (0.2, 0.543, 0.003), (0.3, 0.949, 0)])
+@pytest.mark.parametrize(
+    ("v", "go", "no_go"), [(0, 0, 0.727), (0.1, 0.052, 0.084), (0.2, 0.543, 0.003), (0.3, 0.949, 0)]
+)
 def test_the_rule_is_calibrated(v, go, no_go):
     rng = np.random.default_rng(6)
     found = (resolution(beta_roots(rng, 30, 4, 4, v), seed=seed, level=LEVEL) for seed in range(400))
@@ -27,7 +30,12 @@ def test_the_rule_is_calibrated(v, go, no_go):
 
 @pytest.mark.parametrize(
     ("v", "informative", "advice"),
-    [(0.15, 30, ("UNDECIDED", 90)), (0.1, 30, ("UNDECIDED", None)), (0.5, 6, ("NOT_TESTABLE", 20)), (0.5, 10, ("GO", None))],
+    [
+        (0.15, 30, ("UNDECIDED", 90)),
+        (0.1, 30, ("UNDECIDED", None)),
+        (0.5, 6, ("NOT_TESTABLE", 20)),
+        (0.5, 10, ("GO", None)),
+    ],
 )
 def test_how_many_more_problems(v, informative, advice):
     found = advise(Resolution(0.5, 0.03, v, 0.4, (v - 0.0999, v + 0.0999), 30, informative, 0, None))
@@ -40,7 +48,9 @@ def test_the_command_its_screen_and_the_python_call_agree(tmp_path):
     deciding = result["profile"][1]
     assert (deciding["depth"], deciding["problems"]) == (result["deciding_depth"], 30)
     assert result["bound"] == pytest.approx(3 / 7**0.5 * max(deciding["sigma2"], 0) ** 0.5)
-    assert result["tokens"] == sum(pd.read_parquet(p).generated.sum() for p in tmp_path.glob("checkups/runs/*/rollouts/*/*/*"))
+    assert result["tokens"] == sum(
+        pd.read_parquet(p).generated.sum() for p in tmp_path.glob("checkups/runs/*/rollouts/*/*/*")
+    )
     assert (tmp_path / result["figure"]).read_bytes().startswith(b"\x89PNG")
     assert len(screen.splitlines()) <= 24
     assert all(part in screen for part in (result["recommendation"], "SIMULATED", "pass@4", "at most", "tokens on 30"))
@@ -61,8 +71,15 @@ def test_more_problems_add_to_what_was_sampled(tmp_path):
 @pytest.mark.parametrize(("gold", "fault"), [("7", "too easy"), ("8", "too hard")])
 def test_a_benchmark_that_is_too_easy_or_too_hard_is_named(tmp_path, gold, fault):
     (tmp_path / "mine.csv").write_text("Task;Truth\n" + "".join(f"Q{n};{gold}\n" for n in range(12)))
-    reply = (21350, 42, 216, 39, 2)  # "Answer: 7" and the end token
-    with faulty_server(lambda body: (200, choice(body, reply[:1] if body["max_tokens"] < 5 else reply)), context=8192) as url:
+    tokenizer = AutoTokenizer.from_pretrained(INSTRUCT)
+    reply = [*tokenizer.encode("\nAnswer: 7"), tokenizer.eos_token_id]
+
+    def always_seven(body):
+        if body["max_tokens"] < len(reply):
+            return 200, choice(body, reply[:1] * body["max_tokens"], "length")
+        return 200, choice(body, reply)
+
+    with faulty_server(always_seven, context=8192) as url:
         options = "--column", "question=Task", "--column", "answer=Truth", "--checker", "integer", "--server", url
         result = Folder(tmp_path).json("checkup", "--model", INSTRUCT, "--benchmark", "mine.csv", *options)
     assert (result["recommendation"], result["problems"]) == ("NOT_TESTABLE", 12)

@@ -19,7 +19,9 @@ def evidence(folder, role):
 
 
 def test_every_kind_of_depth_is_cut_where_it_says(tmp_path):
-    run(tmp_path, SMALL.replace("[4, 50%]", "[5, 2 steps, 50%, 50% per problem]").replace("[4, 8]", "[1 step, 2 steps]"))
+    run(
+        tmp_path, SMALL.replace("[4, 50%]", "[5, 2 steps, 50%, 50% per problem]").replace("[4, 8]", "[1 step, 2 steps]")
+    )
     tree, reference = (evidence(tmp_path, role).query("model == 'm1'") for role in ("predictor", "reference"))
     offsets = tree.groupby(["depth", "problem"]).offset.agg(set)
     assert (set.union(*offsets["5"]), set.union(*offsets["2 steps"])) == ({5}, {8})  # a simulated step has four tokens
@@ -61,7 +63,9 @@ def test_a_failure_of_the_checker_is_never_stored_as_wrong(tmp_path, monkeypatch
     working = IntegerChecker.grade
 
     def failing(self, gold, responses):
-        return [Grade(None, None, "crashed") if i % every == 0 else g for i, g in enumerate(working(self, gold, responses))]
+        return [
+            Grade(None, None, "crashed") if i % every == 0 else g for i, g in enumerate(working(self, gold, responses))
+        ]
 
     monkeypatch.setattr(IntegerChecker, "grade", failing)
     study = Folder(tmp_path, SMALL)

@@ -1,9 +1,10 @@
 import json
-from tests.shared_data import shared_file
+
 import pandas as pd
 import pytest
 
 from tests.oracles import REFERENCES, R
+from tests.shared_data import shared_file
 from tests.studies import HARNESS, Folder
 
 CELLS = (REFERENCES / "cells.csv").read_text()
@@ -51,7 +52,11 @@ SAVED = {
 
 
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
-@pytest.mark.parametrize(("command", "clean"), [("profile", ROLLOUTS), ("lomo", CELLS), ("grade", RESPONSES)], ids=["profile", "lomo", "grade"])
+@pytest.mark.parametrize(
+    ("command", "clean"),
+    [("profile", ROLLOUTS), ("lomo", CELLS), ("grade", RESPONSES)],
+    ids=["profile", "lomo", "grade"],
+)
 def test_files_as_people_save_them(run, command, clean, save):
     assert run(command, save(clean)) == run(command, clean)
 
@@ -131,10 +136,16 @@ def test_grade_uses_each_checker(run):
 
 
 def test_code_is_refused_without_bubblewrap_unless_the_user_opts_out(tmp_path):
-    row = {"id": 1, "checker": "code", "gold": {"tests": [{"input": "", "output": "1"}]}, "response": "```python\nprint(1)\n```"}
+    row = {
+        "id": 1,
+        "checker": "code",
+        "gold": {"tests": [{"input": "", "output": "1"}]},
+        "response": "```python\nprint(1)\n```",
+    }
     (tmp_path / "t.jsonl").write_text(json.dumps(row))
     refused, allowed = (
-        Folder(tmp_path).process(HARNESS, "grade", "t.jsonl", *flag, env={"PATH": ""}) for flag in ([], ["--unsafe-no-sandbox"])
+        Folder(tmp_path).process(HARNESS, "grade", "t.jsonl", *flag, env={"PATH": ""})
+        for flag in ([], ["--unsafe-no-sandbox"])
     )
     assert (refused.returncode, "install bubblewrap" in refused.stderr) == (2, True)
     assert "1 of 1 correct" in allowed.stdout

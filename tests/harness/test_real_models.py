@@ -59,7 +59,11 @@ def test_a_study_runs_to_its_verdicts(tmp_path, request, engine):
 
 @pytest.mark.parametrize(
     ("model", "message"),
-    [("HuggingFaceTB/SmolLM2-135M-Misspelt", "Check the spelling"), ("./no/such/folder", "neither"), (f"{{source: {BASE}, prompt: chat}}", "no chat template")],
+    [
+        ("HuggingFaceTB/SmolLM2-135M-Misspelt", "Check the spelling"),
+        ("./no/such/folder", "neither"),
+        (f"{{source: {BASE}, prompt: chat}}", "no chat template"),
+    ],
 )
 def test_an_unknown_model_is_refused_at_lock(tmp_path, model, message):
     shown = Folder(tmp_path, PLAN.replace("MODELS", model))("lock", code=2).stderr

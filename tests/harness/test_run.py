@@ -113,7 +113,7 @@ def test_truncated_chains_are_wrong_counted_and_disclosed(tmp_path):
     study("lock")
     verdict = study.json("run", "--criterion", "a", code=4)
     assert {row["p"] for row in verdict["statistics"]["profile"]} == {0}
-    assert any("hit the token limit" in line for line in verdict["disclosures"])
+    assert any("Most chains ran out of tokens" in line for line in verdict["disclosures"])
 
 
 def test_a_second_run_changes_nothing_even_without_the_rollouts(finished):

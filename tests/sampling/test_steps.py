@@ -36,7 +36,11 @@ Done.'''
         ("newline", "a\n\n \nb\nc", ["a", "b", "c"]),
         ("blank_line", "\n\na\nb\n\n\n\nc\n\n", ["a\nb", "c"]),
         ("paragraph", "## H\n\nSo:\n\n$$\nx\n\ny\n$$\n\nb \\[\n\nz\\]\n\nc", ["## H", "b ", "c"]),
-        ("statement", CODE, ["Plan", "```", "# a", "def f", "s =", "def inner", "return a", "@cache", "def g", "pass", "```"]),
+        (
+            "statement",
+            CODE,
+            ["Plan", "```", "# a", "def f", "s =", "def inner", "return a", "@cache", "def g", "pass", "```"],
+        ),
         ("function", CODE, ["Plan", "```python", "@cache", "Done"]),
     ],
 )

@@ -18,7 +18,9 @@ def character_tokenizer(folder, template=None, decoder=None):
     backend = Backend(models.WordLevel({token: id for id, token in enumerate(vocabulary)}, unk_token="?"))
     backend.pre_tokenizer, backend.decoder = pre_tokenizers.FixedLength(1), decoder or decoders.Fuse()
     backend.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 0)])
-    wrapped = PreTrainedTokenizerFast(tokenizer_object=backend, bos_token="<s>", eos_token="</s>", chat_template=template)
+    wrapped = PreTrainedTokenizerFast(
+        tokenizer_object=backend, bos_token="<s>", eos_token="</s>", chat_template=template
+    )
     wrapped.save_pretrained(folder)
     (folder / "config.json").write_text(json.dumps({"model_type": "qwen2"}))
     (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": [2]}))

@@ -114,7 +114,8 @@ def test_init_overwrites_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("models", "alpha", "warning"), [(6, 0.01, "cannot reach alpha"), (6, 0.05, "too few cells"), (8, 0.05, "oracle problems")]
+    ("models", "alpha", "warning"),
+    [(6, 0.01, "cannot reach alpha"), (6, 0.05, "too few cells"), (8, 0.05, "oracle problems")],
 )
 def test_a_plan_that_cannot_pass_is_warned_of_at_lock(tmp_path, models, alpha, warning):
     plan = SMALL.replace("[m1, m2]", str([f"m{i}" for i in range(models)])).replace("0.05", str(alpha))
