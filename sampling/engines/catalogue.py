@@ -20,13 +20,18 @@ class LocalEngine:
     dtype: str
     context: int
     tensor_parallel: int = 1
+    memory_share: float | None = None  # vLLM's part of each GPU's memory; None leaves vLLM's default
 
     def __call__(self) -> Engine:
         if self.name == "vllm":
             from sampling.engines.vllm_local import VllmEngine
 
             return VllmEngine(
-                self.checkpoint, dtype=self.dtype, context=self.context, tensor_parallel=self.tensor_parallel
+                self.checkpoint,
+                dtype=self.dtype,
+                context=self.context,
+                tensor_parallel=self.tensor_parallel,
+                memory_share=self.memory_share,
             )
         from sampling.engines.transformers_local import TransformersEngine
 

@@ -33,14 +33,19 @@ class _Sample:
         return min(self.request.max_tokens, max(_FIRST_LEG, 2 * len(self.tokens)))
 
 
+def loading_dtype(checkpoint: Checkpoint, dtype: str, *, on_gpu: bool) -> str:
+    if dtype != "auto" or on_gpu:
+        return dtype
+    native = torch.cpu._is_avx512_bf16_supported()  # emulated bfloat16 is many times slower than float32
+    return "auto" if native and "bfloat16" in checkpoint.config().values() else "float32"
+
+
 class TransformersEngine:
     capacity = 192
 
     def __init__(self, checkpoint: Checkpoint, decoder: Decoder, *, dtype: str) -> None:
         on_gpu = torch.cuda.is_available()
-        if dtype == "auto" and not on_gpu:
-            native = torch.cpu._is_avx512_bf16_supported()  # emulated bfloat16 is many times slower than float32
-            dtype = "auto" if native and "bfloat16" in checkpoint.config().values() else "float32"
+        dtype = loading_dtype(checkpoint, dtype, on_gpu=on_gpu)
         transformers.logging.disable_progress_bar()
         transformers.AttentionInterface.register(ATTENTION_NAME, shared_prefix_attention)
         self._model: Any = transformers.AutoModelForCausalLM.from_pretrained(

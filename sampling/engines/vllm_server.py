@@ -35,7 +35,7 @@ def served_models(url: str) -> list[ServedModel]:
     url = url.rstrip("/").removesuffix("/v1")
     if not _is_address(url):
         raise SetupError(f"{url!r} is not a server's address. Write it like http://localhost:8000.")
-    with openai.OpenAI(base_url=f"{url}/v1", api_key=_api_key(), max_retries=2, timeout=_CONNECT_SECONDS) as client:
+    with openai.OpenAI(base_url=f"{url}/v1", api_key=api_key(), max_retries=2, timeout=_CONNECT_SECONDS) as client:
         try:
             listing: Any = client.get("/models", cast_to=object)
             cards = [
@@ -44,7 +44,7 @@ def served_models(url: str) -> list[ServedModel]:
         except (openai.NotFoundError, KeyError, TypeError, ValueError) as error:
             raise SetupError(f"what answers at {url} is not a vLLM server. Check the address and port.") from error
         except openai.APIError as error:
-            raise _explained(url, error) from error
+            raise explained(url, error) from error
         try:
             about: Any = client.get(f"{url}/version", cast_to=object)
             version = str(about["version"])
@@ -60,7 +60,7 @@ class ServerEngine:
         self._model = model
         self._runner = asyncio.Runner()
         self._slots = asyncio.Semaphore(concurrency)
-        self._client = openai.AsyncOpenAI(base_url=f"{model.url}/v1", api_key=_api_key(), max_retries=retries)
+        self._client = openai.AsyncOpenAI(base_url=f"{model.url}/v1", api_key=api_key(), max_retries=retries)
         self._tickets: dict[asyncio.Task[Completion], int] = {}
 
     def submit(self, ticket: int, request: Request) -> None:
@@ -85,14 +85,13 @@ class ServerEngine:
     async def _complete(self, request: Request) -> Completion:
         body = {"model": self._model.id, "prompt": list(request.prefix), "add_special_tokens": False}
         body |= {"return_token_ids": True, **vllm_settings(request)}
-        patience = openai.Timeout(_QUEUE_SECONDS + _SECONDS_PER_TOKEN * request.max_tokens, connect=_CONNECT_SECONDS)
         async with self._slots:
             try:
                 reply = await self._client.post(
-                    "/completions", cast_to=object, body=body, options={"timeout": patience}
+                    "/completions", cast_to=object, body=body, options={"timeout": patience(request.max_tokens)}
                 )
             except openai.APIError as error:
-                raise _explained(self._model.url, error) from error
+                raise explained(self._model.url, error) from error
         return self._checked(request, reply)
 
     def _checked(self, request: Request, reply: Any) -> Completion:
@@ -123,11 +122,15 @@ def _is_address(url: str) -> bool:
         return False
 
 
-def _api_key() -> str:
+def patience(new_tokens: int) -> openai.Timeout:
+    return openai.Timeout(_QUEUE_SECONDS + _SECONDS_PER_TOKEN * new_tokens, connect=_CONNECT_SECONDS)
+
+
+def api_key() -> str:
     return os.environ.get("VLLM_API_KEY") or "none"  # left unset, the client would send OPENAI_API_KEY
 
 
-def _explained(url: str, error: openai.APIError) -> Exception:
+def explained(url: str, error: openai.APIError) -> Exception:
     if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
         return SetupError(f"the server at {url} refused the API key. Set VLLM_API_KEY to the key it was started with.")
     if isinstance(error, openai.APIStatusError):

@@ -1,0 +1,1 @@
+"""Process reward models: one probability of "correct" for each step of a solution."""

@@ -1,0 +1,63 @@
+"""Whether a checkpoint is the kind of model that a format needs, from its config and the names of its weights."""
+
+from sampling.checkpoints import Checkpoint
+from sampling.errors import SetupError
+from sampling.scorers.prm.protocol import FormatName
+from sampling.scorers.prm.weights import weight_names
+
+_CLASS_ENDINGS: dict[FormatName, str] = {
+    "qwen": "Qwen2ForProcessRewardModel",
+    "math_shepherd": "ForCausalLM",
+    "token_classification": "ForTokenClassification",
+}
+_QWEN_HEAD = ("score.0.weight", "score.0.bias", "score.2.weight", "score.2.bias")
+
+
+def check_architecture(checkpoint: Checkpoint, format: FormatName) -> None:
+    """Refuse before any weights are fetched, and on every engine alike."""
+    config = checkpoint.config()
+    if not config:
+        raise SetupError(f"{checkpoint.location} has no config.json. Name a folder written by `save_pretrained`.")
+    classes = config.get("architectures")
+    name = str(classes[0]) if isinstance(classes, list) and classes else "model of unnamed architecture"
+    if not name.endswith(_CLASS_ENDINGS[format]):
+        fitting = [other for other, ending in _CLASS_ENDINGS.items() if name.endswith(ending)]
+        remedy = f"If it is a PRM, its format may be `{fitting[0]}`." if fitting else "Name another model."
+        raise SetupError(f"{checkpoint.location} is a {name}, which the format `{format}` cannot read. {remedy}")
+    names = weight_names(checkpoint)
+    if names and (missing := _missing_head(format, names, config)):
+        raise SetupError(
+            f"{checkpoint.location} has no weights for {', '.join(missing)}, so its scores would be random. "
+            "Name a trained PRM, or get the model again."
+        )
+
+
+def label_count(checkpoint: Checkpoint) -> int:
+    config = checkpoint.config()
+    names, count = config.get("id2label"), config.get("num_labels")
+    return len(names) if isinstance(names, dict) else count if isinstance(count, int) else 2  # transformers' default
+
+
+def is_causal(checkpoint: Checkpoint) -> bool:
+    """Whether later tokens cannot change a score. In doubt, no: that costs time, never a wrong score."""
+    from transformers.models.auto import modeling_auto
+
+    config = checkpoint.config()
+    kind = config.get("model_type")
+    return (
+        kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        and kind not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        and config.get("is_causal") is not False
+        and not config.get("use_bidirectional_attention")
+        and config.get("attn_type") != "bi"
+    )
+
+
+def _missing_head(format: FormatName, names: set[str], config: dict[str, object]) -> list[str]:
+    if format == "qwen":
+        return [name for name in _QWEN_HEAD if name not in names]
+    if format == "math_shepherd":
+        return (
+            ["lm_head.weight"] if config.get("tie_word_embeddings") is False and "lm_head.weight" not in names else []
+        )
+    return [] if any(name.startswith(("score.", "classifier.")) for name in names) else ["score.weight"]

@@ -1,0 +1,132 @@
+"""Opening a PRM. Nothing heavy is imported until one is opened."""
+
+from typing import TYPE_CHECKING, get_args
+
+from sampling.checkpoints import Checkpoint
+from sampling.engines.catalogue import installed_engine
+from sampling.errors import EngineError, SetupError
+from sampling.scorers.prm.architecture import check_architecture, is_causal, label_count
+from sampling.scorers.prm.heads import ClassifierHead, Head, VocabularyHead
+from sampling.scorers.prm.protocol import Backend, EngineName, FormatName, Overflow, Prm, Solution
+from sampling.scorers.prm.weights import parameter_count
+
+if TYPE_CHECKING:
+    from sampling.engines.vllm_server import ServedModel
+    from sampling.scorers.prm.formats import Format
+
+__all__ = ["open_prm", "parameter_count"]
+
+_TRIAL = Solution("1+1?", ("1+1=2", "2"))
+
+
+def open_prm(
+    checkpoint: Checkpoint,
+    *,
+    format: FormatName,
+    engine: EngineName,
+    dtype: str,
+    context: int,
+    overflow: Overflow,
+    separator: str = "\n",
+    positive_label: int = 1,
+    served: "ServedModel | None" = None,
+    device: int | None = None,
+    memory_share: float | None = None,
+) -> Prm:
+    """Load a PRM and score a tiny solution with it, so that one that cannot work fails before anything is sampled.
+
+    `separator` and `positive_label` are for `token_classification`, `served` for `server`, `memory_share` for `vllm`.
+    """
+    _check_choice("format", format, get_args(FormatName))
+    _check_choice("engine", engine, get_args(EngineName))
+    _check_choice("overflow rule", overflow, get_args(Overflow))
+    if device is not None and device < 0:
+        raise SetupError(f"the PRM's device is {device}. CUDA devices are numbered from 0.")
+    if memory_share is not None and not 0 < memory_share <= 1:
+        raise SetupError(f"the PRM's memory share is {memory_share}. Give a fraction above 0 and at most 1.")
+    installed_engine(engine)
+    from sampling.scorers.prm.passes import Fitter
+    from sampling.scorers.prm.scorer import CachingPrm
+
+    check_architecture(checkpoint, format)
+    writer, head = _format_and_head(checkpoint, format, separator, positive_label)
+    spare = 1 if isinstance(head, VocabularyHead) else 0  # vLLM wants room for the token that it samples
+    if (most := checkpoint.context()) is not None:
+        if context > most:
+            raise SetupError(f"{checkpoint.location} reads {most} tokens, not {context}. Lower the PRM's context.")
+        context = min(context, most - spare)  # on every engine, so that they overflow alike
+    fitter = Fitter(writer, context=context, overflow=overflow, causal=is_causal(checkpoint))
+    if fitter.lay_out(_TRIAL).overflowed:
+        raise SetupError(f"a context of {context} tokens is too short for any solution. Raise the PRM's context.")
+
+    if engine == "server":
+        backend = _connect(served, head, context + spare)
+    else:
+        backend = _load(checkpoint, head, engine, dtype, context + spare, device, memory_share)
+    try:
+        CachingPrm(fitter, backend).score([_TRIAL])
+    except BaseException as error:
+        backend.close()
+        if isinstance(error, EngineError):
+            raise SetupError(f"the PRM {checkpoint.location} failed on a trial solution: {error}") from error
+        raise
+    backend.computed_tokens = 0
+    return CachingPrm(fitter, backend)
+
+
+def _check_choice(what: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise SetupError(f"{value!r} is no PRM {what}. Choose from {', '.join(choices)}.")
+
+
+def _format_and_head(checkpoint: Checkpoint, name: FormatName, separator: str, positive: int) -> tuple["Format", Head]:
+    from sampling.scorers.prm.formats import QwenFormat, SeparatorFormat, ShepherdFormat
+    from sampling.scorers.prm.tokenizer import PrmTokenizer
+
+    tokenizer = PrmTokenizer(checkpoint)
+    if name == "qwen":
+        qwen = QwenFormat(tokenizer)
+        return qwen, ClassifierHead(positive_label=1, labels=2, marker=qwen.marker)
+    if name == "math_shepherd":
+        shepherd = ShepherdFormat(tokenizer)
+        return shepherd, VocabularyHead(shepherd.good, shepherd.bad)
+    labels = label_count(checkpoint)
+    if labels < 2:
+        raise SetupError(f"{checkpoint.location} has one output, whose softmax is always 1. Name a PRM with labels.")
+    if not 0 <= positive < labels:
+        raise SetupError(f"{checkpoint.location} has no label {positive}. Set `positive_label` to 0 to {labels - 1}.")
+    return SeparatorFormat(tokenizer, separator), ClassifierHead(positive, labels)
+
+
+def _connect(served: "ServedModel | None", head: Head, context: int) -> Backend:
+    from sampling.scorers.prm.vllm_server import ServerBackend
+
+    if served is None:
+        raise SetupError("the PRM's engine is `server`, but no server was named for it.")
+    if served.context is not None and served.context < context:
+        raise SetupError(
+            f"the server at {served.url} reads {served.context} tokens, too few for the PRM's context. "
+            f"Restart it with `--max-model-len {context}`."
+        )
+    return ServerBackend(served, head)
+
+
+def _load(
+    checkpoint: Checkpoint, head: Head, engine: str, dtype: str, context: int, device: int | None, share: float | None
+) -> Backend:
+    try:
+        if engine == "vllm":
+            from sampling.scorers.prm.vllm_local import VllmBackend
+
+            return VllmBackend(checkpoint, head, dtype=dtype, context=context, device=device, memory_share=share)
+        from sampling.scorers.prm.transformers_local import TransformersBackend
+
+        return TransformersBackend(checkpoint, head, dtype=dtype, device=device)
+    except SetupError:
+        raise
+    except Exception as error:  # each library under an engine has errors of its own
+        raise SetupError(
+            f"{engine} cannot load the PRM {checkpoint.location}: {error}\n"
+            "Check its files, format and dtype. If memory ran out, give the PRM its own device, "
+            "or give it and the policy memory shares that sum to less than 1."
+        ) from error

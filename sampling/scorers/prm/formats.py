@@ -1,0 +1,98 @@
+"""How each kind of PRM wants a solution written.
+
+An input is the opening and then one piece per step, and a step's score is read at the last token of its piece.
+Positions come from lengths, never from a search for the marker, so no text can add or remove a score.
+"""
+
+import re
+from typing import Protocol
+
+from sampling.engines.protocol import Tokens
+from sampling.errors import SetupError
+from sampling.scorers.prm.tokenizer import PrmTokenizer
+
+_QWEN_SYSTEM = "Please reason step by step, and put your final answer within \\boxed{}."
+_QWEN_MARKER = "<extra_0>"
+_QUESTION, _REPLY = "\x00question\x00", "\x00reply\x00"
+_SHEPHERD_TAG = " \u043a\u0438"
+_ANY_WORD = "a"
+# "Step 3:", also as a Markdown heading or in bold; but not "Step 3 gave 12" or "Step 3.1".
+_STEP_LABEL = re.compile(
+    r"#*\s*(?P<bold>\*\*)?step *\d+(?P<early>\*\*)?(?: *:|[.)](?!\d)| +[-\u2013\u2014] | *$)(?P<late>\*\*)?\s*",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class Format(Protocol):
+    def opening(self, question: str) -> Tokens:
+        """All that precedes the first step."""
+
+    def step(self, text: str, number: int, first: bool) -> Tokens:
+        """Step `number`, counted from 1. `first` says that it directly follows the opening."""
+
+
+class QwenFormat:
+    """The chat template, with a marker after every step. What follows the last marker changes no score."""
+
+    def __init__(self, tokenizer: PrmTokenizer) -> None:
+        marker = tokenizer.reserve(_QWEN_MARKER)
+        if marker is None:
+            raise SetupError(f"the PRM's tokenizer has no {_QWEN_MARKER} token, so its format is not `qwen`.")
+        self.marker = marker
+        self._tokenizer = tokenizer
+        chat = tokenizer.conversation(system=_QWEN_SYSTEM, user=_QUESTION, assistant=_REPLY)
+        self._template, reply, _ = chat.partition(_REPLY)
+        if not reply or _QUESTION not in self._template:
+            raise SetupError("the PRM's chat template drops the question or the reply, so its format is not `qwen`.")
+
+    def opening(self, question: str) -> Tokens:
+        return self._tokenizer.template(self._template, _QUESTION, question)
+
+    def step(self, text: str, number: int, first: bool) -> Tokens:
+        return (*self._tokenizer.text(text), self.marker)
+
+
+class ShepherdFormat:
+    """The question, a space, then numbered steps that each end in a tag, joined by newlines."""
+
+    def __init__(self, tokenizer: PrmTokenizer) -> None:
+        self._tokenizer = tokenizer
+        self.tag, self.good, self.bad = (self._single(text) for text in (_SHEPHERD_TAG, " +", " -"))
+
+    def opening(self, question: str) -> Tokens:
+        # SentencePiece opens a text with a space, which transformers 5 can lose when it converts a tokenizer.model.
+        return self._tokenizer.start + self._tokenizer.text_after(_ANY_WORD, " " + question.rstrip(" "))
+
+    def step(self, text: str, number: int, first: bool) -> Tokens:
+        line = f"Step {number}: {_unnumbered(text)}".rstrip()
+        return (*self._tokenizer.text_after(_ANY_WORD, (" " if first else "\n") + line), self.tag)
+
+    def _single(self, text: str) -> int:
+        tokens = self._tokenizer.text_after(_ANY_WORD, text)
+        if len(tokens) != 1:
+            raise SetupError(f"{text!r} is not one token for the PRM, so its format is not `math_shepherd`.")
+        return tokens[0]
+
+
+class SeparatorFormat:
+    """The question and each step, each followed by the separator. Parts are encoded apart, as in TRL's trainer."""
+
+    def __init__(self, tokenizer: PrmTokenizer, separator: str) -> None:
+        self._tokenizer = tokenizer
+        self._separator = tokenizer.template(separator)
+        if not self._separator:
+            raise SetupError(f"the separator {separator!r} is no token for the PRM. Give the one it was trained with.")
+
+    def opening(self, question: str) -> Tokens:
+        return self._tokenizer.start + self._tokenizer.text(question) + self._separator
+
+    def step(self, text: str, number: int, first: bool) -> Tokens:
+        return self._tokenizer.text(text) + self._separator
+
+
+def _unnumbered(step: str) -> str:
+    label = _STEP_LABEL.match(step)
+    if not label:
+        return step
+    still_bold = label["bold"] and not (label["early"] or label["late"])
+    return ("**" if still_bold else "") + step[label.end() :]

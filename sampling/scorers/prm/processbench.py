@@ -1,0 +1,83 @@
+"""ProcessBench's F1 (arXiv 2412.06559): how well a PRM finds the first wrong step of a solution."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from statistics import fmean, harmonic_mean
+from typing import Any
+
+from sampling.errors import SetupError
+from sampling.scorers.prm.protocol import Prm, Solution
+
+THRESHOLD = 0.5  # a step that scores below it is judged wrong
+NO_ERROR = -1
+
+
+@dataclass(frozen=True, slots=True)
+class SplitScore:
+    """Accuracies and F1 run from 0 to 100. F1 is the harmonic mean of the two accuracies."""
+
+    with_error: int
+    error_free: int
+    error_accuracy: float | None
+    error_free_accuracy: float | None
+    f1: float | None
+    reason: str | None  # why F1 is undefined
+
+
+@dataclass(frozen=True, slots=True)
+class ProcessBenchResult:
+    splits: Mapping[str, SplitScore]
+    mean_f1: float | None  # None if any split is undefined: a mean of the others would be another quantity
+    reason: str | None
+    overflowed: int  # solutions longer than the PRM's context
+
+
+@dataclass(frozen=True, slots=True)
+class _Item:
+    split: str
+    solution: Solution
+    indices: tuple[int, ...]  # each step's place in the row, where blank steps count too
+    label: int
+
+
+def processbench_f1(prm: Prm, rows: Iterable[Mapping[str, Any]]) -> ProcessBenchResult:
+    """Rows have `id`, `problem`, `steps` and `label`. A blank step is not scored, and so never judged wrong."""
+    items = [_item(number, row) for number, row in enumerate(rows, 1)]
+    results = prm.score([item.solution for item in items])
+    judged: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for item, result in zip(items, results, strict=True):
+        wrong = (index for index, score in zip(item.indices, result.scores, strict=True) if score < THRESHOLD)
+        judged[item.split].append((item.label, next(wrong, NO_ERROR)))
+    splits = {name: _split_score(pairs) for name, pairs in sorted(judged.items())}
+    reasons = [f"{name} has {split.reason}" for name, split in splits.items() if split.reason]
+    reason = "; ".join(reasons) or (None if splits else "there are no rows")
+    mean = None if reason else fmean(split.f1 for split in splits.values() if split.f1 is not None)
+    return ProcessBenchResult(splits, mean, reason, sum(result.overflowed for result in results))
+
+
+def _split_score(pairs: Sequence[tuple[int, int]]) -> SplitScore:
+    flawed = [label == predicted for label, predicted in pairs if label != NO_ERROR]
+    sound = [label == predicted for label, predicted in pairs if label == NO_ERROR]
+    on_flawed, on_sound = (100 * fmean(hits) if hits else None for hits in (flawed, sound))
+    if on_flawed is None or on_sound is None:
+        reason = "no error-free solution" if flawed else "no solution with an error"
+        return SplitScore(len(flawed), len(sound), on_flawed, on_sound, None, reason)
+    return SplitScore(len(flawed), len(sound), on_flawed, on_sound, float(harmonic_mean([on_flawed, on_sound])), None)
+
+
+def _item(number: int, row: Mapping[str, Any]) -> _Item:
+    where = f"ProcessBench row {number}"
+    if missing := [key for key in ("id", "problem", "steps", "label") if key not in row]:
+        raise SetupError(f"{where} has no {' or '.join(missing)}.")
+    split, problem, steps, label = str(row["id"]).rpartition("-")[0], row["problem"], row["steps"], row["label"]
+    if not split:
+        raise SetupError(f"{where} has the id {row['id']!r}. Write it as the split and a number, like gsm8k-0.")
+    texts = list(steps) if isinstance(steps, Iterable) and not isinstance(steps, str) else [None]
+    if not all(isinstance(text, str) for text in (problem, *texts)):
+        raise SetupError(f"{where} needs text as its problem and a list of texts as its steps.")
+    if isinstance(label, bool) or not isinstance(label, Integral) or not NO_ERROR <= int(label) < len(texts):
+        raise SetupError(f"{where} has the label {label!r}. It must be a step's index from 0, or -1 for no error.")
+    kept = {index: text.strip() for index, text in enumerate(steps) if text.strip()}
+    return _Item(split, Solution(problem, tuple(kept.values())), tuple(kept), int(label))

@@ -1,0 +1,87 @@
+"""A PRM on a running vLLM server."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import openai
+
+from sampling.engines.protocol import Tokens
+from sampling.engines.vllm_server import RETRIES, ServedModel, api_key, explained, patience
+from sampling.errors import EngineError, SetupError
+from sampling.scorers.prm.heads import Head, VocabularyHead
+from sampling.scorers.prm.protocol import Query
+
+CONCURRENCY = 32
+
+_Answer = TypeVar("_Answer")
+
+
+class ServerBackend:
+    def __init__(
+        self, model: ServedModel, head: Head, *, concurrency: int = CONCURRENCY, retries: int = RETRIES
+    ) -> None:
+        self.provenance = {"engine": "server", "version": model.version, "device": "unknown", "dtype": "unknown"}
+        self.computed_tokens = 0
+        self._model = model
+        self._head = head
+        self._threads = ThreadPoolExecutor(concurrency)
+        self._client = openai.OpenAI(base_url=model.url, api_key=api_key(), max_retries=retries, timeout=patience(1))
+
+    def read(self, queries: Sequence[Query]) -> list[list[float]]:
+        head = self._head
+        if isinstance(head, VocabularyHead):
+            body = head.settings() | {"return_tokens_as_token_ids": True}
+            return head.scores(queries, self._ask("/v1/completions", "prompt", head.prompts(queries), body, _logprobs))
+        body = {"task": "token_classify", "use_activation": True}
+        tables = self._ask("/pooling", "input", (query.tokens for query in queries), body, _rows)
+        return [head.scores(query, rows) for query, rows in zip(queries, tables, strict=True)]
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._client.close()
+
+    def _ask(
+        self, route: str, field: str, inputs: Iterable[Tokens], body: dict[str, object], parse: Callable[[Any], _Answer]
+    ) -> list[_Answer]:
+        """One request per input, since a server reports cached tokens only for a request's last prompt."""
+        server = f"the server at {self._model.url}"
+
+        def ask(tokens: Tokens) -> tuple[_Answer, int]:
+            reply = self._post(route, {"model": self._model.id, field: tokens, "add_special_tokens": False, **body})
+            try:
+                answer, usage = parse(reply), reply["usage"]
+                if usage["prompt_tokens"] != len(tokens):
+                    raise EngineError(f"{server} changed the PRM's input. Connect to vLLM itself, not through a proxy.")
+                return answer, len(tokens) - ((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                raise EngineError(f"{server} gave no scores on {route}. Check that it runs the PRM.") from error
+
+        answers = []
+        for answer, computed in self._threads.map(ask, inputs):  # a failure cancels the requests still waiting
+            answers.append(answer)
+            self.computed_tokens += computed
+        return answers
+
+    def _post(self, route: str, body: dict[str, object]) -> Any:
+        try:
+            return self._client.post(route, cast_to=object, body=body)
+        except openai.NotFoundError as error:
+            runner = "pooling" if route == "/pooling" else "generate"
+            raise SetupError(
+                f"the server at {self._model.url} has no {route} for {self._model.id}. "
+                f"Start it on the PRM with `--runner {runner}`."
+            ) from error
+        except openai.APIError as error:
+            raise explained(self._model.url, error) from error
+        except ValueError as error:
+            raise EngineError(f"the server at {self._model.url} sent broken JSON. See its log.") from error
+
+
+def _rows(reply: Any) -> list[list[float]]:
+    return [[float(value) for value in row] for row in reply["data"][0]["data"]]
+
+
+def _logprobs(reply: Any) -> dict[int, float]:
+    named = reply["choices"][0]["logprobs"]["top_logprobs"][0]
+    return {int(name.removeprefix("token_id:")): float(value) for name, value in named.items()}

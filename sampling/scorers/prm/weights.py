@@ -1,0 +1,81 @@
+"""What a checkpoint's weights are called and how many there are, without loading them."""
+
+import json
+import math
+from pathlib import Path
+
+from sampling.checkpoints import Checkpoint
+from sampling.errors import SetupError
+
+_SINGLE_FILE = "model.safetensors"
+_INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
+_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
+_MAX_HEADER_BYTES = 100_000_000  # the format's own limit
+
+
+def parameter_count(checkpoint: Checkpoint) -> int | None:
+    """How many numbers the checkpoint stores, or None if nothing at hand says."""
+    return _from_headers(checkpoint) or _from_index(checkpoint) or _from_hub(checkpoint)
+
+
+def weight_names(checkpoint: Checkpoint) -> set[str] | None:
+    """None if neither an index nor a safetensors file is at hand."""
+    return set(_weight_map(checkpoint) or _sizes(checkpoint, _SINGLE_FILE) or ()) or None
+
+
+def _from_headers(checkpoint: Checkpoint) -> int | None:
+    files = set(_weight_map(checkpoint).values()) or {_SINGLE_FILE}
+    shards = [_sizes(checkpoint, name) for name in sorted(files)]
+    return sum(sum(shard.values()) for shard in shards if shard) if all(shards) else None
+
+
+def _from_index(checkpoint: Checkpoint) -> int | None:
+    metadata = _index(checkpoint).get("metadata")
+    if not isinstance(metadata, dict):
+        return None
+    if isinstance(count := metadata.get("total_parameters"), int):
+        return count
+    config = checkpoint.config()
+    width = _BYTES.get(str(config.get("dtype") or config.get("torch_dtype")))
+    if width and isinstance(size := metadata.get("total_size"), int) and "quantization_config" not in config:
+        return size // width
+    return None
+
+
+def _from_hub(checkpoint: Checkpoint) -> int | None:
+    from huggingface_hub import get_safetensors_metadata
+
+    if checkpoint.commit is None:
+        return None
+    try:
+        metadata = get_safetensors_metadata(checkpoint.location, revision=checkpoint.commit, timeout=10)
+    except Exception:  # the hub's errors and those of its HTTP client share no base class
+        return None
+    return sum(metadata.parameter_count.values())
+
+
+def _index(checkpoint: Checkpoint) -> dict[str, object]:
+    return next(filter(None, map(checkpoint.config, _INDEXES)), {})
+
+
+def _weight_map(checkpoint: Checkpoint) -> dict[str, str]:
+    files = _index(checkpoint).get("weight_map")
+    return files if isinstance(files, dict) else {}
+
+
+def _sizes(checkpoint: Checkpoint, name: str) -> dict[str, int] | None:
+    """The number of elements of each tensor in a safetensors file, if that file is on this machine."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found: object = Path(checkpoint.location, name)
+    if checkpoint.commit is not None:
+        found = try_to_load_from_cache(checkpoint.location, name, revision=checkpoint.commit)
+    if not (name.endswith(".safetensors") and isinstance(found, str | Path) and Path(found).is_file()):
+        return None
+    with Path(found).open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        try:
+            header = json.loads(file.read(min(length, _MAX_HEADER_BYTES)))
+            return {key: math.prod(tensor["shape"]) for key, tensor in header.items() if key != "__metadata__"}
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise SetupError(f"{name} of {checkpoint.location} is damaged. Get the model again.") from error

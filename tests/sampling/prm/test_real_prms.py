@@ -1,0 +1,74 @@
+"""The two published PRMs against the examples on their model cards. Each is a download of 15 GB or more."""
+
+import os
+from contextlib import closing
+
+import pytest
+
+from sampling.checkpoints import Checkpoint, hub_commit
+from sampling.scorers.prm.formats import QwenFormat, ShepherdFormat
+from sampling.scorers.prm.protocol import Solution
+from sampling.scorers.prm.tokenizer import PrmTokenizer
+from tests.sampling.prm.cases import flat, opened
+
+pytestmark = [
+    pytest.mark.skipif(
+        os.environ.get("HARNESS_TEST_REAL_PRMS") != "1", reason="downloads two 7B models; set HARNESS_TEST_REAL_PRMS=1"
+    ),
+    pytest.mark.parametrize("engine", ["transformers", pytest.param("vllm", marks=pytest.mark.vllm)]),
+]
+
+FLAMINGOS = Solution(
+    "Sue lives in a fun neighborhood.  One weekend, the neighbors decided to play a prank on Sue.  On Friday morning, "
+    "the neighbors placed 18 pink plastic flamingos out on Sue's front yard.  On Saturday morning, the neighbors took "
+    "back one third of the flamingos, painted them white, and put these newly painted white flamingos back out on "
+    "Sue's front yard.  Then, on Sunday morning, they added another 18 pink plastic flamingos to the collection. At "
+    "noon on Sunday, how many more pink plastic flamingos were out than white plastic flamingos?",
+    (
+        "To find out how many more pink plastic flamingos were out than white plastic flamingos at noon on Sunday, we "
+        "can break down the problem into steps. First, on Friday, the neighbors start with 18 pink plastic flamingos.",
+        "On Saturday, they take back one third of the flamingos. Since there were 18 flamingos, (1/3 \\times 18 = 6) "
+        "flamingos are taken back. So, they have (18 - 6 = 12) flamingos left in their possession. Then, they paint "
+        "these 6 flamingos white and put them back out on Sue's front yard. Now, Sue has the original 12 pink "
+        "flamingos plus the 6 new white ones. Thus, by the end of Saturday, Sue has (12 + 6 = 18) pink flamingos and "
+        "6 white flamingos.",
+        "On Sunday, the neighbors add another 18 pink plastic flamingos to Sue's front yard. By the end of Sunday "
+        "morning, Sue has (18 + 18 = 36) pink flamingos and still 6 white flamingos.",
+        "To find the difference, subtract the number of white flamingos from the number of pink flamingos: "
+        "(36 - 6 = 30). Therefore, at noon on Sunday, there were 30 more pink plastic flamingos out than white "
+        "plastic flamingos. The answer is (\\boxed{30}).",
+    ),
+)
+
+
+def ducks(answer):
+    return Solution(
+        "Janet\u2019s ducks lay 16 eggs per day. She eats three for breakfast every morning and bakes muffins for her "
+        "friends every day with four. She sells the remainder at the farmers' market daily for $2 per fresh duck egg. "
+        "How much in dollars does she make every day at the farmers' market?",
+        (
+            "Janet's ducks lay 16 eggs per day.",
+            "She eats three for breakfast every morning, so she has 16 - 3 = 13 eggs left.",
+            "She bakes muffins for her friends every day with four eggs, so she has 13 - 4 = 9 eggs left.",
+            "She sells the remainder at the farmers' market daily for $2 per fresh duck egg, so she makes "
+            f"9 * $2 = ${answer} every day at the farmers' market. The answer is: {answer}",
+        ),
+    )
+
+
+def test_qwen_against_its_card(engine):
+    name = "Qwen/Qwen2.5-Math-PRM-7B"
+    checkpoint = Checkpoint(name, hub_commit(name, "main"))
+    assert QwenFormat(PrmTokenizer(checkpoint)).marker == 151651
+    with closing(opened(checkpoint, "qwen", engine=engine, dtype="bfloat16")) as prm:
+        assert flat(prm.score([FLAMINGOS])) == pytest.approx([1.0, 0.1904, 0.9766, 1.0], abs=0.04)
+
+
+def test_math_shepherd_against_its_card(engine):
+    name = "peiyi9979/math-shepherd-mistral-7b-prm"
+    checkpoint = Checkpoint(name, hub_commit(name, "main"))
+    format = ShepherdFormat(PrmTokenizer(checkpoint))
+    assert (format.tag, format.good, format.bad) == (12902, 648, 387)
+    with closing(opened(checkpoint, "math_shepherd", engine=engine, dtype="bfloat16")) as prm:
+        scores = flat(prm.score([ducks(18), ducks(17)]))
+    assert scores == pytest.approx([0.9955, 0.9958, 0.9983, 0.9957, 0.9955, 0.9958, 0.9983, 0.0240], abs=0.01)

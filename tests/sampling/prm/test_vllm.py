@@ -1,0 +1,59 @@
+"""Real vLLM, in this process and as a server, against transformers."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from sampling.engines.protocol import Request, SamplingParams
+from sampling.engines.vllm_local import VllmEngine
+from sampling.engines.vllm_server import served_models
+from sampling.scorers.prm.protocol import Solution
+from sampling.scorers.prm.tokenizer import PrmTokenizer
+from tests.sampling.prm.cases import CONTROL_TEXT, LONG, PLAIN, flat, opened
+from tests.tiny_prms import FORMATS
+from tests.vllm_server import vllm_server
+
+pytestmark = pytest.mark.vllm
+
+CONTEXT = 256
+SETTINGS = {"context": CONTEXT, "overflow": "window"}
+SOLUTIONS = [*PLAIN, CONTROL_TEXT, LONG, Solution("Fill the context.", ("7" * 2 * CONTEXT,))]
+
+
+def assert_agrees(prm, checkpoint, format, solutions=SOLUTIONS):
+    found, expected = prm.score(solutions), opened(checkpoint, format, **SETTINGS).score(solutions)
+    gap = max(abs(one - other) for one, other in zip(flat(found), flat(expected), strict=True))
+    print(f"{format} on {prm.provenance['engine']}: largest difference {gap:.1e}")
+    assert gap < 1e-3
+    assert [(one.tokens, one.overflowed) for one in found] == [(one.tokens, one.overflowed) for one in expected]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_in_process_while_policies_come_and_go(tiny, format):
+    with closing(opened(tiny(format), format, engine="vllm", memory_share=0.1, **SETTINGS)) as prm:
+        assert_agrees(prm, tiny(format), format)
+        for turn in range(2):
+            with closing(VllmEngine(tiny("math_shepherd"), dtype="float32", context=64, memory_share=0.1)) as policy:
+                assert_agrees(prm, tiny(format), format, [Solution(f"Beside policy {turn}?", ("Yes.",))])
+                policy.submit(0, Request((1, 300, 301), seed=1, max_tokens=4, params=SamplingParams()))
+                assert policy.collect()[0][1].tokens
+            assert_agrees(prm, tiny(format), format, [Solution(f"After policy {turn}?", ("Yes.",))])
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_by_server(tiny, format):
+    checkpoint = tiny(format)
+    options = ["--dtype", "float32", "--gpu-memory-utilization", "0.1"]
+    if format == "math_shepherd":
+        options += ["--max-model-len", str(CONTEXT + 1), "--enable-prompt-tokens-details"]
+    else:
+        options += ["--max-model-len", str(CONTEXT), "--runner", "pooling"]
+    if format == "qwen":
+        options += ["--pooler-config", json.dumps({"step_tag_id": PrmTokenizer(checkpoint).reserve("<extra_0>")})]
+    with vllm_server(checkpoint.location, *options) as url:
+        (served,) = served_models(url)
+        with closing(opened(checkpoint, format, engine="server", served=served, **SETTINGS)) as prm:
+            assert_agrees(prm, checkpoint, format)
+            longer = Solution(PLAIN[0].question, (*PLAIN[0].steps, "Done."))
+            assert_agrees(prm, checkpoint, format, [longer])
