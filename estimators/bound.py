@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaln
 
 from estimators.profile import variance_components
-from estimators.resampling import Floats
+from estimators.resampling import Floats, Ints
 from estimators.roots import Roots
 
 
@@ -37,6 +37,7 @@ def dependent_bound_constant(n: int, k: int = 1) -> float:
 class Pruning:
     """Keeping the top k roots. Each array has one entry per problem with more than k roots that can be halved."""
 
+    problem: Ints
     held_out: Floats
     same_half: Floats
     between: Floats
@@ -78,6 +79,7 @@ def oracle_pruning(roots: Roots, k: int = 1) -> Pruning | None:
     parts = variance_components(roots)
     between, sizes = parts.between[kept], roots.count[kept].astype(int).tolist()
     return Pruning(
+        problem=np.flatnonzero(kept),
         held_out=roots.per_problem(lift * evaluating)[kept],
         same_half=roots.per_problem(lift * selecting)[kept],
         between=between,

@@ -1,6 +1,8 @@
 """Leave-one-model-out prediction of guidance gain, with and without V."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -72,8 +74,7 @@ class _Fit:
 
 def baseline_columns(cells: pd.DataFrame) -> Floats:
     """Dataset indicators but the first, difficulty, log length and, where given, ProcessBench F1."""
-    dataset, names = pd.factorize(cells["dataset"], sort=True)
-    columns = [dataset[:, None] == np.arange(1, len(names)), cells["difficulty"], np.log(cells["length"])]
+    columns: list[Any] = [_indicators(cells), cells["difficulty"], np.log(cells["length"])]
     if "processbench_f1" in cells:
         columns.append(cells["processbench_f1"])
     return np.column_stack(columns).astype(np.float64)
@@ -123,6 +124,23 @@ def leave_one_model_out(cells: pd.DataFrame, *, seed: int, draws: int = DRAWS) -
         prediction_baseline=baseline,
         prediction_full=full,
     )
+
+
+def held_out_fit(cells: pd.DataFrame, predictors: Sequence[str]) -> tuple[float, float | None]:
+    """The held-out mean squared error and Spearman of `gain ~ dataset + predictors`, by model."""
+    model, gain = pd.factorize(cells["model"])[0], cells["gain"].to_numpy(float)
+    columns, predicted = (
+        np.column_stack([_indicators(cells), cells[list(predictors)]]).astype(float),
+        np.empty_like(gain),
+    )
+    for held_out in range(model.max() + 1):
+        predicted[model == held_out] = _Fit(columns, model != held_out, gain).prediction[model == held_out]
+    return float(np.mean((gain - predicted) ** 2)), spearman(gain, predicted)
+
+
+def _indicators(cells: pd.DataFrame) -> Flags:
+    dataset, names = pd.factorize(cells["dataset"], sort=True)
+    return np.asarray(dataset[:, None] == np.arange(1, len(names)))
 
 
 def _sign_vectors(models: int, seed: int) -> Floats:

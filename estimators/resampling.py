@@ -54,3 +54,9 @@ def mean_interval(values: Floats, *, seed: int, draws: int = DRAWS, level: float
     if len(values) < 2:
         return None
     return percentile_interval(bootstrap_sums(values[:, None], seed=seed, draws=draws)[:, 0] / len(values), level)
+
+
+def ratio_interval(above: Floats, below: Floats, *, seed: int, draws: int = DRAWS) -> Interval:
+    """95% interval of sum(above) / sum(below), resampling pairs. Draws whose `below` is not positive are discarded."""
+    top, bottom = bootstrap_sums(np.column_stack([above, below]), seed=seed, draws=draws).T
+    return percentile_interval(top[bottom > 0] / bottom[bottom > 0])

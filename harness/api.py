@@ -14,7 +14,7 @@ from harness.checkups.result import Checkup, summarise
 from harness.errors import HarnessError, UsageError
 from harness.explore import PROFILE_COLUMNS, profile_table
 from harness.files import json_text, write_atomically
-from harness.policies import RunOptions
+from harness.options import RunOptions
 from harness.report.progress import RunProgress
 from harness.user_tables import table_of_frame
 from sampling.errors import EngineError, SetupError

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.errors import HarnessError, IntegrityError
-from harness.evidence import Evidence, evidence_files, published_roles
+from harness.evidence import files_of, published_roles, read_evidence, unit_digests
 from harness.findings import Finding, digest_findings
 from harness.plan.code import code_digests
 from harness.plan.ledger import Entry, Ledger
@@ -69,7 +69,7 @@ def _audit_plan(audit: Audit, ledger: Ledger, entry: Entry) -> None:
     audit.findings += digest_findings(study, reports, recorded)
     audit.findings += [
         Finding(study.relative(path), f"is not recorded in {LEDGER_NAME}")
-        for pattern in ("verdict-*.json", "report.md", "evidence/[!.]*")
+        for pattern in ("verdict-*.json", "analysis*.json", "report.md", "evidence/[!.]*", "tables/[!.]*")
         for path in sorted(reports.glob(pattern))
         if path.relative_to(reports).as_posix() not in recorded
     ]
@@ -116,6 +116,13 @@ def _audit_verdicts(audit: Audit, ledger: Ledger, lock: Lock) -> None:
             )
         else:
             audit.not_checked.append(f"{lock.name}: criterion {criterion}, since its evidence is not intact")
+    for entry in ledger.of(lock.name, "analysis"):
+        analysis, findings = recompute(ledger.study, lock, entry)
+        audit.findings += findings
+        if analysis:
+            audit.checked.append(f"{lock.name}: the secondary analyses, computed again")
+        else:
+            audit.not_checked.append(f"{lock.name}: the secondary analyses, since their evidence is not intact")
     audit.verdicts += [
         {"plan": lock.name, "criterion": criterion, "verdict": verdict, "simulated": lock.plan.simulated}
         for criterion, verdict in found.items()
@@ -129,12 +136,12 @@ def _audit_rollouts(audit: Audit, study: Study, lock: Lock, recorded: dict[str, 
         return
     store = Store(study, lock, {})
     audit.findings += unplanned_files(store, units)
-    for role in published_roles(recorded):
-        files = {name: recorded.get(name, "a digest") for name in evidence_files(role)}
+    for role in published_roles(lock, recorded):
+        files = {name: recorded.get(name, "a digest") for name in files_of(lock, [role])}
         try:
             if digest_findings(study, study.reports(lock.name), files):
                 raise IntegrityError
-            digests = Evidence.read(study, lock.name, [role]).unit_digests()
+            digests = unit_digests(read_evidence(study, lock, [role]))
         except IntegrityError:
             audit.not_checked.append(f"{lock.name}: the {role} rollouts, since their evidence is not intact")
             continue
@@ -143,7 +150,11 @@ def _audit_rollouts(audit: Audit, study: Study, lock: Lock, recorded: dict[str, 
             f"{lock.name}: the digests of {plural(len(digests), 'file')} of {role} rollouts and grades"
         )
 
-    open_units = [u for u in units if u.role not in published_roles(recorded) and "rollouts" not in store.missing(u)]
+    open_units = [
+        u
+        for u in units
+        if u.role not in published_roles(lock, recorded) and next(iter(store.files(u))) not in store.missing(u)
+    ]
     for unit in open_units:
         try:
             store.read_layers(unit, ["problem"])

@@ -1,28 +1,33 @@
 """Collecting the units that are missing, one model at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
 
-import pandas as pd
-
-from harness.errors import HarnessError
+from harness.errors import HarnessError, IntegrityError
+from harness.evidence import Evidence, Tables
 from harness.grading import Task
-from harness.jobs import UnitWork
+from harness.jobs import UnitWork, problem_seed, score_rows
+from harness.options import RunOptions
 from harness.plan.code import code_digests
 from harness.plan.schema import Plan
-from harness.policies import Policy, RunOptions, prepare_policies, simulated_policy
+from harness.policies import Policy, prepare_policies, simulated_policy
+from harness.scorers import open_scorer
 from harness.store import Store
 from harness.tabulate import tabulate
 from harness.units import Unit
-from sampling.chains import Rollout
+from sampling.chains import Chains, Rollout
 from sampling.engines.protocol import Completion, Engine
+from sampling.engines.simulated import question_of
 from sampling.errors import EngineError, SetupError
+from sampling.jobs import Job
 from sampling.scheduler import Scheduler
-from sampling.scorers.simulated import SimulatedScorer
+from sampling.scorers.protocol import Prm
 
 
 class Progress(Protocol):
@@ -46,122 +51,153 @@ class Inputs:
 
 
 class Collector:
-    def __init__(self, store: Store, inputs: Inputs, published: Mapping[str, pd.DataFrame], progress: Progress) -> None:
+    def __init__(self, store: Store, inputs: Inputs, published: Evidence, progress: Progress) -> None:
         self._store, self._inputs, self._published, self._progress = store, inputs, published, progress
-        self._plan = store.lock.plan
+        self._lock, self._plan = store.lock, store.lock.plan
         self._tasks: dict[str, Task] = {}
+        self._prms: dict[str, Prm] = {}
+        self._worker: ThreadPoolExecutor | None = None
         self._evidence_of = lru_cache(maxsize=16)(self._tabulate)
 
     def collect(self, units: Sequence[Unit], options: RunOptions) -> None:
-        missing = {unit: layers for unit in units if (layers := self._store.missing(unit))}
+        """Checkers, PRMs and every model's prompts are made ready before anything is sampled."""
+        self._clear_lost(units)
+        missing = [unit for unit in units if self._store.missing(unit)]
+        unsampled = {unit for unit in missing if "rollouts" in self._store.missing(unit)}
+        work: dict[str, int] = defaultdict(int)
+        for unit in filter(unsampled.__contains__, missing):
+            work[unit.model] += unit.chains * len(unit.problems)
         with ExitStack() as resources:
-            for dataset in sorted({unit.dataset for unit in missing}):
-                benchmark, unsafe = self._inputs.plan.benchmark(dataset), options.unsafe_no_sandbox
-                self._tasks[dataset] = Task.open(
-                    self._inputs.root, self._store.lock, benchmark, unsafe_no_sandbox=unsafe
-                )
-                resources.callback(self._tasks[dataset].checker.close)
-            self._sample_models(self._unsampled(units, missing), options)
-
-    def _unsampled(self, units: Sequence[Unit], missing: Mapping[Unit, list[str]]) -> dict[str, list[Unit]]:
-        """The units to sample, by model. Those that lack only grades or scores get them now."""
-        stored_users: dict[Unit, list[Unit]] = {}
-        for unit in units:
-            for need in unit.needs if "rollouts" not in missing.get(unit, ()) else ():
-                stored_users.setdefault(need, []).append(unit)
-        unsampled: dict[str, list[Unit]] = {}
-        for unit, layers in missing.items():
-            if "rollouts" in layers:
-                self._store.clear_for_sampling(unit, stored_users.get(unit, []))
-                unsampled.setdefault(unit.model, []).append(unit)
-            else:
-                self._derive(unit, *self._store.read_rollouts(unit))
-        return unsampled
-
-    def _sample_models(self, unsampled: Mapping[str, list[Unit]], options: RunOptions) -> None:
-        models = [self._inputs.plan.model(name) for name in unsampled]
-        problems = {dataset: task.problems for dataset, task in self._tasks.items()}
-        policies = prepare_policies(self._inputs.root, self._store.lock, models, problems, options)
-        ready = {model: policy for model, policy in policies.items() if policy.open_engine}
-        self._progress.begin({model: sum(u.chains * len(u.problems) for u in unsampled[model]) for model in ready})
-        for model, policy in ready.items():
-            with closing(_opened(model, policy)) as engine:
-                self._progress.start(model)
-                self._sample(unsampled[model], policy, engine)
-        if unserved := [model.source for model in models if model.name not in ready]:
+            self._open(resources, missing, unsampled, options)
+            policies = self._policies(list(work), options)
+            self._progress.begin({model: work[model] for model in work if policies[model].open_engine})
+            for model in dict.fromkeys(unit.model for unit in missing):
+                own = [unit for unit in missing if unit.model == model]
+                if model not in work:
+                    self._work_through(own, None, None)
+                elif policies[model].open_engine:
+                    with closing(_opened(model, policies[model])) as engine:
+                        self._progress.start(model)
+                        self._work_through(own, policies[model], engine)
+        if unserved := [self._inputs.plan.model(name).source for name in work if not policies[name].open_engine]:
             raise HarnessError(
                 f"no server has {', '.join(unserved)}. Serve that next, or name it in a further --server."
             )
 
-    def _sample(self, units: list[Unit], policy: Policy, engine: Engine) -> None:
-        scheduler, unfinished = Scheduler(engine), set(units)
-        starts = self._starts(units, unfinished, policy, scheduler, engine.provenance)
+    def _clear_lost(self, units: Sequence[Unit]) -> None:
+        lost = {unit: list[Unit]() for unit in units if "rollouts" in self._store.missing(unit)}
+        for unit in units:
+            if unit not in lost and self._store.missing(unit) != ["scores"]:
+                for need in filter(lost.__contains__, unit.needs):
+                    lost[need].append(unit)
+        for unit, stored_users in lost.items():
+            self._store.clear_for_sampling(unit, stored_users)
+
+    def _open(self, resources: ExitStack, missing: Sequence[Unit], unsampled: set[Unit], options: RunOptions) -> None:
+        root, written = self._inputs.root, self._inputs.plan
+        for dataset in sorted({unit.dataset for unit in missing}):
+            task = Task.open(root, self._lock, written.benchmark(dataset), unsafe_no_sandbox=options.unsafe_no_sandbox)
+            self._tasks[dataset] = task
+            resources.callback(task.checker.close)
+        for name in sorted({u.scorer for u in missing if u.scorer and (u in unsampled or not u.sampled)}):
+            prm = open_scorer(root, written, name, self._lock.pins.scorers[name], options)
+            self._prms[name] = resources.enter_context(closing(prm))
+        if not self._plan.simulated:  # which leaves no time to overlap with
+            self._worker = ThreadPoolExecutor(1)
+            resources.callback(self._worker.shutdown, cancel_futures=True)
+
+    def _policies(self, models: Sequence[str], options: RunOptions) -> dict[str, Policy]:
+        problems = {dataset: task.problems for dataset, task in self._tasks.items()}
+        local = sum(prm.provenance["engine"] != "server" for prm in self._prms.values())
+        specs = [self._inputs.plan.model(name) for name in models]
+        return prepare_policies(self._inputs.root, self._lock, specs, problems, options, local)
+
+    def _work_through(self, units: list[Unit], policy: Policy | None, engine: Engine | None) -> None:
+        scheduler, unfinished = Scheduler(engine, self._worker), set(units)
+        jobs = self._ready_jobs(units, unfinished, policy, engine.provenance if engine else {})
         while unfinished:
-            while scheduler.has_room and next(starts, False):
-                pass
-            self._progress.generated(scheduler.advance())
+            while scheduler.has_room and (job := next(jobs, None)):
+                scheduler.start(job)
+            if completions := scheduler.advance():
+                self._progress.generated(completions)
 
-    def _starts(
-        self, units: list[Unit], unfinished: set[Unit], policy: Policy, scheduler: Scheduler, origin: Mapping[str, str]
-    ) -> Iterator[bool]:
-        """Start one problem's job per step, taking the first unit that is ready; yield False while none is."""
-
-        def settle(unit: Unit, rollouts: dict[str, list[Rollout]], left: set[str], problem: str) -> None:
-            self._progress.finished(unit.chains)
-            left.remove(problem)
-            if not left:
-                self._derive(unit, rollouts, self._store.write_rollouts(unit, rollouts, origin))
-                unfinished.remove(unit)
-
+    def _ready_jobs(
+        self, units: list[Unit], unfinished: set[Unit], policy: Policy | None, origin: Mapping[str, str]
+    ) -> Iterator[Job[None] | None]:
+        """The jobs of the first unit that has all it needs, and so on; None while no unit has."""
         waiting = list(units)
         while waiting:
             unit = next((unit for unit in waiting if unfinished.isdisjoint(unit.needs)), None)
             if unit is None:
-                yield False
+                yield None
                 continue
             waiting.remove(unit)
-            work = UnitWork(self._plan, unit, self._tasks[unit.dataset], partial(self._needed, unit))
-            chains = {problem: policy.chains(unit.dataset, problem, work.seed(problem)) for problem in work.problems}
-            done = partial(
-                settle, unit, {problem: each.rollouts for problem, each in chains.items()}, set(unit.problems)
-            )
-            for problem in unit.problems:
-                if problem in chains:
-                    scheduler.start(work.job(problem, chains[problem]), partial(done, problem))
-                else:
-                    done(problem)  # screened out
-                yield True
+            if policy and "rollouts" in self._store.missing(unit):
+                yield from self._sampling_jobs(unit, policy, origin, unfinished)
+            else:
+                yield self._derive(unit, *self._stored_rollouts(unit), unfinished)
 
-    def _needed(self, unit: Unit, role: str) -> pd.DataFrame:
-        return self._evidence_of(tuple(need for need in unit.needs if need.role == role))
+    def _sampling_jobs(
+        self, unit: Unit, policy: Policy, origin: Mapping[str, str], unfinished: set[Unit]
+    ) -> Iterator[Job[None]]:
+        """One for each problem. The last to end stores the unit, before anything else can go wrong."""
+        task, left = self._tasks[unit.dataset], set(unit.problems)
+        work = UnitWork(self._lock, unit, task, self._prms, partial(self._needed, unit))
+        chains: dict[str, Chains] = {
+            problem: policy.chains(unit.dataset, task.problems[problem], seed, work.budget)
+            for problem in work.problems
+            for seed in [problem_seed(self._plan, unit, problem)]
+        }
 
-    def _tabulate(self, units: tuple[Unit, ...]) -> pd.DataFrame:
-        first = units[0]
-        if first.role in self._published and first.role in (
-            "screening",
-            "reference",
-        ):  # their rollouts may be elsewhere
-            rows = self._published[first.role]
-            return rows[(rows["model"] == first.model) & (rows["dataset"] == first.dataset)]
-        frame: pd.DataFrame = tabulate(self._store, units)[0].to_pandas()
-        return frame
+        def sample(problem: str) -> Job[None]:
+            if problem in chains:  # else it was screened out
+                yield from work.job(problem, chains[problem])
+            self._progress.finished(unit.chains)
+            left.remove(problem)
+            if not left:
+                rollouts = {name: each.rollouts for name, each in chains.items()}
+                starved = [name for name, each in chains.items() if each.starved]
+                setting = work.candidate.setting
+                digest = self._store.write_rollouts(unit, rollouts, setting=setting, starved=starved, **origin)
+                yield from self._derive(unit, rollouts, digest, unfinished)
 
-    def _derive(self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], digest: str) -> None:
-        """Write the grades and scores that are missing. The rollouts are on disk by now, whatever happens here."""
-        missing, task = self._store.missing(unit), self._tasks[unit.dataset]
-        if "grades" in missing:
-            self._store.write(
-                unit, "grades", task.grade_rows(rollouts), rollouts=digest, checker=code_digests()["checker"]
-            )
-        if "scores" in missing:
-            problems = {unit.dataset: {problem: task.problems[problem] for problem in rollouts}}
-            scorer = SimulatedScorer(self._plan.simulation.scorer_quality)
-            rows = [
-                (problem, rollout.place, score)
-                for (_, problem), (prompt, _) in simulated_policy(self._plan, unit.model, problems).prompts.items()
-                for rollout, score in zip(rollouts[problem], scorer.score(prompt, rollouts[problem]), strict=True)
-            ]
-            self._store.write(unit, "scores", rows, rollouts=digest)
+        return map(sample, unit.problems)
+
+    def _derive(
+        self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], digest: str, unfinished: set[Unit]
+    ) -> Job[None]:
+        """Write the grades or the scores of stored rollouts."""
+        task = self._tasks[unit.dataset]
+        if unit.sampled:
+            rows = yield from task.grade_rows(rollouts, pool_programs=unit.role == "predictor")  # for answer entropy
+            self._store.write(unit, "grades", rows, rollouts=digest, checker=code_digests()["checker"])
+        else:
+            prm, problems = self._prms[unit.scorer or ""], {name: task.problems[name] for name in rollouts}
+            questions = {name: problem.question for name, problem in problems.items()}
+            if self._plan.simulated:
+                prompts = simulated_policy(self._plan, unit.model, {unit.dataset: problems}).prompts
+                questions = {name: question_of(prompt) for (_, name), (prompt, _) in prompts.items()}
+            rows = yield from score_rows(self._plan, unit, prm, questions, rollouts)
+            self._store.write(unit, "scores", rows, rollouts=digest, **prm.provenance)
+        unfinished.remove(unit)
+
+    def _stored_rollouts(self, unit: Unit) -> tuple[dict[str, list[Rollout]], str]:
+        source = unit if unit.sampled else unit.needs[0]
+        if "rollouts" in self._store.missing(source):
+            folder = self._store.study.relative(self._store.study.runs(self._lock.name))
+            raise IntegrityError(f"{folder}/rollouts/{source.name} is missing, so it cannot be scored. Restore it.")
+        return self._store.read_rollouts(source)
+
+    def _needed(self, unit: Unit, role: str) -> Tables:
+        return self._evidence_of(role, tuple(need for need in unit.needs if need.role == role))
+
+    def _tabulate(self, role: str, units: tuple[Unit, ...]) -> Tables:
+        if role not in self._published:
+            return Tables.of(tabulate(self._store, role, units))
+        model, dataset = units[0].model, units[0].dataset  # their rollouts may be elsewhere
+        return Tables(
+            *(t[(t["model"] == model) & (t["dataset"] == dataset)] if len(t) else t for t in self._published[role])
+        )
 
 
 def _opened(model: str, policy: Policy) -> Engine:

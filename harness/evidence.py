@@ -1,47 +1,64 @@
 """reports/PLAN/evidence: the tables from which anyone can compute the verdicts again."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
+from harness.plan.lock import Lock
 from harness.study import Study
-from harness.tables import CHAIN_EVIDENCE, TREE_EVIDENCE, UNIT_EVIDENCE, Table
-from harness.units import ROLES, TREE_ROLES
+from harness.tables import CHAIN_EVIDENCE, SCORE_EVIDENCE, SPENDING_EVIDENCE, TREE_EVIDENCE, UNIT_EVIDENCE, Table
+from harness.units import GUIDED_ROLES, ROLES, TREE_ROLES
 
 
-def table_of(role: str) -> Table:
-    return TREE_EVIDENCE if role in TREE_ROLES else CHAIN_EVIDENCE
+class Tables(NamedTuple):
+    """The evidence of one role. Only a guided role has spending and scores."""
 
-
-def evidence_files(role: str) -> tuple[str, str]:
-    """A role's outcomes and its list of units, from reports/PLAN."""
-    return f"evidence/{role}.parquet", f"evidence/{role}-units.parquet"
-
-
-def published_roles(recorded: Mapping[str, str]) -> list[str]:
-    return [role for role in ROLES if evidence_files(role)[0] in recorded]
-
-
-@dataclass(frozen=True, slots=True)
-class Evidence:
-    outcomes: Mapping[str, pd.DataFrame]  # by role
-    units: Mapping[str, pd.DataFrame]
+    outcomes: pd.DataFrame
+    units: pd.DataFrame
+    spending: pd.DataFrame = pd.DataFrame()
+    scores: pd.DataFrame = pd.DataFrame()
 
     @classmethod
-    def read(cls, study: Study, plan: str, roles: Iterable[str]) -> "Evidence":
-        outcomes, units = {}, {}
-        for role in roles:
-            rows, listing = (study.reports(plan) / name for name in evidence_files(role))
-            outcomes[role] = table_of(role).read(rows, study.relative(rows))
-            units[role] = UNIT_EVIDENCE.read(listing, study.relative(listing))
-        return cls(outcomes, units)
+    def of(cls, tables: Mapping[str, pa.Table]) -> "Tables":
+        return cls(**{kind: table.to_pandas() for kind, table in tables.items()})
 
-    def unit_digests(self) -> dict[str, str]:
-        """The digest of each file under runs/PLAN that the evidence came from."""
-        return {
-            name: digest
-            for units in self.units.values()
-            for files, digests in zip(units["files"], units["digests"], strict=True)
-            for name, digest in zip(files, digests, strict=False)
-        }
+
+Evidence: TypeAlias = Mapping[str, Tables]  # by role
+
+
+def tables_of(role: str) -> dict[str, Table]:
+    guided = {"spending": SPENDING_EVIDENCE, "scores": SCORE_EVIDENCE} if role in GUIDED_ROLES else {}
+    return {"outcomes": TREE_EVIDENCE if role in TREE_ROLES else CHAIN_EVIDENCE, "units": UNIT_EVIDENCE, **guided}
+
+
+def evidence_files(lock: Lock, role: str) -> dict[str, str]:
+    """The file of each of a role's tables, from reports/PLAN."""
+    return {kind: f"evidence/{role}{f'-{kind}' * (kind != 'outcomes')}.parquet" for kind in tables_of(role)}
+
+
+def files_of(lock: Lock, roles: Iterable[str]) -> list[str]:
+    return [name for role in roles for name in evidence_files(lock, role).values()]
+
+
+def published_roles(lock: Lock, recorded: Mapping[str, str]) -> list[str]:
+    return [role for role in ROLES if evidence_files(lock, role)["outcomes"] in recorded]
+
+
+def read_evidence(study: Study, lock: Lock, roles: Iterable[str]) -> Evidence:
+    def read(role: str, kind: str) -> pd.DataFrame:
+        path = study.reports(lock.name) / evidence_files(lock, role)[kind]
+        return tables_of(role)[kind].read(path, study.relative(path))
+
+    return {role: Tables(**{kind: read(role, kind) for kind in tables_of(role)}) for role in roles}
+
+
+def unit_digests(evidence: Evidence) -> dict[str, str]:
+    """The digest of each file under runs/PLAN that the evidence came from."""
+    return {
+        name: digest
+        for tables in evidence.values()
+        for files, digests in zip(tables.units["files"], tables.units["digests"], strict=True)
+        for name, digest in zip(files, digests, strict=False)
+    }

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import rfc8785
 
-_TEXT_SUFFIXES = {".json", ".md", ".py"}
+_TEXT_SUFFIXES = {".csv", ".html", ".json", ".md", ".py", ".tex"}
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -43,3 +44,9 @@ def canonical_digest(value: Any) -> str:
 
 def json_text(value: object) -> str:
     return json.dumps(value, indent=2, allow_nan=False) + "\n"
+
+
+def as_stored(document: Mapping[str, Any]) -> dict[str, Any]:
+    """What reading the document's JSON file gives: lists for tuples, text for enums."""
+    stored: dict[str, Any] = json.loads(json.dumps(document, allow_nan=False))
+    return stored

@@ -1,7 +1,8 @@
 """A benchmark's problems with their checker, and the grades of a unit's rollouts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from harness.errors import HarnessError
@@ -12,9 +13,11 @@ from sampling.benchmarks.protocol import Problem
 from sampling.chains import Rollout
 from sampling.checkers.catalogue import open_checker
 from sampling.checkers.protocol import Checker, Grade
+from sampling.jobs import Job, aside
 from sampling.seeds import derive_seed
 
-_TRUNCATED = Grade(False, None, "ran out of tokens")
+Row = tuple[object, ...]
+_UNFINISHED = {"length": Grade(False, None, "ran out of tokens"), "budget": Grade(False, None, "ran out of budget")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,19 +38,24 @@ class Task:
             problems = {name: replace(p, gold=str(int(p.gold))) for name, p in problems.items()}
         return cls(problems, open_checker(lock.plan.checker(benchmark.name), unsafe_no_sandbox=unsafe_no_sandbox))
 
-    def grade_rows(self, rollouts: Mapping[str, Sequence[Rollout]]) -> list[tuple[object, ...]]:
+    def grade_rows(self, rollouts: Mapping[str, Sequence[Rollout]], *, pool_programs: bool) -> Job[list[Row]]:
         """Rows of the grades table. A checker that fails on everything is broken, and its grades are not kept."""
-        rows = [row for problem, each in rollouts.items() for row in self._rows(self.problems[problem], each)]
-        checked = [row for row in rows if row[-1] != _TRUNCATED.reason]
+        rows: list[Row] = []
+        for problem, each in rollouts.items():
+            rows += yield from aside(partial(self._rows, self.problems[problem], each, pool_programs))
+        checked = [row for row in rows if row[-1] not in [grade.reason for grade in _UNFINISHED.values()]]
         if len({row[0] for row in checked}) > 1 and all(row[2] is None for row in checked):
             raise HarnessError(f"the checker failed on every response of a unit: {checked[0][-1]}")
         return rows
 
-    def _rows(self, problem: Problem, rollouts: Sequence[Rollout]) -> Iterator[tuple[object, ...]]:
+    def _rows(self, problem: Problem, rollouts: Sequence[Rollout], pool_programs: bool) -> list[Row]:
         ended = [rollout for rollout in rollouts if rollout.finish != "cut"]
         checked = iter(self.checker.grade(problem.full_gold(), [r.text or "" for r in ended if r.finish == "stop"]))
-        grades = [next(checked) if rollout.finish == "stop" else _TRUNCATED for rollout in ended]
+        grades = [next(checked) if rollout.finish == "stop" else _UNFINISHED[rollout.finish] for rollout in ended]
         answers = [grade.answer for grade in grades]
-        votes = self.checker.pool(answers) if self.checker.votes else [None] * len(answers)
-        for rollout, grade, vote in zip(ended, grades, votes, strict=True):
-            yield problem.id, rollout.place, grade.correct, grade.answer, vote, grade.reason
+        pooled = self.checker.votes or pool_programs
+        votes = self.checker.pool(answers, problem.public) if pooled else [None] * len(answers)
+        return [
+            (problem.id, rollout.place, grade.correct, grade.answer, vote, grade.reason)
+            for rollout, grade, vote in zip(ended, grades, votes, strict=True)
+        ]

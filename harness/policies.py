@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.errors import IntegrityError, UsageError, suggestion
+from harness.errors import UsageError
+from harness.options import RunOptions
+from harness.plan.checkpoints import pinned_checkpoint
 from harness.plan.lock import Lock
-from harness.plan.pinning import pinned_checkpoint
 from harness.plan.schema import Plan
 from harness.plan.subjects import Model
 from sampling.benchmarks.protocol import Problem
@@ -16,36 +17,21 @@ from sampling.chains import Chains
 from sampling.checkpoints import Checkpoint
 from sampling.engines.catalogue import LocalEngine, installed_engine
 from sampling.engines.protocol import Decoder, Engine, SamplingParams, Tokens
-from sampling.engines.simulated import END, PROMPT_TOKENS, CellTraits, SimulatedDecoder, SimulatedEngine, draw_traits
+from sampling.engines.simulated import (
+    END,
+    PROMPT_TOKENS,
+    CellTraits,
+    SimulatedDecoder,
+    SimulatedEngine,
+    draw_traits,
+    question_of,
+)
 from sampling.seeds import derive_seed
 
 if TYPE_CHECKING:
     from sampling.engines.vllm_server import ServedModel
 
-ENGINES = ("auto", "vllm", "server", "transformers", "simulated")
 ProblemsByDataset = Mapping[str, Mapping[str, Problem]]
-
-
-@dataclass(frozen=True, slots=True)
-class RunOptions:
-    """Where to run. None of it enters a lock, and none of it can change a seed or a sampling setting."""
-
-    engine: str | None = None
-    servers: Sequence[str] = ()
-    concurrency: int = 64
-    unsafe_no_sandbox: bool = False
-
-    def engine_for(self, plan: Plan) -> str:
-        asked = self.engine or ("server" if self.servers else plan.engine)
-        if asked not in ENGINES:
-            raise UsageError(f"there is no engine {asked!r}; {suggestion(asked, ENGINES)}")
-        if self.servers and asked != "server":
-            raise UsageError(f"--server contradicts --engine {asked}. Give one of them.")
-        if asked != plan.engine and (plan.engine != "auto" or asked == "simulated"):
-            raise IntegrityError(
-                f"the plan locks `engine: {plan.engine}`, so it cannot run on {asked}. Drop the option."
-            )
-        return asked
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,14 +43,15 @@ class Policy:
     context: int
     open_engine: Callable[[], Engine] | None  # None if no server in reach has this model
 
-    def chains(self, dataset: str, problem: str, seed: int) -> Chains:
-        prompt, opening = self.prompts[dataset, problem]
+    def chains(self, dataset: str, problem: Problem, seed: int, budget: int) -> Chains:
+        prompt, opening = self.prompts[dataset, problem.id]
         limit = min(self.max_tokens, self.context - len(prompt))
-        return Chains(prompt, seed, limit, self.params[dataset], self.decoder, opening)
+        question = question_of(prompt) if isinstance(self.decoder, SimulatedDecoder) else problem.question
+        return Chains(prompt, seed, limit, self.params[dataset], self.decoder, opening, question, budget)
 
 
 def simulated_traits(plan: Plan, model: str, dataset: str) -> CellTraits:
-    return draw_traits(plan.seed, model, dataset, **plan.simulation.model_dump(exclude={"scorer_quality"}))
+    return draw_traits(plan.seed, model, dataset, **plan.simulation.model_dump())
 
 
 def simulated_policy(plan: Plan, model: str, problems: ProblemsByDataset) -> Policy:
@@ -82,9 +69,12 @@ def simulated_policy(plan: Plan, model: str, problems: ProblemsByDataset) -> Pol
 
 
 def prepare_policies(
-    root: Path, lock: Lock, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions
+    root: Path, lock: Lock, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, prms: int
 ) -> dict[str, Policy]:
-    """Check all that can be checked of every model, so that the last one does not fail days into a run."""
+    """Check all that can be checked of every model, so that the last one does not fail days into a run.
+
+    `prms` is how many PRMs are loaded on this machine.
+    """
     plan, engine = lock.plan, options.engine_for(lock.plan)
     if plan.simulated or not models:
         return {model.name: simulated_policy(plan, model.name, problems) for model in models}
@@ -103,7 +93,15 @@ def prepare_policies(
         if engine == "server":
             opener = _server_opener(served, model, checkpoint, policy.context, options.concurrency)
         else:
-            opener = LocalEngine(engine, checkpoint, policy.decoder, plan.dtype, policy.context, model.tensor_parallel)
+            opener = LocalEngine(
+                engine,
+                checkpoint,
+                policy.decoder,
+                plan.dtype,
+                policy.context,
+                model.tensor_parallel,
+                options.policy_memory(prms),
+            )
         policies[model.name] = replace(policy, open_engine=opener)
     if not any(policy.open_engine for policy in policies.values()):
         raise UsageError(
@@ -120,6 +118,8 @@ def _real_policy(lock: Lock, model: Model, checkpoint: Checkpoint, problems: Pro
     prompts: dict[tuple[str, str], tuple[Tokens, str]] = {}
     params = {}
     for dataset, known in problems.items():
+        if dataset not in model.benchmarks:
+            continue
         templates, style = lock.plan.prompts(model.name, dataset), lock.prompt_style(model.name, dataset)
         encode: Callable[[str], tuple[Tokens, str]] = tokenizer.plain_prompt
         template, stop = templates.few_shot, tuple(templates.stop)

@@ -5,9 +5,10 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from harness.analysis.results import ANALYSIS_FILE, Analysis
 from harness.criteria.verdict import judge, verdict_file
 from harness.errors import IntegrityError
-from harness.evidence import Evidence, evidence_files
+from harness.evidence import files_of, read_evidence
 from harness.findings import Finding, digest_findings
 from harness.plan.ledger import Entry
 from harness.plan.lock import Lock
@@ -21,33 +22,37 @@ _WORDING = ("reasons", "disclosures", "note")  # a later release may word these 
 
 
 def recompute(study: Study, lock: Lock, entry: Entry) -> tuple[dict[str, Any] | None, list[Finding]]:
-    """A recorded verdict computed again (None if its evidence is not intact), and where the record disagrees."""
+    """A recorded verdict or analysis computed again (None if its evidence is not intact), and what disagrees."""
     criterion, reports = str(entry.body.get("criterion")), study.reports(lock.name)
-    if criterion not in lock.plan.criteria.names or entry.body.get("lock") != lock.hash:
-        return None, [Finding(LEDGER_NAME, f"entry {entry.index} records a verdict that its plan's lock does not hold")]
-    roles, name = roles_of(lock.plan, criterion), verdict_file(criterion)
-    evidence = {file: entry.files.get(file, "a digest") for role in roles for file in evidence_files(role)}
+    is_verdict = entry.kind == "verdict"
+    if (is_verdict and criterion not in lock.plan.criteria.names) or entry.body.get("lock") != lock.hash:
+        return None, [Finding(LEDGER_NAME, f"entry {entry.index} records a result that its plan's lock does not hold")]
+    roles = roles_of(lock.plan, criterion if is_verdict else None)
+    name = verdict_file(criterion) if is_verdict else ANALYSIS_FILE
     findings = digest_findings(study, reports, {name: entry.files.get(name, "a digest")})
-    if damaged := digest_findings(study, reports, evidence):
+    if damaged := digest_findings(study, reports, {f: entry.files.get(f, "a digest") for f in files_of(lock, roles)}):
         return None, findings + damaged
     try:
-        verdict = judge(lock, criterion, Evidence.read(study, lock.name, roles))
+        evidence = read_evidence(study, lock, roles)
+        result = judge(lock, criterion, evidence) if is_verdict else Analysis(lock, evidence).document()
     except (IntegrityError, LookupError, ValueError) as error:
-        return None, [*findings, Finding(study.relative(reports / "evidence"), f"gives no verdict: {error}")]
+        return None, [*findings, Finding(study.relative(reports / "evidence"), f"gives no {entry.kind}: {error}")]
 
-    if (stated := entry.body.get("verdict")) != verdict["verdict"]:
-        findings.append(Finding(LEDGER_NAME, f"entry {entry.index} states another verdict", verdict["verdict"], stated))
+    if (stated := entry.body.get("verdict")) != result.get("verdict"):
+        findings.append(
+            Finding(LEDGER_NAME, f"entry {entry.index} states another verdict", result.get("verdict"), stated)
+        )
     if (reports / name).is_file():
         shown = study.relative(reports / name)
         try:
-            differences = list(_differences(json.loads((reports / name).read_bytes()), verdict, ""))
+            differences = list(_differences(json.loads((reports / name).read_bytes()), result, ""))
         except (ValueError, RecursionError):
-            return verdict, [*findings, Finding(shown, "is not JSON")]
+            return result, [*findings, Finding(shown, "is not JSON")]
         findings += [
             Finding(shown, f"{field or 'its content'} is not what the evidence gives", expected, found)
             for field, expected, found in differences[:_MOST_DIFFERENCES]
         ]
-    return verdict, findings
+    return result, findings
 
 
 def unplanned_files(store: Store, units: Sequence[Unit]) -> list[Finding]:

@@ -8,8 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from harness.errors import IntegrityError
-from harness.files import content_digest, write_atomically
-from harness.plan.guidance import BestOfN
+from harness.files import content_digest, file_digest, write_atomically
 from harness.plan.lock import Lock
 from harness.study import Study
 from harness.tables import GRADES, ROLLOUTS, SCORES
@@ -17,7 +16,7 @@ from harness.units import Unit
 from sampling.chains import Rollout
 
 _TABLES = {"rollouts": ROLLOUTS, "grades": GRADES, "scores": SCORES}
-_ending = attrgetter("finish", "text", "cuts", "score", "chosen")
+_ending = attrgetter("finish", "text", "cuts", "roots", "score", "scorer_tokens", "overflowed", "chosen")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +37,10 @@ class Store:
 
     def files(self, unit: Unit) -> dict[str, str]:
         """The unit's file in each layer, from runs/PLAN."""
-        files = {
-            "rollouts": f"rollouts/{unit.name}",
-            "grades": f"grades/{self.lock.pins.code['checker'][:12]}/{unit.name}",
-        }
-        if isinstance(unit.method, BestOfN):
-            files["scores"] = f"scores/{unit.method.scorer}/{unit.name}"
-        return files
+        if not unit.sampled:
+            return {"scores": f"scores/{unit.name}"}
+        checker = self.lock.pins.code["checker"][:12]
+        return {"rollouts": f"rollouts/{unit.name}", "grades": f"grades/{checker}/{unit.name}"}
 
     def missing(self, unit: Unit) -> list[str]:
         folder = self.study.runs(self.lock.name)
@@ -55,15 +51,13 @@ class Store:
         folder, files = self.study.runs(self.lock.name), self.files(unit)
         if files["rollouts"] in self.recorded or self.lock.plan.simulated:
             return  # only the same bytes will be written
-        if stored_users:
-            users = "".join(
-                f"\n  {self.study.relative(folder / self.files(user)['rollouts'])}" for user in stored_users
-            )
+        if steered := [user for user in stored_users if user.sampled]:
+            users = "".join(f"\n  {self.study.relative(folder / self.files(user)['rollouts'])}" for user in steered)
             raise IntegrityError(
                 f"{self.study.relative(folder / files['rollouts'])} is missing, but its results steered:{users}\n"
                 "Restore it, or move those files away too, so that all are sampled again."
             )
-        for name in files.values():
+        for name in [*files.values(), *(self.files(user)["scores"] for user in stored_users)]:
             (folder / name).unlink(missing_ok=True)
 
     def write(self, unit: Unit, layer: str, rows: Iterable[Sequence[object]], **metadata: object) -> str:
@@ -82,15 +76,13 @@ class Store:
         write_atomically(path, content)
         return digest
 
-    def write_rollouts(
-        self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], provenance: Mapping[str, str]
-    ) -> str:
+    def write_rollouts(self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], **metadata: object) -> str:
         rows = (
             (p, r.place, r.kind, r.seed, r.parent, r.start, r.generated, len(r.chain), r.chain[r.start :], *_ending(r))
             for p in rollouts
             for r in rollouts[p]
         )
-        return self.write(unit, "rollouts", rows, **provenance)
+        return self.write(unit, "rollouts", rows, **metadata)
 
     def read(self, unit: Unit, layer: str, columns: Sequence[str] | None = None) -> Layer:
         path = self.study.runs(self.lock.name) / self.files(unit)[layer]
@@ -104,10 +96,11 @@ class Store:
         """All layers that exist. Each derived one names the rollouts that it came from, which shows an edit."""
         present = [layer for layer in self.files(unit) if layer not in self.missing(unit)]
         layers = {name: self.read(unit, name, rollout_columns if name == "rollouts" else None) for name in present}
-        source = layers["rollouts"].digest if "rollouts" in layers else None
+        source = self.study.runs(self.lock.name) / self.files(unit if unit.sampled else unit.needs[0])["rollouts"]
+        digest = layers["rollouts"].digest if "rollouts" in layers else file_digest(source)
         for name, layer in layers.items():
-            if name != "rollouts" and layer.metadata.get("rollouts") != source:
-                shown = self.study.relative(self.study.runs(self.lock.name) / self.files(unit)["rollouts"])
+            if name != "rollouts" and layer.metadata.get("rollouts") != digest:
+                shown = self.study.relative(source)
                 raise IntegrityError(f"{shown} is not the file that its {name} were made from. Restore it.")
         return layers
 
@@ -119,5 +112,7 @@ class Store:
             known, tokens = rollouts.setdefault(row.pop("problem"), {}), tuple(row.pop("tokens"))
             stem = known[row["parent"]].chain[: row["start"]] if row["parent"] else ()
             del row["length"]
-            known[row["place"]] = Rollout(**row | {"chain": stem + tokens, "cuts": tuple(row["cuts"])})
+            known[row["place"]] = Rollout(
+                **row | {"chain": stem + tokens, "cuts": tuple(row["cuts"]), "roots": tuple(row["roots"])}
+            )
         return {problem: list(known.values()) for problem, known in rollouts.items()}, layer.digest

@@ -85,7 +85,6 @@ _TEXT, _INT, _FLAG, _REAL = pa.string(), pa.int32(), pa.bool_(), pa.float64()
 _CELL = {"model": _TEXT, "dataset": _TEXT}
 _ENDING = {"correct?": _FLAG, "vote?": _INT, "answered": _FLAG, "length": _INT, "truncated": _FLAG}
 _NOT_NEGATIVE, _POSITIVE = pandera.Check.ge(0), pandera.Check.ge(1)
-_FINITE = pandera.Check.in_range(-1e300, 1e300)
 
 ROLLOUTS = _table(
     "rollouts",
@@ -100,17 +99,22 @@ ROLLOUTS = _table(
         "generated": _INT,
     }
     | {"length": _INT, "tokens": pa.list_(_INT), "finish": _TEXT, "text?": pa.large_string(), "cuts": pa.list_(_INT)}
-    | {"score?": _REAL, "chosen": _FLAG},
+    | {"roots": pa.list_(pa.large_string()), "score?": _REAL, "scorer_tokens": _INT, "overflowed": _FLAG}
+    | {"chosen": _FLAG},
     seed=_NOT_NEGATIVE,
     length=_POSITIVE,
-    finish=pandera.Check.isin(["stop", "length", "cut"]),
+    finish=pandera.Check.isin(["stop", "length", "budget", "cut"]),
 )
 GRADES = _table(
     "grades",
     "problem place",
     {"problem": _TEXT, "place": _TEXT, "correct?": _FLAG, "answer?": _TEXT, "vote?": _INT, "reason": _TEXT},
 )
-SCORES = _table("scores", "problem place", {"problem": _TEXT, "place": _TEXT, "score": _REAL}, score=_FINITE)
+SCORES = _table(
+    "scores",
+    "problem depth chain",
+    {"problem": _TEXT, "depth": _TEXT, "chain": _INT, "scores": pa.list_(_REAL), "tokens": _INT, "overflowed": _FLAG},
+)
 
 TREE_EVIDENCE = _table(
     "tree evidence",
@@ -124,8 +128,24 @@ CHAIN_EVIDENCE = _table(
     "chain evidence",
     "model dataset problem arm chain",
     _CELL | {"problem": _TEXT, "arm": _TEXT, "chain": _INT, "tokens": pa.int64(), "score?": _REAL} | _ENDING,
-    tokens=_POSITIVE,
+    tokens=_NOT_NEGATIVE,
     length=_POSITIVE,
+)
+SPENDING_EVIDENCE = _table(
+    "spending evidence",
+    "model dataset problem arm",
+    _CELL
+    | {"problem": _TEXT, "arm": _TEXT, "setting": _TEXT, "tokens": pa.int64(), "probe_tokens": pa.int64()}
+    | {"scorer_tokens": pa.int64(), "scored": _INT, "overflowed": _INT, "starved": _FLAG},
+    tokens=_POSITIVE,
+)
+SCORE_EVIDENCE = _table(
+    "score evidence",
+    "model dataset problem scorer steps depth chain",
+    _CELL
+    | {"problem": _TEXT, "scorer": _TEXT, "steps": _TEXT, "depth": _TEXT, "chain": _INT}
+    | {"last": _REAL, "min": _REAL, "product": _REAL, "tokens": _INT, "overflowed": _FLAG},
+    **dict.fromkeys(("last", "min", "product"), pandera.Check.in_range(0, 1)),
 )
 UNIT_EVIDENCE = _table(
     "unit evidence",

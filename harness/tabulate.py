@@ -1,82 +1,136 @@
 """From stored units to evidence tables, which hold outcomes and token counts but no text."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from harness.evidence import table_of
-from harness.plan.schema import PredictorTree
+from harness.evidence import tables_of
+from harness.plan.guidance import BASELINE
+from harness.plan.schema import Plan
 from harness.store import Layer, Store
-from harness.tables import UNIT_EVIDENCE
-from harness.units import TREE_ROLES, Unit
+from harness.units import GUIDED_ROLES, TREE_ROLES, OracleSearch, Scores, Unit
+from sampling.chains import UNCHARGED
+from sampling.scorers.protocol import AGGREGATIONS
 from sampling.tree import continuation_place
 
-_COLUMNS = ("problem", "place", "kind", "generated", "length", "finish", "cuts", "chosen")
-# By problem and place: correct, vote, answered, length, truncated.
-_Endings = Mapping[tuple[str, str], tuple[bool | None, int | None, bool, int, bool]]
+Row = tuple[Any, ...]
 
 
-def tabulate(store: Store, units: Sequence[Unit]) -> tuple[pa.Table, pa.Table]:
-    """The outcomes of complete units of one role, and the table that describes those units."""
-    table, outcomes, described = table_of(units[0].role), [], []
+class _Stored(NamedTuple):
+    """The columns of a rollout that evidence needs."""
+
+    problem: str
+    place: str
+    kind: str
+    parent: str | None
+    generated: int
+    length: int
+    finish: str
+    cuts: list[int]
+    score: float | None
+    scorer_tokens: int
+    overflowed: bool
+    chosen: bool
+
+
+class _Ending(NamedTuple):
+    correct: bool | None
+    vote: int | None
+    answered: bool
+    length: int
+    truncated: bool
+
+
+def tabulate(store: Store, role: str, units: Sequence[Unit]) -> dict[str, pa.Table]:
+    """The tables of one role, from complete units of it."""
+    tables = tables_of(role)
+    parts = {kind: [table.from_rows(())] for kind, table in tables.items()}
     for unit in units:
-        layers = store.read_layers(unit, _COLUMNS)
-        rollouts = layers["rollouts"]
-        graded = layers["grades"].rows("problem", "place", "correct", "vote", "answer")
-        grades = {(p, place): (correct, vote, answer is not None) for p, place, correct, vote, answer in graded}
-        endings = {
-            (problem, place): (*grades[problem, place], length, finish == "length")
-            for problem, place, length, finish in rollouts.rows("problem", "place", "length", "finish")
-            if finish != "cut"
-        }
-        spent: Counter[str] = Counter()
-        for problem, generated in rollouts.rows("problem", "generated"):
-            spent[problem] += generated
-        if unit.role in TREE_ROLES:
-            rows = _tree_rows(unit, store.lock.plan.tree(unit.role), rollouts, endings)
-        else:
-            rows = _chain_rows(unit, layers, endings, spent)
-        outcomes.append(table.from_rows(rows))
-
-        truncated = sum(cut_off for *_, cut_off in endings.values())
-        unparsed = sum(correct is False and not answered for correct, _, answered, *_ in endings.values()) - truncated
-        ungraded = sum(correct is None for correct, *_ in endings.values())
-        files, digests = list(store.files(unit).values()), [layer.digest for layer in layers.values()]
-        origin = [rollouts.metadata[key] for key in ("engine", "version", "device", "dtype")]
-        counts = len(endings), spent.total(), truncated, unparsed, ungraded
-        checker = layers["grades"].metadata["checker"]
-        described.append((unit.name, unit.model, unit.dataset, unit.arm, files, digests, *counts, *origin, checker))
-    return pa.concat_tables(outcomes), UNIT_EVIDENCE.from_rows(described)
+        for kind, rows in unit_rows(store.lock.plan, unit, store.read_layers(unit, _Stored._fields), store).items():
+            parts[kind].append(tables[kind].from_rows(rows))
+    return {kind: pa.concat_tables(each) for kind, each in parts.items()}
 
 
-def _tree_rows(unit: Unit, tree: PredictorTree, rollouts: Layer, endings: _Endings) -> Iterator[tuple[Any, ...]]:
+def unit_rows(plan: Plan, unit: Unit, layers: Mapping[str, Layer], store: Store) -> dict[str, Iterable[Row]]:
+    first, cell = next(iter(layers.values())), (unit.model, unit.dataset)
+    origin = [first.metadata[key] for key in ("engine", "version", "device", "dtype")]
+    named = unit.name, *cell, unit.arm, list(store.files(unit).values()), [layer.digest for layer in layers.values()]
+    if isinstance(unit.work, Scores):
+        return {"scores": _score_rows(unit, unit.work, first), "units": [(*named, 0, 0, 0, 0, 0, *origin, "")]}
+
+    stored = list(map(_Stored._make, first.rows(*_Stored._fields)))
+    graded = layers["grades"].rows("problem", "place", "correct", "vote", "answer")
+    grades = {(problem, place): (right, vote, answer is not None) for problem, place, right, vote, answer in graded}
+    problems: dict[str, list[_Stored]] = defaultdict(list)
+    endings: dict[str, dict[str, _Ending]] = defaultdict(dict)
+    counts: Counter[str] = Counter()
+    for each in stored:
+        problems[each.problem].append(each)
+        if each.finish != "cut":
+            ending = _Ending(*grades[each.problem, each.place], each.length, each.finish == "length")
+            endings[each.problem][each.place] = ending
+            unparsed = each.finish == "stop" and not ending.answered
+            counts["ungraded" if ending.correct is None else "unparsed" if unparsed else each.finish] += 1
+    quality = counts.total(), sum(each.generated for each in stored), counts["length"], counts["unparsed"]
+    outcomes = _tree_rows if unit.role in TREE_ROLES else _chain_rows
+    rows: dict[str, Iterable[Row]] = {
+        "outcomes": [
+            (*cell, p, *row) for p, each in problems.items() for row in outcomes(plan, unit, each, endings[p])
+        ],
+        "units": [(*named, *quality, counts["ungraded"], *origin, layers["grades"].metadata["checker"])],
+    }
+    if unit.role in GUIDED_ROLES and unit.arm != BASELINE:
+        setting, starved = first.metadata["setting"], first.metadata["starved"]
+        rows["spending"] = [(*cell, p, unit.arm, setting, *_spent(each), p in starved) for p, each in problems.items()]
+    return rows
+
+
+def _tree_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mapping[str, _Ending]) -> Iterator[Row]:
     """A trunk that had ended stands for all m continuations: dropping it would condition on length."""
-    roots: Counter[str] = Counter()
+    tree = plan.tree(unit.role)
     labels = [str(depth) for depth in tree.depths]
-    trunks = rollouts.rows("problem", "place", "kind", "cuts", "length", "finish")
-    for problem, place, _, cuts, length, finish in (row for row in trunks if row[2] == "trunk"):
-        for depth, cut in zip(labels, cuts, strict=True):
-            ended = finish != "cut" and cut == length
+    for root, trunk in enumerate(each for each in stored if each.kind == "trunk"):
+        for depth, cut in zip(labels, trunk.cuts, strict=True):
+            ended = trunk.finish != "cut" and cut == trunk.length
             for index in range(tree.continuations):
-                ending = endings[problem, place if ended else continuation_place(place, cut, index)]
-                yield unit.model, unit.dataset, problem, depth, cut, roots[problem], index, ended, *ending
-        roots[problem] += 1
+                ending = endings[trunk.place if ended else continuation_place(trunk.place, cut, index)]
+                yield depth, cut, root, index, ended, *ending
 
 
-def _chain_rows(
-    unit: Unit, layers: Mapping[str, Layer], endings: _Endings, spent: Counter[str]
-) -> Iterator[tuple[Any, ...]]:
-    """One row per chain of a pool. A search has one row, its answer, charged with all that the search generated."""
-    scores = {}
-    if "scores" in layers:
-        scores = {
-            (problem, place): score for problem, place, score in layers["scores"].rows("problem", "place", "score")
-        }
-    chains: Counter[str] = Counter()
-    for problem, place, kind, own, chosen in layers["rollouts"].rows("problem", "place", "kind", "generated", "chosen"):
-        if kind == "chain" or chosen:
-            tokens, score = spent[problem] if chosen else own, scores.get((problem, place))
-            yield unit.model, unit.dataset, problem, unit.arm, chains[problem], tokens, score, *endings[problem, place]
-            chains[problem] += 1
+def _chain_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mapping[str, _Ending]) -> Iterator[Row]:
+    """A pool's chains, or those among which a search picks its answer; the latter's tokens are in `spending`.
+
+    For the oracle's search they are the held-out continuations of its best nodes, with those nodes' scores.
+    """
+    found = [(each.generated, each.score, each.place) for each in stored if each.kind == "chain"]
+    copies = plan.headroom.continuations // 2 if plan.headroom and isinstance(unit.work, OracleSearch) else 1
+    for node in (each for each in stored if each.chosen):
+        held_out = [
+            (e.generated, node.score, e.place) for e in stored if (e.kind, e.parent) == ("held_out", node.place)
+        ]
+        found += held_out or [(0, node.score, node.place)] * copies
+    for index, (tokens, score, place) in enumerate(found):
+        yield unit.arm, index, tokens, score, *endings[place]
+
+
+def _spent(stored: Sequence[_Stored]) -> Row:
+    """As for the policy, a prefix that several nodes share counts once for the PRM."""
+    read = {each.place: each.scorer_tokens for each in stored}
+    scored = [each for each in stored if each.scorer_tokens or each.overflowed]
+    return (
+        sum(each.generated for each in stored if each.kind not in UNCHARGED),
+        sum(each.generated for each in stored if each.kind in UNCHARGED),
+        sum(max(0, each.scorer_tokens - read.get(each.parent or "", 0)) for each in scored),
+        len(scored),
+        sum(each.overflowed for each in scored),
+    )
+
+
+def _score_rows(unit: Unit, work: Scores, layer: Layer) -> Iterator[Row]:
+    for problem, depth, chain, scores, *cost in layer.rows(
+        "problem", "depth", "chain", "scores", "tokens", "overflowed"
+    ):
+        aggregated = (rule(scores) if scores else 0.0 for rule in AGGREGATIONS.values())
+        yield unit.model, unit.dataset, problem, work.scorer, work.steps, depth, chain, *aggregated, *cost

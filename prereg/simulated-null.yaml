@@ -9,7 +9,6 @@ simulation:
   pass_rate: 0.4 # of a typical cell
   v: 0.2 # V at a quarter of the chain, in a typical cell
   v_spread: 0 # every cell has the same V, so V can predict nothing; gains still differ by pass rate and vote
-  scorer_quality: 0.7 # 1 is the true value of a chain's steps, 0 is noise
 
 models: [sim-01, sim-02, sim-03, sim-04, sim-05, sim-06, sim-07, sim-08, sim-09, sim-10, sim-11, sim-12]
 
@@ -26,6 +25,7 @@ problems: # per benchmark; predictor, tuning and outcome problems never overlap
   tuning: 4
   outcome: 80
   oracle: 30
+  headroom: 10 # the first of the oracle's, on which it also searches
 problems_per_unit: 80 # a unit is one stored file
 
 reference: # separate chains whose mean length turns a percentage into tokens
@@ -41,10 +41,26 @@ oracle: # the tree on which the bound meets the oracle's gain
   roots: 8
   continuations: 8
 
+headroom: # the oracle's search, which gives H, and the same search with each PRM in its place
+  roots: 4
+  continuations: 4
+  depths: [25%, 50%]
+
+scorers: # PRMs
+  - source: simulated
+    quality: 0.7 # 1 is the true value of a chain's steps, 0 is noise
+
+token_budget: 16 chains # for each method and problem, in chains of the cell's mean length
+
 guidance: # really run on the outcome problems, against majority vote at equal tokens
   - method: best_of_n
-    scorer: simulated
     n: 8
+  - method: weighted # votes weighted by score, from the same pool
+    n: 8
+  - method: beam
+    roots: 2
+    keep: 1
+    steps_per_round: 4
   - method: agreement # keep the prefixes whose probes agree most; needs no labels
     roots: 2
     probes: 2

@@ -1,20 +1,20 @@
 """Growing chains for one problem, and the record of every token that this took."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Literal, NamedTuple
 
 from sampling.depths import Goal
 from sampling.engines.protocol import Completion, Decoder, Request, SamplingParams, Tokens
+from sampling.jobs import Job
 from sampling.seeds import derive_seed
 from sampling.steps import Steps
 from sampling.stops import before_stop, has_stop, shortest_prefix, through_stop
 
-T = TypeVar("T")
-# A job yields the requests that it needs next and is sent their completions, so many jobs can share one engine.
-Job: TypeAlias = Generator[list[Request], list[Completion], T]
-Kind = Literal["chain", "trunk", "continuation", "node", "probe"]
+Kind = Literal["chain", "trunk", "continuation", "node", "probe", "selecting", "held_out"]
+UNCHARGED = ("selecting", "held_out")  # the oracle's probes
+NO_BUDGET = 2**62
 
 
 @dataclass(slots=True)
@@ -28,11 +28,15 @@ class Rollout:
     start: int  # how many tokens of `chain` come from the parent
     chain: Tokens  # everything after the prompt
     generated: int = 0  # by the engine, which can run a little past a boundary that only the text shows
-    finish: Literal["stop", "length", "cut"] = "cut"  # "length" ran out of tokens; "cut" paused and can go on
+    # "length" reached the limit on a chain, "budget" was left unfinished for lack of tokens, and "cut" can go on.
+    finish: Literal["stop", "length", "budget", "cut"] = "cut"
     text: str | None = None  # of the whole chain, as it is graded; None while it is cut
     cuts: tuple[int, ...] = ()  # a trunk's offset at each depth of its tree
+    roots: tuple[str, ...] = ()  # and its text up to each, for scorers
     score: float | None = None  # the score that steered a search
-    chosen: bool = False  # a search's final answer
+    scorer_tokens: int = 0  # the length of the whole chain as a PRM read it
+    overflowed: bool = False  # the PRM's context
+    chosen: bool = False  # a search's answer comes from these
 
 
 class Branch(NamedTuple):
@@ -54,22 +58,53 @@ class Chains:
     params: SamplingParams
     decoder: Decoder
     opening: str = ""  # the start of the response that the prompt already holds, such as "<think>\n"
+    question: str = ""  # as a scorer sees it
+    budget: int = NO_BUDGET  # on all charged tokens
+    reserve: int = 0  # the part of the budget that may not be spent yet
+    spent: int = 0
+    starved: bool = False  # the budget has stopped something
     rollouts: list[Rollout] = field(default_factory=list)
 
     @property
-    def spent(self) -> int:
-        return sum(rollout.generated for rollout in self.rollouts)
+    def available(self) -> int:
+        return max(0, self.budget - self.reserve - self.spent)
 
-    def grow(self, kind: Kind, branches: Sequence[Branch]) -> Job[list[Rollout]]:
-        grown = [self._sprout(kind, branch) for branch in branches]
-        pending = [(rollout, branch.goals) for rollout, branch in zip(grown, branches, strict=True)]
-        while pending:  # a step count takes one round for each pause
-            requests = [self._request(rollout, goals) for rollout, goals in pending]
-            completions = yield requests
+    def grow(self, kind: Kind, branches: Sequence[Branch], most: int = NO_BUDGET) -> Job[list[Rollout]]:
+        """Sample branches side by side, each for at `most` so many tokens. Charged ones share the budget equally.
+
+        A branch for which no token was left is missing from the result.
+        """
+        sprouts, charged = [(self._sprout(kind, branch), branch.goals) for branch in branches], kind not in UNCHARGED
+        pending = sprouts
+        while True:  # a step count takes one round for each pause
+            pending = [growing for growing in pending if growing[0].generated < most]
+            if charged and len(pending) > self.available:
+                pending, self.starved = pending[: self.available], True
+            if not pending:
+                break
+            share = self.available // len(pending) if charged else most
+            completions = yield [self._request(r, goals, min(share, most - r.generated)) for r, goals in pending]
+            self.spent += charged * sum(len(completion.tokens) for completion in completions)
             answered = zip(pending, completions, strict=True)
             pending = [growing for growing, completion in answered if self._extend(*growing, completion)]
+        for rollout, goals in sprouts:
+            if rollout.finish == "cut" and not goals:
+                rollout.finish, rollout.text = "budget", self.text(rollout.chain)
+        grown = [rollout for rollout, _ in sprouts if rollout.generated]
         self.rollouts += grown
         return grown
+
+    def complete(self, kind: Kind, branches: Sequence[Branch]) -> Job[list[Rollout]]:
+        """Finish branches as if one by one, so that the budget cuts at most the last of those that it reaches."""
+        grown: list[Rollout] = []
+        while len(grown) < len(branches) and self.available > 0:
+            safe = max(1, self.available // self.limit)
+            grown += yield from self.grow(kind, branches[len(grown) : len(grown) + safe])
+        self.starved |= len(grown) < len(branches)
+        return grown
+
+    def text(self, chain: Tokens) -> str:
+        return self.opening + before_stop(self.decoder.decode(chain), self.params.stop)
 
     def offset(self, chain: Tokens, goal: Goal) -> int:
         """Where a chain reaches a goal, or its length if it ends first."""
@@ -81,7 +116,7 @@ class Chains:
         seed = derive_seed(self.seed, branch.place)
         return Rollout(branch.place, kind, seed, parent.place if parent else None, len(stem), stem)
 
-    def _request(self, rollout: Rollout, goals: Sequence[Goal]) -> Request:
+    def _request(self, rollout: Rollout, goals: Sequence[Goal], allowance: int) -> Request:
         length, params = len(rollout.chain), self.params
         until = max((goal for goal in goals if isinstance(goal, int)), default=0) if goals else 0
         if until <= length:
@@ -89,7 +124,7 @@ class Chains:
             if steps := next((goal for goal in goals if isinstance(goal, Steps)), None):
                 params = _pausing(params, steps.segmentation.pause)
         seed = derive_seed(rollout.seed, length) if rollout.generated else rollout.seed
-        return Request(self.prompt + rollout.chain, seed, min(until, self.limit) - length, params)
+        return Request(self.prompt + rollout.chain, seed, min(min(until, self.limit) - length, allowance), params)
 
     def _extend(self, rollout: Rollout, goals: Sequence[Goal], completion: Completion) -> bool:
         """Add a completion, and say whether the rollout must go on."""

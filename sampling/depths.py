@@ -13,7 +13,7 @@ Unit = Literal["tokens", "steps", "percent", "percent per problem"]
 _WHOLE, _SHARE = r"([1-9][0-9]{0,6})", r"([0-9]{1,2}(?:\.[0-9]{1,3})?) ?%"
 _FORMS: dict[Unit, tuple[str, str]] = {
     "tokens": (_WHOLE + "(?: ?tokens?)?", "{:.0f}"),
-    "steps": (_WHOLE + " ?steps?", "{:.0f} steps"),
+    "steps": (_WHOLE + f" ?steps?(?: by ({'|'.join(SEGMENTATIONS)}|[1-9][0-9]{{0,5}} tokens))?", "{:.0f} steps"),
     "percent": (_SHARE, "{:g}%"),
     "percent per problem": (_SHARE + " per problem", "{:g}% per problem"),
 }
@@ -25,19 +25,20 @@ class Depth:
 
     unit: Unit
     amount: float
+    rule: str = ""  # for steps, where it is not the benchmark's
 
     @classmethod
     def parse(cls, text: str) -> "Depth":
         for unit, (pattern, _) in _FORMS.items():
             if (match := re.fullmatch(pattern, text.strip().lower())) and float(match[1]):
-                return cls(unit, float(match[1]))
+                return cls(unit, float(match[1]), (match[2] or "") if unit == "steps" else "")
         raise ValueError(
-            "write a depth in tokens (1024, with no thousands separator), in steps (3 steps), or as a share below "
-            "100% (25%, or 25% per problem)"
+            "write a depth in tokens (1024, with no thousands separator), in steps (3 steps, or 3 steps by "
+            "blank_line), or as a share below 100% (25%, or 25% per problem)"
         )
 
     def __str__(self) -> str:
-        return _FORMS[self.unit][1].format(self.amount)
+        return _FORMS[self.unit][1].format(self.amount) + f" by {self.rule}" * bool(self.rule)
 
     @property
     def relative(self) -> bool:
@@ -49,6 +50,7 @@ class Depth:
             return max(1, floor(self.amount / 100 * reference_length + 0.5))
         if self.unit == "tokens":
             return int(self.amount)
+        segmentation = self.rule or segmentation
         if segmentation in SEGMENTATIONS:
             return Steps(SEGMENTATIONS[segmentation], int(self.amount))
         return int(self.amount * Depth.parse(segmentation).amount)

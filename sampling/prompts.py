@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+THINK = "<think>\n"  # opens a reasoning block
+
 
 @dataclass(frozen=True, slots=True)
 class Templates:

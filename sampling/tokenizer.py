@@ -10,8 +10,8 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from sampling.checkpoints import Checkpoint
 from sampling.engines.protocol import Tokens
 from sampling.errors import SetupError
+from sampling.prompts import THINK
 
-THINK = "<think>\n"
 _OPEN_THINK = re.compile(r"<think>\s*\Z")
 _SPACED = "1 2\n\n3"
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from math import ceil
 
-from sampling.chains import Branch, Chains, Job
+from sampling.chains import Branch, Chains
 from sampling.depths import Goal
+from sampling.jobs import Job
 
 
 def tree(chains: Chains, depths: Sequence[Goal], roots: int, continuations: int) -> Job[None]:
@@ -16,6 +17,7 @@ def tree(chains: Chains, depths: Sequence[Goal], roots: int, continuations: int)
     branches = []
     for trunk in trunks:
         trunk.cuts = tuple(chains.offset(trunk.chain, depth) for depth in depths)
+        trunk.roots = tuple(chains.text(trunk.chain[:cut]) for cut in trunk.cuts)
         for cut in sorted(set(trunk.cuts)):
             if cut < len(trunk.chain) or trunk.finish == "cut":
                 branches += [Branch(continuation_place(trunk.place, cut, i), trunk, cut) for i in range(continuations)]
@@ -27,9 +29,9 @@ def continuation_place(trunk: str, cut: int, index: int) -> str:
 
 
 def pool(chains: Chains, size: int) -> Job[None]:
-    """Add `size` complete chains."""
+    """Add `size` complete chains, or as many as the budget allows."""
     first = len(chains.rollouts)
-    yield from chains.grow("chain", [Branch(f"c{first + index}") for index in range(size)])
+    yield from chains.complete("chain", [Branch(f"c{first + index}") for index in range(size)])
 
 
 def covering_pool(chains: Chains, budget: int, typical_length: float) -> Job[None]:

@@ -26,7 +26,7 @@ def finish(engine, *jobs):
     """Returns the tokens that the engine generated."""
     scheduler, tokens = Scheduler(engine), 0
     for job in jobs:
-        scheduler.start(job, lambda: None)
+        scheduler.start(job)
     while scheduler.busy:
         tokens += sum(len(completion.tokens) for completion in scheduler.advance())
     return tokens

@@ -10,20 +10,20 @@ from pydantic import ValidationError
 from harness.benchmarks import hub_commits, load_problems
 from harness.collector import Collector, Inputs, Progress
 from harness.errors import UsageError
-from harness.evidence import Evidence
+from harness.evidence import Evidence, Tables
 from harness.files import canonical_digest
+from harness.options import RunOptions
 from harness.plan.code import code_digests
 from harness.plan.lock import Lock, ModelPin, Pins
-from harness.plan.pinning import pin_benchmark, pin_model
+from harness.plan.pinning import pin_benchmark, pin_model, simulated_pin
 from harness.plan.schema import CHECKUP, Plan
 from harness.plan.source import explained
 from harness.plan.subjects import Benchmark
-from harness.policies import RunOptions
 from harness.runner import only_run
 from harness.store import Store
 from harness.study import Study
 from harness.tabulate import tabulate
-from harness.units import planned_units, slug
+from harness.units import planned_units, roles_of, slug
 from harness.user_tables import has_columns
 from sampling.benchmarks.catalogue import NAMED, benchmark_name
 
@@ -56,7 +56,7 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     plan = _plan(request, simulated)
     commits = hub_commits(plan.benchmarks[0])
     problems = load_problems(here, plan.benchmarks[0], commits)
-    model_pin = ModelPin() if simulated else pin_model(here, plan.models[0])
+    model_pin = simulated_pin(plan.models[0]) if simulated else pin_model(here, plan.models[0])
     sampling = _usual_sampling(plan, model_pin) | dict(request.sampling)
     size = min(request.problems, len(problems))
     plan = _plan(Request(request.model, request.benchmark, sampling, size, request.seed), simulated)
@@ -71,11 +71,8 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     store = Store(study, lock, {})
     with only_run(study, lock):
         Collector(store, Inputs(here, plan), {}, progress).collect(units, options)
-    tables = {
-        role: tabulate(store, [unit for unit in units if unit.role == role]) for role in ("reference", "predictor")
-    }
-    outcomes, listings = ({role: pair[side].to_pandas() for role, pair in tables.items()} for side in (0, 1))
-    return Measurement(lock, Evidence(outcomes, listings), len(problems))
+    evidence = {role: Tables.of(tabulate(store, role, [u for u in units if u.role == role])) for role in roles_of(plan)}
+    return Measurement(lock, evidence, len(problems))
 
 
 def _plan(request: Request, simulated: bool) -> Plan:

@@ -50,8 +50,8 @@ class Checkup:
 
 
 def summarise(measured: Measurement, figure: str) -> Checkup:
-    lock, tree = measured.lock, measured.evidence.outcomes["predictor"]
-    plan, units = lock.plan, pd.concat(measured.evidence.units.values())
+    lock, tree = measured.lock, measured.evidence["predictor"].outcomes
+    plan, units = lock.plan, pd.concat(tables.units for tables in measured.evidence.values())
     rows = profile(plan, "predictor", tree, LEVEL)
     deciding = next((row for row in rows if row["depth"] == DECIDING_DEPTH), None)
     if deciding is None:
@@ -136,7 +136,7 @@ def _next_step(advice: Advice, found: Resolution, available: int) -> list[str]:
 
 def _verifier_headroom(measured: Measurement) -> dict[str, Any]:
     """One continuation from each root makes R independent chains, so the tree holds many such sets at no cost."""
-    plan, tree = measured.lock.plan, graded(measured.evidence.outcomes["predictor"])
+    plan, tree = measured.lock.plan, graded(measured.evidence["predictor"].outcomes)
     n, votes = plan.predictor.roots, plan.votes(plan.benchmarks[0].name)
     scores = []
     for (problem, *_), chains in tree.groupby(["problem", "depth", "continuation"]):

@@ -12,3 +12,10 @@ Concurrency = Annotated[int, typer.Option(min=1, max=1000, help="Most requests i
 UnsafeNoSandbox = Annotated[
     bool, typer.Option("--unsafe-no-sandbox", help="Run generated code without bubblewrap, with all your rights.")
 ]
+Servers = Annotated[list[str] | None, typer.Option(metavar="URL", help="A running vLLM server; repeatable.")]
+PrmEngine = Annotated[
+    Literal["vllm", "server", "transformers"] | None,
+    typer.Option(help="Default: a server that has the PRM, else as for the policy."),
+]
+PrmDevice = Annotated[int | None, typer.Option(min=0, help="A GPU for the PRMs. Default: they share the policy's.")]
+PrmMemory = Annotated[float, typer.Option(min=0.01, max=0.95, help="Each PRM's share of its GPU's memory, on vLLM.")]

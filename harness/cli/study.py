@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from harness.cli.options import Concurrency, EngineName, UnsafeNoSandbox
+from harness.cli.options import Concurrency, EngineName, PrmDevice, PrmEngine, PrmMemory, Servers, UnsafeNoSandbox
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
 from harness.errors import Exit, UsageError
 from harness.study import Study, locate_plan, start_study
@@ -40,10 +40,16 @@ def init(
 
 def lock(
     plan: Annotated[str | None, typer.Argument(help="A name or a path. Default: the only unlocked plan.")] = None,
+    server: Servers = None,
+    prm_engine: PrmEngine = None,
     as_json: AsJson = False,
 ) -> None:
-    """Validate a plan, pin its models and problems, and record its hash in LOCKFILE.md."""
+    """Validate a plan, pin its models and problems, and record its hash in LOCKFILE.md.
+
+    --server and --prm-engine matter only to a plan that measures a PRM's ProcessBench F1.
+    """
     with expected_failures(as_json):
+        from harness.options import RunOptions
         from harness.plan.locking import lock_plan, plan_to_lock
         from harness.plan.sentences import plan_warnings, statements
         from harness.report.terminal import Terminal
@@ -52,7 +58,9 @@ def lock(
         if name is None:
             name = plan_to_lock(study)
             note(f"plan: {study.relative(study.plan_path(name))}")
-        locked, is_new = lock_plan(study, name)
+        with stdout_to_stderr():
+            options = RunOptions(servers=server or (), prm_engine=prm_engine, prm_memory=0.9)
+            locked, is_new = lock_plan(study, name, options)
         warnings = _sibling_notices(study, locked) + plan_warnings(locked.plan)
         if as_json:
             criteria = {criterion: asdict(statement) for criterion, statement in statements(locked.plan).items()}
@@ -66,10 +74,13 @@ def lock(
 
 def run(
     plan: LockedPlan = None,
-    criterion: Annotated[Literal["a", "b", "c"] | None, typer.Option(help="Default: every locked criterion.")] = None,
+    criterion: Annotated[Literal["a", "b", "c"] | None, typer.Option(help="Default: the whole plan.")] = None,
     engine: EngineName = None,
-    server: Annotated[list[str] | None, typer.Option(metavar="URL", help="A running vLLM server; repeatable.")] = None,
+    server: Servers = None,
     concurrency: Concurrency = 64,
+    prm_engine: PrmEngine = None,
+    prm_device: PrmDevice = None,
+    prm_memory: PrmMemory = 0.25,
     unsafe_no_sandbox: UnsafeNoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
@@ -77,16 +88,17 @@ def run(
     with expected_failures(as_json, collects=True):
         started = time.monotonic()
         study, locked, source = _locked_plan(plan)
-        from harness.policies import RunOptions
+        from harness.options import RunOptions
         from harness.report.markdown import REPORT_NAME
         from harness.report.progress import RunProgress
         from harness.report.terminal import Terminal
         from harness.runner import run_plan
 
-        criteria = [criterion] if criterion else locked.plan.criteria.names
         with stdout_to_stderr(), closing(RunProgress()) as progress:
-            options = RunOptions(engine, server or (), concurrency, unsafe_no_sandbox)
-            verdicts = run_plan(study, locked, source, criteria, options, progress)
+            options = RunOptions(
+                engine, server or (), concurrency, unsafe_no_sandbox, prm_engine, prm_device, prm_memory
+            )
+            verdicts = run_plan(study, locked, source, criterion, options, progress)
         path = from_here(study.reports(locked.name) / REPORT_NAME)
         if as_json:
             everything = {"plan": locked.name, "lock": locked.hash, "verdicts": verdicts, "report": path}

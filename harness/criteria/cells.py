@@ -1,19 +1,13 @@
-"""What the evidence says about each cell: reference length, resolution profile, and the gain of each method."""
+"""What the evidence says about each cell: reference length, moderate problems and resolution profile."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from itertools import groupby
+from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from estimators.profile import resolution
-from estimators.resampling import Floats
 from estimators.roots import roots_by_depth
-from estimators.vote import Pool, at_budget, majority
-from harness.plan.guidance import BASELINE, Candidate
 from harness.plan.schema import Plan
 from sampling.seeds import derive_seed
 
@@ -59,53 +53,3 @@ def profile(plan: Plan, role: str, tree: pd.DataFrame, level: float = 0.95) -> l
             where = {"model": model, "dataset": dataset, "depth": depth, "offset": offsets[depth]}
             rows.append(where | asdict(found) | {name: means[depth][name] for name in ("length", "ended")})
     return rows
-
-
-@dataclass(frozen=True, slots=True)
-class Realised:
-    """One arm on one cell; each array has one entry per problem, in sorted order."""
-
-    accuracy: Floats
-    tokens: Floats
-    chains: Floats  # how many unguided chains those tokens buy
-    majority: Floats
-    pass_rate: Floats
-
-    @property
-    def gain(self) -> Floats:
-        return self.accuracy - self.majority
-
-
-def realised(cell: pd.DataFrame, votes: bool) -> dict[str, Realised]:
-    """Each guided arm of one cell against majority vote at the tokens that it spent on each problem.
-
-    Without `votes` the pass rate stands in. A problem on which the checker ever failed is left out of every arm.
-    """
-    cell = graded(cell[~cell["problem"].isin(cell.loc[cell["correct"].isna(), "problem"])])
-    columns = ["arm", "problem", "tokens", "score", "correct", "vote"]
-    ordered = cell.sort_values(["arm", "problem", "chain"]).fillna({"score": 0.0, "vote": -1})
-    chains = {
-        key: list(zip(*rows, strict=True))[2:]
-        for key, rows in groupby(zip(*(ordered[c].tolist() for c in columns), strict=True), key=lambda row: row[:2])
-    }
-    pools = {
-        problem: (Pool.of([None if vote < 0 else vote for vote in cast], correct), sum(tokens) / len(tokens))
-        for (arm, problem), (tokens, _, correct, cast) in chains.items()
-        if arm == BASELINE
-    }
-    found = defaultdict(list)
-    for (arm, problem), (tokens, scores, correct, _) in chains.items():
-        if arm != BASELINE:
-            (pool, length), best = pools[problem], max(scores)
-            picked = [right for right, score in zip(correct, scores, strict=True) if score == best]
-            worth = max(1.0, sum(tokens) / length)
-            vote = at_budget(majority, pool, worth) if votes else pool.correct / pool.size
-            found[arm].append((sum(picked) / len(picked), sum(tokens), worth, vote, pool.correct / pool.size))
-    return {arm: Realised(*np.array(rows).T) for arm, rows in found.items()}
-
-
-def tuned(candidates: Sequence[Candidate], tuning: dict[str, Realised]) -> Candidate:
-    """The candidate with the highest mean gain on the cell's tuning problems; the first of any that tie."""
-    if not tuning:  # screening left no problem
-        return candidates[0]
-    return max(candidates, key=lambda candidate: round(float(tuning[candidate.arm].gain.mean()), 12))

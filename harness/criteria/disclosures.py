@@ -15,7 +15,7 @@ _MOST_NAMED = 4
 
 def data_disclosures(lock: Lock, units: pd.DataFrame) -> list[str]:
     totals = units[["chains", "truncated", "unparsed", "ungraded"]].sum()
-    disclosures = []
+    units, disclosures = units[units["checker"] != ""], []  # the others hold only a PRM's scores
     if totals["truncated"] or totals["unparsed"]:
         disclosures.append(
             f"Of {totals['chains']:,} chains, {totals['truncated']:,} ran out of tokens and {totals['unparsed']:,} "
@@ -45,6 +45,18 @@ def depth_disclosures(deciding: Sequence[Mapping[Any, Any]]) -> list[str]:
         *_cells_where(deciding, lambda row: row["ended"] > 0.25, late),
         *_cells_where(deciding, lambda row: row["informative"] < ENOUGH_INFORMATIVE, few),
     ]
+
+
+def guidance_disclosures(arms: Sequence[Mapping[Any, Any]]) -> list[str]:
+    """From the summaries of guided arms."""
+    found = []
+    for method in sorted({arm["method"] for arm in arms}):
+        own = [arm for arm in arms if arm["method"] == method]
+        long = f"Over a tenth of what {method} scored was longer than its PRM's context"
+        found += _cells_where(own, lambda arm: (arm["overflow_rate"] or 0) > 0.1, long)
+        starved = f"The token budget stopped {method} on most problems"
+        found += _cells_where(own, lambda arm: arm["starved"] > 0.5, starved)
+    return found
 
 
 def _cells_where(

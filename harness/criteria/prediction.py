@@ -1,68 +1,102 @@
 """Criterion a: the checkup's V predicts realised gain on held-out models."""
 
+from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from estimators.prediction_rule import OutcomeTest, PredictionRule, judge_prediction
-from estimators.resampling import mean_interval
 from estimators.verdict import Verdict
-from harness.criteria.cells import bootstrap_seed, by_cell, profile, realised, tuned
+from harness.criteria.cells import bootstrap_seed, by_cell, graded, profile
 from harness.criteria.decision import Decision
-from harness.criteria.disclosures import depth_disclosures
+from harness.criteria.disclosures import depth_disclosures, guidance_disclosures
+from harness.criteria.gains import WHERE, realised, summary, tuned
+from harness.criteria.rivals import rival_predictors
 from harness.evidence import Evidence
+from harness.plan.criteria import CriterionA
+from harness.plan.guidance import BEST, POOLED, Scored
 from harness.plan.lock import Lock
-from harness.plan.schema import CriterionA, Plan
 
 _LOMO_KEYS = (
     *("mse_baseline", "mse_full", "error_reduction", "spearman_baseline", "spearman_full"),
     *("p_steiger", "p_bootstrap", "p_signflip", "slope"),
 )
+_CELL = ["model", "dataset"]
 
 
 def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
-    plan = lock.plan
-    predictor, gains = profile(plan, "predictor", evidence.outcomes["predictor"]), _gains(plan, evidence)
-    planned = plan.cells("a")
+    plan, tree = lock.plan, evidence["predictor"].outcomes
+    predictor, gains = profile(plan, "predictor", tree), _gains_by_cell(lock, guided(lock, evidence))
     deciding = [r for r in predictor if r["depth"] == str(criterion.depth) and r["dataset"] in criterion.benchmarks]
-    cell = ["model", "dataset"]
-    checkups = pd.DataFrame(planned, columns=cell).merge(
-        pd.DataFrame(deciding, columns=[*cell, "p", "v", "length"]), "left"
-    )
+    checkups = pd.DataFrame(plan.cells("a"), columns=_CELL)
+    checkups = checkups.merge(pd.DataFrame(deciding, columns=[*_CELL, "p", "v", "v_naive", "length"]), "left")
+    checkups = checkups.merge(_answer_entropy(graded(tree[tree["depth"] == str(criterion.depth)])), "left")
     checkups["difficulty"] = checkups["p"] * (1 - checkups["p"])
-    methods = pd.DataFrame(gains, columns=[*cell, "method", "gain"])
     rule = PredictionRule(**criterion.model_dump(exclude={"depth", "benchmarks", "outcomes", "consequence"}))
-    test = judge_prediction(
-        {
-            name: checkups.merge(methods.loc[methods["method"] == name, [*cell, "gain"]], "left")
-            for name in criterion.outcomes
-        },
-        rule,
-        seed=bootstrap_seed(plan, "a"),
-        draws=plan.bootstrap_draws,
-    )
+    tables = {name: _outcome_rows(lock, name, checkups, gains) for name in criterion.outcomes}
+    test = judge_prediction(tables, rule, seed=bootstrap_seed(plan, "a"), draws=plan.bootstrap_draws)
 
     verdict, several = test.verdict, len(test.outcomes) > 1
     reasons = [f"{name}: " * several + reason for name, outcome in test.outcomes.items() for reason in outcome.reasons]
     if shared := lock.pins.shared_problems():
         verdict, reasons = Verdict.NOT_TESTABLE, [f"predictor, tuning and outcome are not disjoint: {shared[0]}"]
-    outcomes = {name: outcome_statistics(outcome) for name, outcome in test.outcomes.items()}
+    outcomes = {
+        name: outcome_statistics(outcome) | {"rivals": rival_predictors(outcome.rows)}
+        for name, outcome in test.outcomes.items()
+    }
     statistics = {
         "outcome": test.headline,
         "alpha": criterion.alpha,
         "min_error_reduction": criterion.min_error_reduction,
         **{key: outcomes[test.headline][key] for key in (*_LOMO_KEYS, "models", "cells")},
-        "planned_cells": len(planned),
+        "planned_cells": len(tables[test.headline]),
         "outcomes": outcomes,
         "gains": gains,
         "profile": predictor,
     }
-    disclosures = ["ProcessBench F1 is left out of the baseline: it is one number per PRM and does not vary here."]
-    disclosures += [
+    disclosures = [
+        f"ProcessBench F1 is left out of the baseline of {name}: it is one number per PRM and does not vary there."
+        for name, rows in tables.items()
+        if "processbench_f1" not in rows or rows["processbench_f1"].nunique() < 2
+    ]
+    disclosures += dict.fromkeys(
         f"{cell['model']} on {cell['dataset']} is dropped: it has no V (no problem's outcomes vary) or no gain."
         for cell in outcomes[test.headline]["dropped"]
+    )
+    return Decision(
+        verdict, reasons, statistics, disclosures + depth_disclosures(deciding) + guidance_disclosures(gains)
+    )
+
+
+def guided(lock: Lock, evidence: Evidence) -> pd.DataFrame:
+    """Each method on each outcome problem. Settings and the best methods are chosen on tuning problems alone."""
+    plan = lock.plan
+    tuning = realised(lock, "tuning", evidence["tuning"]) if plan.tunes else None
+
+    @cache
+    def leader(model: str, dataset: str, scorer: str | None) -> str | None:
+        rivals = [m for m in plan.methods if scorer is None or getattr(m, "scorer", None) == scorer]
+        if len(rivals) > 1 and tuning is None:
+            return None
+        return tuned(plan, (model, dataset), [each for m in rivals for each in m.candidates()], tuning).method
+
+    rows = realised(lock, "outcome", evidence["outcome"], lambda cell, m: [tuned(plan, cell, m.candidates(), tuning)])
+    arms = rows[[*_CELL, "scorer", "method"]].fillna({"scorer": ""}).to_numpy().tolist()
+    return rows.assign(
+        best=[leader(*cell, None) == method for *cell, _, method in arms],
+        best_of_scorer=[bool(scorer) and leader(*cell, scorer) == method for *cell, scorer, method in arms],
+    )
+
+
+def _gains_by_cell(lock: Lock, problems: pd.DataFrame) -> list[dict[str, Any]]:
+    return [
+        summary(lock.plan, "outcome", cell, arm)
+        | {"tuned": "; ".join(sorted(set(arm["setting"]))) or None}
+        | {name: bool(arm[name].iloc[0]) for name in ("best", "best_of_scorer")}
+        for cell, arms in by_cell(problems)
+        for _, arm in arms.groupby("method", sort=True)
     ]
-    return Decision(verdict, reasons, statistics, disclosures + depth_disclosures(deciding))
 
 
 def outcome_statistics(outcome: OutcomeTest) -> dict[str, Any]:
@@ -77,35 +111,23 @@ def outcome_statistics(outcome: OutcomeTest) -> dict[str, Any]:
         "models": int(rows["model"].nunique()),
         "cells": len(rows),
         "predictions": rows.to_dict("records"),
-        "dropped": outcome.dropped[["model", "dataset"]].to_dict("records"),
+        "dropped": outcome.dropped[_CELL].to_dict("records"),
     }
 
 
-def _gains(plan: Plan, evidence: Evidence) -> list[dict[str, Any]]:
-    tuning = {}
-    if "tuning" in evidence.outcomes:
-        tuning = {cell: realised(rows, plan.votes(cell[1])) for cell, rows in by_cell(evidence.outcomes["tuning"])}
-    gains = []
-    for cell, rows in by_cell(evidence.outcomes["outcome"]):
-        arms = realised(rows, plan.votes(cell[1]))
-        for method in sorted(plan.guidance, key=lambda method: method.name) if arms else ():
-            arm, candidates = arms[method.name], method.candidates()
-            gains.append(
-                {
-                    "model": cell[0],
-                    "dataset": cell[1],
-                    "method": method.name,
-                    "tuned": tuned(candidates, tuning.get(cell, {})).arm.partition("@")[2]
-                    if len(candidates) > 1
-                    else None,
-                    "gain": float(arm.gain.mean()),
-                    "gain_ci": mean_interval(
-                        arm.gain, seed=bootstrap_seed(plan, "outcome", *cell), draws=plan.bootstrap_draws
-                    ),
-                    **{
-                        name: float(getattr(arm, name).mean())
-                        for name in ("accuracy", "majority", "pass_rate", "tokens", "chains")
-                    },
-                }
-            )
-    return gains
+def _outcome_rows(lock: Lock, outcome: str, checkups: pd.DataFrame, gains: list[dict[str, Any]]) -> pd.DataFrame:
+    """One row per planned cell, and per PRM where they are pooled."""
+    if outcome != POOLED:
+        rows = [row for row in gains if (row["best"] if outcome == BEST else row["method"] == outcome)]
+        return checkups.merge(pd.DataFrame(rows, columns=[*_CELL, "method", "gain"]), "left")
+    used = sorted({method.scorer for method in lock.plan.guidance if isinstance(method, Scored)})
+    prms = pd.DataFrame({"scorer": used, "processbench_f1": [lock.pins.scorers[name].processbench_f1 for name in used]})
+    rows = [row for row in gains if row["best_of_scorer"]]
+    return checkups.merge(prms, "cross").merge(pd.DataFrame(rows, columns=[*_CELL, "scorer", "method", "gain"]), "left")
+
+
+def _answer_entropy(tree: pd.DataFrame) -> pd.DataFrame:
+    """The mean over problems of the Shannon entropy of pooled answers, with the unparsed as one class."""
+    shares = tree.fillna({"vote": -1}).groupby(WHERE)["vote"].value_counts(normalize=True)
+    terms = pd.Series(-shares * np.log(shares), name="entropy")
+    return terms.groupby(WHERE).sum().groupby(_CELL).mean().reset_index()

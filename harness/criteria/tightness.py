@@ -4,16 +4,17 @@ from dataclasses import asdict
 
 from estimators.roots import roots_by_depth
 from estimators.tightness_rule import CellTightness, cell_tightness, judge_tightness
+from estimators.verdict import Verdict
 from harness.criteria.cells import bootstrap_seed, by_cell, graded, profile
 from harness.criteria.decision import Decision
 from harness.criteria.disclosures import depth_disclosures
 from harness.evidence import Evidence
+from harness.plan.criteria import CriterionC
 from harness.plan.lock import Lock
-from harness.plan.schema import CriterionC
 
 
 def decide_c(lock: Lock, criterion: CriterionC, evidence: Evidence) -> Decision:
-    plan, tree = lock.plan, evidence.outcomes["oracle"]
+    plan, tree = lock.plan, evidence["oracle"].outcomes
     deciding = graded(tree[tree["depth"] == str(criterion.depth)])
     cells = dict.fromkeys(plan.cells("c"), CellTightness()) | {
         cell: cell_tightness(
@@ -43,4 +44,8 @@ def decide_c(lock: Lock, criterion: CriterionC, evidence: Evidence) -> Decision:
         "profile": rows,
     }
     at_depth = [row for row in rows if row["depth"] == str(criterion.depth) and row["dataset"] in criterion.benchmarks]
-    return Decision(test.verdict, list(test.reasons), statistics, depth_disclosures(at_depth))
+    verdict, reasons = test.verdict, list(test.reasons)
+    if 2 * (ended := sum(row["ended"] == 1 for row in at_depth)) > len(cells):
+        verdict = Verdict.NOT_TESTABLE
+        reasons = [f"in {ended} of {len(cells)} cells every chain had ended by this depth, so no prefix was pruned"]
+    return Decision(verdict, reasons, statistics, depth_disclosures(at_depth))

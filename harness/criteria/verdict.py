@@ -1,6 +1,5 @@
 """The one function that `run`, pytest and `audit` all call."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,6 +13,7 @@ from harness.criteria.prediction import decide_a
 from harness.criteria.tightness import decide_c
 from harness.errors import IntegrityError
 from harness.evidence import Evidence
+from harness.files import as_stored
 from harness.plan.lock import Lock
 from harness.plan.sentences import plan_warnings
 from harness.units import TREE_ROLES, planned_units, roles_of
@@ -28,54 +28,50 @@ def verdict_file(criterion: str) -> str:
 def judge(lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
     """A criterion's verdict, as its file holds it."""
     plan, roles = lock.plan, roles_of(lock.plan, criterion)
-    screened = by_cell(evidence.outcomes["screening"]) if "screening" in roles else ()
-    kept = {cell: moderate_problems(plan, rows) for cell, rows in screened}
-    _require_planned_grid(lock, evidence, roles, kept)
+    kept = require_planned_grid(lock, evidence, roles)
     settings = getattr(plan.criteria, criterion)
     decision = decide_a(lock, settings, evidence) if criterion == "a" else decide_c(lock, settings, evidence)
-    units = pd.concat([evidence.units[role] for role in roles])
+    units = pd.concat([evidence[role].units for role in roles])
     if (failures := units["ungraded"].sum() / max(1, units["chains"].sum())) > plan.max_checker_failures:
         decision = replace(
             decision, verdict=Verdict.NOT_TESTABLE, reasons=[f"the checker failed on {failures:.1%} of chains"]
         )
-    verdict: dict[str, Any] = json.loads(
-        json.dumps(
-            {
-                "format": VERDICT_FORMAT,
-                "plan": lock.name,
-                "criterion": criterion,
-                "verdict": decision.verdict,
-                "consequence": settings.consequence,
-                "consequence_applies": decision.verdict == "FAIL",
-                "lock": lock.hash,
-                "simulated": plan.simulated,
-                "reasons": decision.reasons,
-                "disclosures": [SIMULATED_NOTICE] * plan.simulated
-                + [warning for warning in plan_warnings(plan) if warning.startswith(f"Criterion {criterion}")]
-                + _screening_disclosures(evidence, kept)
-                + decision.disclosures
-                + data_disclosures(lock, units),
-                "statistics": decision.statistics | {"tokens": int(units["tokens"].sum())},
-            },
-            allow_nan=False,
-        )
+    return as_stored(
+        {
+            "format": VERDICT_FORMAT,
+            "plan": lock.name,
+            "criterion": criterion,
+            "verdict": decision.verdict,
+            "consequence": settings.consequence,
+            "consequence_applies": decision.verdict == "FAIL",
+            "lock": lock.hash,
+            "simulated": plan.simulated,
+            "reasons": decision.reasons,
+            "disclosures": [SIMULATED_NOTICE] * plan.simulated
+            + [warning for warning in plan_warnings(plan) if warning.startswith(f"Criterion {criterion}")]
+            + _screening_disclosures(evidence, kept)
+            + decision.disclosures
+            + data_disclosures(lock, units),
+            "statistics": decision.statistics | {"tokens": int(units["tokens"].sum())},
+        }
     )
-    return verdict
 
 
 def _screening_disclosures(evidence: Evidence, kept: Mapping[Cell, set[str]]) -> list[str]:
     if not kept:
         return []
-    screened = len(evidence.outcomes["screening"].drop_duplicates(["model", "dataset", "problem"]))
+    screened = len(evidence["screening"].outcomes.drop_duplicates(["model", "dataset", "problem"]))
     sizes = [len(problems) for problems in kept.values()]
     return [f"Screening kept {sum(sizes):,} of {screened:,} problems, from {min(sizes)} to {max(sizes)} a cell."]
 
 
-def _require_planned_grid(lock: Lock, evidence: Evidence, roles: list[str], kept: Mapping[Cell, set[str]]) -> None:
-    """No verdict on fewer problems than were locked, nor on more."""
+def require_planned_grid(lock: Lock, evidence: Evidence, roles: list[str]) -> dict[Cell, set[str]]:
+    """No verdict on fewer problems than were locked, nor on more. Returns those that screening kept."""
+    screened = by_cell(evidence["screening"].outcomes) if any(map(lock.plan.screens, roles)) else ()
+    kept = {cell: moderate_problems(lock.plan, rows) for cell, rows in screened}
     units = planned_units(lock)
     for role in roles:
-        rows, planned = evidence.outcomes[role], [unit for unit in units if unit.role == role]
+        rows, planned = evidence[role].outcomes, [unit for unit in units if unit.role == role and unit.sampled]
         key = ["model", "dataset", "problem"] + ["arm"] * (role not in TREE_ROLES)
         found = rows.groupby(key).size().to_dict()
         expected = {
@@ -90,3 +86,4 @@ def _require_planned_grid(lock: Lock, evidence: Evidence, roles: list[str], kept
             wrong |= {at for at, size in found.items() if size != tree.roots * tree.continuations * len(tree.depths)}
         if wrong:
             raise IntegrityError(f"the {role} evidence departs from the locked grid, first at {min(map(str, wrong))}.")
+    return kept

@@ -1,64 +1,168 @@
-"""The guidance methods of a plan. A setting that lists several values is tuned on tuning problems."""
+"""The scorers and guidance methods of a plan. A setting that lists several values is tuned on tuning problems."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from itertools import product
+from pathlib import PurePath
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from harness.errors import suggestion
-from harness.plan.fields import Count, Depths, FieldError, Name, Replicates, Section, SetOf, shorthand_for
+from harness.plan.fields import (
+    Billions,
+    Count,
+    Depths,
+    FieldError,
+    ListOf,
+    Location,
+    Name,
+    Replicates,
+    Section,
+    SetOf,
+    shorthand_for,
+)
 from sampling.depths import Depth
+from sampling.scorers.prm.protocol import FormatName, Overflow
 
-BASELINE = "baseline"
+BASELINE, POOL, BEST, POOLED = "baseline", "pool", "best", "pooled"
+RESERVED_NAMES = (BASELINE, POOL, BEST, POOLED)
+OF_THE_BENCHMARK = "benchmark"
+Aggregation = Literal["last", "min", "product"]
+StepRule = Literal["benchmark", "newline", "blank_line", "paragraph", "statement", "function"]
+_KNOWN_PRMS: dict[str, FormatName] = {"qwen2.5-math-prm": "qwen", "math-shepherd": "math_shepherd"}
+_AUTHORS_AGGREGATION: dict[str, Aggregation] = {"qwen": "product", "math_shepherd": "min"}
+
+
+class Scorer(Section):
+    source: Location
+    name: Name = ""
+    revision: Name = "main"
+    format: FormatName = "token_classification"
+    aggregation: Aggregation = "last"
+    context: int = Field(4096, ge=16, le=1_000_000)
+    overflow: Overflow = "carry"
+    separator: str = Field("\n", max_length=100)
+    positive_label: int = Field(1, ge=0, le=100)
+    processbench_f1: float | None = Field(None, ge=0, le=100)
+    processbench: ListOf[Location] = Field(default_factory=list)  # rows on which the lock measures it
+    billions: Billions = None
+    quality: float = Field(0.8, ge=0, le=1)  # of its stand-in on the simulated engine
+
+    @model_validator(mode="after")
+    def _resolved(self) -> Self:
+        self.name = self.name or PurePath(self.source).name or self.source
+        if "format" not in self.model_fields_set:
+            known = (format for part, format in _KNOWN_PRMS.items() if part in PurePath(self.source).name.lower())
+            self.format = next(known, self.format)
+        if "aggregation" not in self.model_fields_set:
+            self.aggregation = _AUTHORS_AGGREGATION.get(self.format, self.aggregation)
+        if self.processbench and self.processbench_f1 is not None:
+            raise FieldError(("processbench",), "give either rows to measure on or `processbench_f1`, not both")
+        if self.processbench_f1 is not None and 0 < self.processbench_f1 < 1:
+            raise FieldError(("processbench_f1",), "runs from 0 to 100. Write 73.5, not 0.735")
+        return self
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """One setting of a method."""
+    """A method with one value for each of its settings."""
 
-    arm: str
+    method: str
+    setting: str = ""  # the values that tuning chooses among, in words
     keep: int = 1
+    segmentation: str = ""
+    aggregation: str = ""
+
+    @property
+    def arm(self) -> str:
+        return f"{self.method}@{self.setting}" if self.setting else self.method
 
 
-class AgreementSearch(Section):
-    method: Literal["agreement"]
+class _Method(Section):
+    tunable: ClassVar[tuple[str, ...]]
+    method: str
     name: Name = ""
+
+    def candidates(self) -> list[Candidate]:
+        options = {name: getattr(self, name) for name in self.tunable}
+        settings = [dict(zip(options, values, strict=True)) for values in product(*options.values())]
+        return [
+            Candidate(self.name, ", ".join(f"{k}={v}" for k, v in each.items() if len(options[k]) > 1), **each)
+            for each in settings
+        ]
+
+
+class _Search(_Method):
     roots: Replicates = 4
-    probes: Replicates = 4
     keep: Annotated[SetOf[Count], Field(min_length=1)] = [2]  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _keeps_no_more_than_it_has(self) -> Self:
+        if max(self.keep) > self.roots:
+            raise FieldError(("keep",), f"cannot keep {max(self.keep)} of {self.roots} roots")
+        return self
+
+
+class Scored(_Method):
+    """The plan fills in what is left out from its scorers."""
+
+    scorer: Name = ""
+    segmentation: Annotated[SetOf[StepRule], Field(min_length=1)] = ["benchmark"]  # noqa: RUF012
+    aggregation: SetOf[Aggregation] = Field(default_factory=list)
+
+
+class AgreementSearch(_Search):
+    tunable = ("keep",)
+    method: Literal["agreement"]
+    probes: Replicates = 4
     depths: Annotated[Depths, Field(min_length=1)] = [Depth("percent", 25)]  # noqa: RUF012
 
     @model_validator(mode="after")
-    def _resolved(self) -> Self:
-        self.name = self.name or self.method
-        if len({depth.unit for depth in self.depths}) > 1:
-            raise FieldError(("depths",), "a search needs its depths in order, so give them all in one unit")
-        if max(self.keep) > self.roots:
-            raise FieldError(("keep",), f"cannot keep {max(self.keep)} of {self.roots} roots")
+    def _can_be_run(self) -> Self:
+        _require_one_unit(self.depths)
         if len(self.keep) > 1 and len(self.depths) == 1:
             raise FieldError(("keep",), "the last depth always keeps one, so tuning `keep` needs two depths or more")
         return self
 
-    def candidates(self) -> list[Candidate]:
-        return [Candidate(f"{self.name}@keep={keep}", keep) for keep in self.keep]
+
+class Beam(_Search, Scored):
+    tunable = ("keep", "segmentation", "aggregation")
+    method: Literal["beam"]
+    roots: Replicates = 8
+    steps_per_round: Count = 1
+    rounds: Count = 40
+    pick: Literal["best", "weighted"] = "best"
 
 
-class BestOfN(Section):
-    method: Literal["best_of_n"]
-    name: Name = ""
-    scorer: Literal["simulated"] = "simulated"
+class Reranking(Scored):
+    tunable = ("segmentation", "aggregation")
+    method: Literal["best_of_n", "weighted"]
     n: Replicates = 8
 
+
+class Headroom(Section):
+    """The oracle's searches, which give H, and the same searches with each PRM in the oracle's place."""
+
+    searches: Annotated[SetOf[Literal["beam", "halving"]], Field(min_length=1)] = ["beam"]  # noqa: RUF012
+    roots: Replicates = 8
+    continuations: Replicates = 8
+    keep: Count = 2
+    depths: Annotated[Depths, Field(min_length=1)] = [Depth("percent", share) for share in (25, 50, 75)]  # noqa: RUF012
+
     @model_validator(mode="after")
-    def _resolved(self) -> Self:
-        self.name = self.name or self.method
+    def _can_be_run(self) -> Self:
+        _require_one_unit(self.depths)
+        if self.keep > self.roots:
+            raise FieldError(("keep",), f"cannot keep {self.keep} of {self.roots} roots")
         return self
 
-    def candidates(self) -> list[Candidate]:
-        return [Candidate(self.name)]
+
+def _require_one_unit(depths: list[Depth]) -> None:
+    if len({(depth.unit, depth.rule) for depth in depths}) > 1:
+        raise FieldError(("depths",), "a search needs its depths in order, so give them all in one unit")
 
 
-METHODS = ("agreement", "best_of_n")
+METHODS = ("agreement", "beam", "best_of_n", "weighted")
 
 
 def _known_method(value: Any) -> Any:
@@ -68,4 +172,5 @@ def _known_method(value: Any) -> Any:
     return value
 
 
-Method = Annotated[AgreementSearch | BestOfN, Field(discriminator="method"), BeforeValidator(_known_method)]
+AnyMethod = AgreementSearch | Beam | Reranking
+Method = Annotated[AnyMethod, Field(discriminator="method"), BeforeValidator(_known_method)]

@@ -15,10 +15,20 @@ from harness.study import LEDGER_NAME, Study
 DISJOINT_PARTS = ("predictor", "outcome", "tuning")
 
 
-class ModelPin(BaseModel):
+class CheckpointPin(BaseModel):
     commit: str | None = None  # of a hub model
     sha256: str | None = None  # of a folder
     context: int | None = None
+    billions: float | None = None  # of parameters
+
+
+class ScorerPin(CheckpointPin):
+    processbench_f1: float | None = None
+    processbench_splits: dict[str, float] = {}  # where the lock measured it
+    processbench_rows: int = 0
+
+
+class ModelPin(CheckpointPin):
     chats: bool = False  # it has a chat template
     thinks: bool = False  # which knows of a reasoning block
 
@@ -39,6 +49,7 @@ class BenchmarkPin(BaseModel):
 class Pins(BaseModel):
     models: dict[str, ModelPin]
     benchmarks: dict[str, BenchmarkPin]
+    scorers: dict[str, ScorerPin] = {}
     code: dict[str, str]
 
     def shared_problems(self) -> list[str]:
@@ -83,8 +94,13 @@ class Lock:
     def prompt_style(self, model: str, dataset: str) -> str:
         return self.pins.models[model].prompt_style(self.plan.model(model), self.plan.benchmark(dataset))
 
-    def problems(self, dataset: str, role: str) -> list[str]:
-        return self.pins.benchmarks[dataset].parts.get(role, [])
+    def problems(self, model: str, dataset: str, role: str) -> list[str]:
+        return self.pins.benchmarks[dataset].parts.get(role, [])[: self.plan.model(model).max_problems]
+
+    def relative_size(self, scorer: str, model: str) -> float | None:
+        """What a token of the scorer costs in tokens of the model, if both sizes are known."""
+        above, below = self.pins.scorers[scorer].billions, self.pins.models[model].billions
+        return above / below if above and below else None
 
 
 def require_lock(ledger: Ledger, name: str | None) -> tuple[Lock, PlanSource]:

@@ -2,9 +2,10 @@
 
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest
+from harness.options import RunOptions
 from harness.plan.fields import FieldError
 from harness.plan.ledger import Ledger, writing
-from harness.plan.lock import Lock, ModelPin, require_lock
+from harness.plan.lock import CheckpointPin, Lock, ScorerPin, require_lock
 from harness.plan.pinning import pin
 from harness.plan.sentences import statements
 from harness.plan.source import PlanSource
@@ -23,7 +24,7 @@ def plan_to_lock(study: Study) -> str:
     return (unlocked or locked)[-1]
 
 
-def lock_plan(study: Study, name: str) -> tuple[Lock, bool]:
+def lock_plan(study: Study, name: str, options: RunOptions) -> tuple[Lock, bool]:
     """The plan's lock, and whether it is new. An unchanged locked plan is left alone and a changed one refused."""
     check_plan_name(name)
     with writing(study) as ledger:
@@ -37,7 +38,7 @@ def lock_plan(study: Study, name: str) -> tuple[Lock, bool]:
                     f"locked after its data exist. Restore {LEDGER_NAME} from version control."
                 )
         try:
-            pins = pin(study.root, source.plan)
+            pins = pin(study.root, source.plan, options)
         except FieldError as error:
             raise source.refusal(error.place, str(error)) from error
         locked = {"plan": source.plan.canonical(), "pins": pins.model_dump()}
@@ -47,8 +48,15 @@ def lock_plan(study: Study, name: str) -> tuple[Lock, bool]:
         return Lock.from_entry(ledger.entries[-1]), True
 
 
-def pin_in_words(pinned: ModelPin) -> str:
+def pin_in_words(pinned: CheckpointPin) -> str:
     return f"commit {pinned.commit}" if pinned.commit else f"files {pinned.sha256}" if pinned.sha256 else "simulated"
+
+
+def scorer_in_words(pinned: ScorerPin) -> str:
+    if pinned.processbench_f1 is None:
+        return pin_in_words(pinned)
+    how = f"measured on {plural(pinned.processbench_rows, 'row')}" if pinned.processbench_rows else "stated"
+    return f"{pin_in_words(pinned)}, ProcessBench F1 {pinned.processbench_f1:.1f} ({how})"
 
 
 def _prose(lock: Lock) -> str:
@@ -56,6 +64,9 @@ def _prose(lock: Lock) -> str:
     size = f"{plural(len(plan.models), 'model')} on {plural(len(plan.benchmarks), 'benchmark')}, seed {plan.seed}"
     lines = [f"Lock hash: `{lock.hash}`", "", f"{'SIMULATED. ' * plan.simulated}{size}.", ""]
     lines += [f"- {markdown(name)}: {pin_in_words(pinned)}" for name, pinned in sorted(lock.pins.models.items())]
+    lines += [
+        f"- {markdown(name)} (PRM): {scorer_in_words(pinned)}" for name, pinned in sorted(lock.pins.scorers.items())
+    ]
     for name, statement in statements(plan).items():
         lines += ["", f"**Criterion {name}.** {markdown(statement.claim)}", ""]
         lines += [f"- {verdict}: {markdown(condition)}." for verdict, condition in statement.verdicts.items()]

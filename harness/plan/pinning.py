@@ -8,19 +8,21 @@ from pathlib import Path
 from harness.benchmarks import hub_commits, load_problems
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest, content_digest
+from harness.options import RunOptions
+from harness.plan.checkpoints import SIMULATED_BILLIONS, pin_checkpoint
 from harness.plan.code import code_digests
 from harness.plan.fields import FieldError
 from harness.plan.lock import DISJOINT_PARTS, BenchmarkPin, ModelPin, Pins
 from harness.plan.schema import Plan
 from harness.plan.subjects import Benchmark, Model
+from harness.scorers import pin_scorer
 from sampling.benchmarks.protocol import Problem
 from sampling.checkers.catalogue import open_checker
-from sampling.checkpoints import Checkpoint, folder_digest, hub_commit
 from sampling.errors import SetupError
 from sampling.seeds import derive_seed
 
 
-def pin(root: Path, plan: Plan) -> Pins:
+def pin(root: Path, plan: Plan, options: RunOptions) -> Pins:
     """Relative paths start at `root`. Raises FieldError for the entry that cannot be pinned."""
     benchmarks, models = {}, {}
     for index, benchmark in enumerate(plan.benchmarks):
@@ -32,45 +34,31 @@ def pin(root: Path, plan: Plan) -> Pins:
     owners: dict[object, str] = {}
     for index, model in enumerate(plan.models):
         with _blaming("models", index, "source"):
-            found = models[model.name] = ModelPin() if plan.simulated else pin_model(root, model)
+            found = models[model.name] = simulated_pin(model) if plan.simulated else pin_model(root, model)
         owner = owners.setdefault(found.sha256 or found.commit or model.source, model.name)
         if owner != model.name:
             message = f"is the same checkpoint as {owner}, so leaving one out would not hold it out. Remove one"
             raise FieldError(("models", index), message)
-    pins = Pins(models=models, benchmarks=benchmarks, code=code_digests())
+    scorers = {}
+    for index, scorer in enumerate(plan.scorers):
+        with _blaming("scorers", index):
+            scorers[scorer.name] = pin_scorer(root, plan, scorer, options)
+    pins = Pins(models=models, benchmarks=benchmarks, scorers=scorers, code=code_digests())
     if shared := pins.shared_problems():
         raise FieldError(("benchmarks",), f"{shared[0]}. Use benchmarks that have no problem in common")
     return pins
 
 
+def simulated_pin(model: Model) -> ModelPin:
+    return ModelPin(billions=model.billions or SIMULATED_BILLIONS)
+
+
 def pin_model(root: Path, model: Model) -> ModelPin:
-    checkpoint, pinned = pin_checkpoint(root, model.source, model.revision)
+    checkpoint, pinned = pin_checkpoint(root, model)
     template = model.chat_template or checkpoint.chat_template()
     if not template and (model.prompt in ("chat", "thinking") or model.system):
         raise SetupError(f"{model.source} has no chat template. Give it a `chat_template`, or `prompt: few_shot`.")
-    return pinned.model_copy(update={"chats": bool(template), "thinks": "<think>" in template})
-
-
-def pin_checkpoint(root: Path, source: str, revision: str) -> tuple[Checkpoint, ModelPin]:
-    folder = _folder(root, source)
-    if folder.is_dir():
-        checkpoint, digest = Checkpoint(str(folder)), folder_digest(folder)
-    else:
-        checkpoint, digest = Checkpoint(source, hub_commit(source, revision)), None
-    return checkpoint, ModelPin(commit=checkpoint.commit, sha256=digest, context=checkpoint.context())
-
-
-def pinned_checkpoint(root: Path, source: str, pinned: ModelPin) -> Checkpoint:
-    """`source` comes from the plan's file, since a lock holds no absolute path."""
-    if pinned.commit:
-        return Checkpoint(source, pinned.commit)
-    folder = _folder(root, source)
-    if (found := folder_digest(folder)) != pinned.sha256:
-        raise IntegrityError(
-            f"the files in {folder} have changed since the lock (locked {pinned.sha256}, now {found}).\n"
-            "Nothing was sampled. Restore them."
-        )
-    return Checkpoint(str(folder))
+    return ModelPin(**pinned.model_dump(), chats=bool(template), thinks="<think>" in template)
 
 
 def pin_benchmark(plan: Plan, benchmark: Benchmark, problems: Sequence[Problem], commits: list[str]) -> BenchmarkPin:
@@ -83,12 +71,15 @@ def pin_benchmark(plan: Plan, benchmark: Benchmark, problems: Sequence[Problem],
         asked = f"{asked}, all different" if disjoint > len(order) else f"{counts['oracle']} for the oracle"
         raise SetupError(f"has {len(order)} distinct problems, but the plan asks for {asked}. Lower `problems`")
 
-    parts, start = {"oracle": order[: counts["oracle"]]}, 0
+    parts, start = {}, 0
     for part in DISJOINT_PARTS:
         parts[part] = order[start : start + counts[part]]
         start += counts[part]
+    # Outcome problems first, so that H and the realised gains can be paired.
+    parts["oracle"] = (order[counts["predictor"] :] + order[: counts["predictor"]])[: counts["oracle"]]
+    parts["headroom"] = parts["oracle"][: counts["headroom"]]
     parts["reference"] = (parts["predictor"] or parts["oracle"])[: plan.reference.problems]
-    used = order[: max(disjoint, counts["oracle"])]
+    used = list({problem.id: problem for part in parts.values() for problem in part}.values())
     _check_golds(benchmark, used)
     return BenchmarkPin(
         commits=commits,
@@ -114,10 +105,6 @@ def _blaming(*place: str | int) -> Iterator[None]:
         yield
     except (SetupError, UsageError) as error:
         raise FieldError(place, str(error)) from error
-
-
-def _folder(root: Path, source: str) -> Path:
-    return (root / Path(source).expanduser()).resolve()
 
 
 def _check_golds(benchmark: Benchmark, problems: Sequence[Problem]) -> None:

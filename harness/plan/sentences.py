@@ -4,8 +4,12 @@ from dataclasses import dataclass
 
 from estimators.prediction_rule import FEWEST_RESIDUAL_DF, TEST_NAMES
 from estimators.profile import ENOUGH_INFORMATIVE
-from harness.plan.schema import CriterionA, CriterionC, Plan
+from harness.plan.criteria import CriterionA, CriterionC
+from harness.plan.guidance import BEST, POOLED
+from harness.plan.schema import Plan
 from sampling.depths import Depth
+
+_OUTCOMES = {BEST: "the method that is best on tuning problems", POOLED: "each PRM's best method (pooled over PRMs)"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,10 +69,12 @@ def _state_a(plan: Plan, a: CriterionA) -> Statement:
     guards = "".join(f", the {TEST_NAMES[test]} test has p <= {a.alpha:g}" for test in a.guard_tests)
     holm = " (p-values Holm-adjusted across outcomes)" if len(a.outcomes) > 1 else ""
     some, every = ("for some outcome, ", "for every testable outcome, ") if holm else ("", "")
+    outcomes = " or ".join(_OUTCOMES.get(name, name) for name in a.outcomes)
+    rivals = ", chain length and ProcessBench F1" if POOLED in a.outcomes else " and chain length"
     return Statement(
         f"V at {depth_in_words(a.depth)} (R = {plan.predictor.roots}, m = {plan.predictor.continuations}) predicts the "
-        f"gain of {' or '.join(a.outcomes)} over majority vote at equal tokens, on held-out models and problems, "
-        f"better than dataset, p(1-p) and chain length do ({', '.join(a.benchmarks)}).",
+        f"gain of {outcomes} over majority vote at equal tokens, on held-out models and problems, "
+        f"better than dataset, p(1-p){rivals} do ({', '.join(a.benchmarks)}).",
         {
             "NOT_TESTABLE": f"fewer than {a.min_models} models, a fold with under {FEWEST_RESIDUAL_DF} residual "
             "degrees of freedom, nothing left to predict, problems shared by predictor and outcome, or "
@@ -90,7 +96,8 @@ def _state_c(plan: Plan, c: CriterionC) -> Statement:
         f"({', '.join(c.benchmarks)}).",
         {
             "NOT_TESTABLE": f"at most half of the cells have {ENOUGH_INFORMATIVE} informative problems and a "
-            "between-root variance clearly above 0, or " + _ungraded(plan),
+            "between-root variance clearly above 0, most cells have no chain that outlasts the depth, or "
+            + _ungraded(plan),
             "FAIL": f"in more than half of the cells the bound is positive and above {c.max_ratio:g} times the gain",
             "PASS": f"Simes' test that most cells are within that factor has p <= {c.alpha:g}",
             "INCONCLUSIVE": "any other case",

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from harness.errors import suggestion
 from harness.plan.fields import (
+    Billions,
     Count,
     FieldError,
     ListOf,
@@ -17,13 +18,14 @@ from harness.plan.fields import (
     Section,
     SegmentationName,
     SetOf,
+    TokenBudget,
     inherit,
 )
 from sampling.benchmarks.arithmetic import Arithmetic
 from sampling.benchmarks.catalogue import NAMED, OWN, Source, benchmark_name
 from sampling.prompts import TEMPLATES
 
-_SEGMENTATIONS = {"integer": "newline", "math": "blank_line", "choice": "paragraph", "code": "statement"}
+STEP_RULES = {"integer": "newline", "math": "blank_line", "choice": "paragraph", "code": "statement"}
 
 
 class Sampling(Section):
@@ -63,6 +65,10 @@ class Model(Section):
     system: str = ""
     chat_template: str = ""
     prompts: dict[Name, Prompts] = Field(default_factory=dict)  # by benchmark
+    benchmarks: SetOf[Name] = Field(default_factory=list)
+    max_problems: int = Field(100_000, ge=1, le=100_000)  # of each part of a benchmark
+    token_budgets: dict[Name, TokenBudget] = Field(default_factory=dict)  # by benchmark
+    billions: Billions = None
     tensor_parallel: Count = 1
     sampling: Sampling = Sampling()
 
@@ -79,6 +85,7 @@ class Problems(Section):
     tuning: ProblemCount = 0
     outcome: ProblemCount = 100
     oracle: ProblemCount = 100
+    headroom: ProblemCount = 30  # the first of the oracle's
 
 
 def _name_or_file(source: Any) -> Any:
@@ -97,6 +104,7 @@ class Benchmark(Section):
     steps: int = Field(3, ge=1, le=50)
     segmentation: SegmentationName = "newline"
     problems: Problems = Problems()
+    tune_on: Name = ""
     prompts: Prompts = Prompts()
 
     @property
@@ -106,10 +114,11 @@ class Benchmark(Section):
     @model_validator(mode="after")
     def _resolved(self) -> Self:
         self.name = self.name or PurePath(self.source).stem
+        self.tune_on = self.tune_on or self.name
         if "checker" not in self.model_fields_set:
             self.checker = self.kind.checker  # type: ignore[assignment]
         if "segmentation" not in self.model_fields_set:
-            self.segmentation = _SEGMENTATIONS[self.checker]
+            self.segmentation = STEP_RULES[self.checker]
         templates = Arithmetic(self.steps).templates() if self.source == "arithmetic" else TEMPLATES[self.checker]
         self.prompts = inherit(self.prompts, Prompts(**asdict(templates)))
         if self.path and not self.kind.hub:

@@ -6,47 +6,60 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from harness.analysis.results import ANALYSIS_FILE, Analysis
 from harness.criteria.disclosures import SIMULATED_NOTICE
 from harness.criteria.verdict import verdict_file
 from harness.errors import UsageError
-from harness.evidence import Evidence, published_roles
-from harness.files import content_digest, write_atomically
+from harness.evidence import Evidence, published_roles, read_evidence
+from harness.files import file_digest, write_atomically
 from harness.findings import digest_findings, refusal
 from harness.plan.ledger import Ledger, writing
 from harness.plan.lock import Lock
-from harness.plan.locking import pin_in_words
+from harness.plan.locking import pin_in_words, scorer_in_words
 from harness.plan.sentences import statements
 from harness.plan.siblings import sibling_notices
 from harness.report import sheets
+from harness.report.analysis_sheets import of_analysis
+from harness.report.exports import csv_text
 from harness.study import Study
 from harness.text import markdown
 
 REPORT_NAME = "report.md"
 
 
+def is_rendered(name: str) -> bool:
+    """Whether a file under reports/PLAN only shows what the others hold, so that it may be rendered anew."""
+    return name.startswith(("report.", "tables/", "figures/"))
+
+
 def publish_report(study: Study, lock: Lock) -> Path:
-    """Render from the recorded verdicts, and record the digest if it is new."""
-    path = study.reports(lock.name) / REPORT_NAME
+    """Render from the recorded results, and record the digests that are new."""
+    folder = study.reports(lock.name)
     with writing(study) as ledger:
         recorded = ledger.recorded_files(lock.name)
         if not recorded:
             raise UsageError(f"{lock.name} has no verdict to report yet. Get one: harness run {lock.name}")
-        sources = {name: digest for name, digest in recorded.items() if name != REPORT_NAME}
-        if findings := digest_findings(study, path.parent, sources):
+        sources = {name: digest for name, digest in recorded.items() if not is_rendered(name)}
+        if findings := digest_findings(study, folder, sources):
             raise refusal(findings, "The report was not written. Restore the file, or let `harness run` make it again.")
-        content = _render(ledger, lock).encode()
-        write_atomically(path, content)
-        if (digest := content_digest(content, path.suffix)) != recorded.get(REPORT_NAME):
-            prose = f"Rendered {markdown(study.relative(path))}."
-            ledger.append("report", lock.name, f"Report of {markdown(lock.name)}", prose, {}, {REPORT_NAME: digest})
-    return path
+        evidence = read_evidence(study, lock, published_roles(lock, recorded))
+        tables = Analysis(lock, evidence).by_problem()
+        files = {f"tables/{name}-by-problem.csv": csv_text(table) for name, table in tables.items()}
+        files[REPORT_NAME] = _render(ledger, lock, evidence, sorted(files))
+        for name, text in files.items():
+            write_atomically(folder / name, text.encode())
+        if new := {name: d for name in files if (d := file_digest(folder / name) or "") != recorded.get(name)}:
+            prose = f"Rendered {markdown(study.relative(folder / REPORT_NAME))} and its tables."
+            ledger.append("report", lock.name, f"Report of {markdown(lock.name)}", prose, {}, new)
+    return folder / REPORT_NAME
 
 
-def _render(ledger: Ledger, lock: Lock) -> str:
+def _render(ledger: Ledger, lock: Lock, evidence: Evidence, tables: list[str]) -> str:
     reports, entries = ledger.study.reports(lock.name), ledger.verdicts(lock.name)
     verdicts = {name: json.loads((reports / verdict_file(name)).read_bytes()) for name in sorted(entries)}
-    evidence = Evidence.read(ledger.study, lock.name, published_roles(ledger.recorded_files(lock.name)))
-    units = pd.concat([listing.assign(role=role) for role, listing in evidence.units.items()])
+    analysis = json.loads((reports / ANALYSIS_FILE).read_bytes()) if ledger.of(lock.name, "analysis") else None
+    units = pd.concat([each.units.assign(role=role) for role, each in evidence.items()])
+    units = units[units["checker"] != ""]  # the others hold only a PRM's scores
     disclosures = [line for verdict in verdicts.values() for line in verdict["disclosures"] if line != SIMULATED_NOTICE]
     disclosures += [
         f"Criterion {name} was decided by analysis code that differs from the locked code."
@@ -69,7 +82,10 @@ def _render(ledger: Ledger, lock: Lock) -> str:
         verdicts=verdicts,
         disclosures=list(dict.fromkeys(disclosures)),
         sheets=sheets,
+        secondary=analysis and of_analysis(analysis),
+        tables=tables,
         units=units,
+        scorer_in_words=scorer_in_words,
         pin_in_words=pin_in_words,
         setups=units[["engine", "version", "device", "dtype"]].drop_duplicates().to_numpy().tolist(),
     )

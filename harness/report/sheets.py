@@ -19,8 +19,16 @@ class Sheet:
     labels: int = 2  # how many leading columns hold words rather than numbers
 
 
-def _cell(row: Mapping[str, Any]) -> list[str]:
+def named_cell(row: Mapping[str, Any]) -> list[str]:
     return [row["model"], row["dataset"]]
+
+
+def estimate(row: Mapping[str, Any], key: str) -> str:
+    return with_interval(row[key], row[f"{key}_ci"])
+
+
+def percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.0%}"
 
 
 def _depth_heading(depth: object) -> str:
@@ -31,7 +39,7 @@ def profile_by_depth(profile: Rows, title: str) -> Sheet:
     """One line per cell."""
     cells: dict[tuple[str, ...], dict[object, str]] = {}
     for row in profile:
-        cells.setdefault(tuple(_cell(row)), {})[row["depth"]] = with_interval(row["v"], row["v_ci"])
+        cells.setdefault(tuple(named_cell(row)), {})[row["depth"]] = with_interval(row["v"], row["v_ci"])
     depths = list(dict.fromkeys(row["depth"] for row in profile))
     rows = [[*cell, *(values.get(depth, "") for depth in depths)] for cell, values in cells.items()]
     return Sheet(title, ["model", "benchmark", *map(_depth_heading, depths)], rows)
@@ -46,7 +54,7 @@ def profile_in_full(profile: Rows, title: str) -> Sheet:
     header += ["roots ended"] * ("ended" in profile[0] if profile else 0)
     rows = [
         [
-            *_cell(row),
+            *named_cell(row),
             depth(row),
             number(row["p"], 2),
             number(row["sigma2"], 4),
@@ -74,37 +82,67 @@ def checkup_profile(profile: Rows) -> Sheet:
 
 
 def gains(rows: Rows) -> Sheet:
-    header = ["model", "benchmark", "method", "accuracy", "majority", "gain [95%]", "tokens", "equal to chains"]
-    return Sheet(
-        "Guidance against majority vote at equal tokens (means per outcome problem)",
-        header,
+    header = ["accuracy", "majority", "gain", "over the pass rate", "pass@N headroom", "tokens", "equal to chains"]
+    body = [
         [
-            [
-                *_cell(row),
-                row["method"] + (f" ({row['tuned']})" if row["tuned"] else ""),
-                number(row["accuracy"], 2),
-                number(row["majority"], 2),
-                with_interval(row["gain"], row["gain_ci"]),
-                number(row["tokens"], 0),
-                number(row["chains"], 1),
-            ]
-            for row in rows
-        ],
-        labels=3,
-    )
+            *named_cell(row),
+            row["method"] + (f" ({row['tuned']})" if row["tuned"] else ""),
+            *(number(row[key], 2) for key in ("accuracy", "majority")),
+            *(estimate(row, key) for key in ("gain", "gain_over_pass_rate", "verifier_headroom")),
+            number(row["tokens"], 0),
+            number(row["chains"], 1),
+        ]
+        for row in rows
+    ]
+    title = "Guidance against majority vote at equal tokens, per outcome problem [95%]"
+    return Sheet(title, ["model", "benchmark", "method", *header], body, labels=3)
+
+
+def prm_costs(rows: Rows) -> Sheet:
+    body = [
+        [*named_cell(row), row["method"], *(number(row[key], 0) for key in ("scorer_tokens", "charged_tokens"))]
+        + [estimate(row, "charged_gain"), percent(row["overflow_rate"])]
+        for row in rows
+        if row["scorer"]
+    ]
+    header = [
+        "model",
+        "benchmark",
+        "method",
+        "PRM tokens",
+        "tokens with the PRM's",
+        "gain at those",
+        "past the context",
+    ]
+    title = "With the PRM's tokens charged by model size [95%] (n/a: a size is unknown, or past baseline_limit)"
+    return Sheet(title, header, body, labels=3)
+
+
+def rivals(outcome: str, rows: Rows) -> Sheet:
+    names = {"dataset": "none", "difficulty": "p(1-p)", "v": "V", "v_naive": "naive V", "pass_rate": "pass rate"}
+    names |= {"processbench_f1": "ProcessBench F1", "entropy": "answer entropy", "length": "chain length"}
+    names |= {"rivals": "all rivals", "rivals+v": "all rivals and V"}
+    body = [
+        [names[row["predictor"]], row["note"] or "", "n/a" if row["mse"] is None else f"{row['mse']:.3g}"]
+        + [number(row["error_reduction"]), number(row["spearman"], 2)]
+        for row in rows
+    ]
+    title = f"Rival predictors of the gain of {outcome}, each with the dataset indicators (they decide nothing)"
+    return Sheet(title, ["predictor", "", "held-out MSE", "error reduction", "Spearman"], body)
 
 
 def predictions(outcome: str, rows: Rows) -> Sheet:
     columns = {"V": "v", "gain": "gain", "predicted without V": "prediction_baseline", "with V": "prediction_full"}
-    body = [[*_cell(row), *(number(row.get(key)) for key in columns.values())] for row in rows]
-    return Sheet(f"Gain of {outcome}, predicted for each held-out model", ["model", "benchmark", *columns], body)
+    body = [[*named_cell(r), r["method"], *(number(r.get(key)) for key in columns.values())] for r in rows]
+    title = f"Gain of {outcome}, predicted for each held-out model"
+    return Sheet(title, ["model", "benchmark", "method", *columns], body, labels=3)
 
 
 def tightness(rows: Rows) -> Sheet:
     columns = {"V": "v", "bound": "bound", "oracle gain": "gain_held_out", "same-half gain": "gain_same_half"}
     body = [
         [
-            *_cell(row),
+            *named_cell(row),
             *(number(row[key]) for key in columns.values()),
             number(row["ratio"], 1),
             (row["reading"] if row["readable"] else "unreadable") + ", flagged" * row["flagged"],
@@ -156,5 +194,11 @@ def of_verdict(verdict: Mapping[str, Any]) -> list[Sheet]:
     s = verdict["statistics"]
     if verdict["criterion"] == "c":
         return [tightness(s["tightness"]), profile_in_full(s["profile"], "V by depth on the oracle's tree")]
-    held_out = [predictions(name, outcome["predictions"]) for name, outcome in s["outcomes"].items()]
-    return [profile_in_full(s["profile"], "V by depth on the predictor problems"), gains(s["gains"]), *held_out]
+    found = [
+        profile_in_full(s["profile"], "V by depth on the predictor problems"),
+        gains(s["gains"]),
+        prm_costs(s["gains"]),
+    ]
+    for name, outcome in s["outcomes"].items():
+        found += [predictions(name, outcome["predictions"]), rivals(name, outcome["rivals"])]
+    return [sheet for sheet in found if sheet.rows]

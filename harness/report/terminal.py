@@ -14,7 +14,7 @@ from rich.text import Text
 
 from harness.criteria.disclosures import SIMULATED_NOTICE
 from harness.plan.lock import Lock
-from harness.plan.locking import pin_in_words
+from harness.plan.locking import pin_in_words, scorer_in_words
 from harness.plan.sentences import statements
 from harness.report import sheets
 from harness.text import plural, printable
@@ -63,6 +63,8 @@ class Terminal:
             self.rule("pinned")
             for name, model in sorted(lock.pins.models.items()):
                 self.line(f"{name}: {pin_in_words(model)}" + _prompt_styles(lock, name))
+            for name, scorer in sorted(lock.pins.scorers.items()):
+                self.line(f"{name} (PRM): {scorer_in_words(scorer)}")
             for name, benchmark in sorted(lock.pins.benchmarks.items()):
                 self.line(
                     f"{name}: " + ", ".join(f"{len(ids)} {part}" for part, ids in benchmark.parts.items()) + " problems"

@@ -6,7 +6,7 @@ martingale, and after k steps V = 1 - (1 - stride^2)^k exactly, whatever the pas
 parameters, so the engine holds no state.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import shake_128
 from math import exp, log, sqrt
@@ -68,6 +68,21 @@ def true_value(prefix: Tokens) -> float:
     for mark in prefix[PROMPT_TOKENS + 2 : PROMPT_TOKENS + prefix[2] * _STEP_TOKENS : _STEP_TOKENS]:
         value += stride * ((mark == GOOD) - value)
     return value
+
+
+def question_of(prompt: Tokens) -> str:
+    """A prompt as text, from which the simulated scorer learns the truth."""
+    return " ".join(map(str, prompt))
+
+
+def value_after(question: str, steps: Sequence[str]) -> Iterator[float]:
+    """`true_value` after each piece of a chain's text."""
+    value, stride = (int(word) / _SCALE for word in question.split()[:2])
+    for step in steps:
+        for mark in step:
+            if mark in "+-":
+                value += stride * ((mark == "+") - value)
+        yield value
 
 
 class SimulatedDecoder:

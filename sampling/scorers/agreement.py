@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sampling.chains import Branch, Chains, Job, Rollout
+from sampling.chains import Branch, Chains, Rollout
 from sampling.checkers.protocol import Checker
+from sampling.jobs import Job, aside
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,12 +18,15 @@ class Agreement:
     public: str = ""  # the tests on whose inputs programs are compared
 
     def __call__(self, chains: Chains, nodes: Sequence[Rollout]) -> Job[list[float]]:
-        branches = [Branch(f"{n.place}/p{i}", n) for n in nodes if n.finish == "cut" for i in range(self.probes)]
-        grown = iter((yield from chains.grow("probe", branches)))
+        # Probe by probe, so that a budget that runs out has treated the nodes alike.
+        branches = [Branch(f"{n.place}/p{i}", n) for i in range(self.probes) for n in nodes if n.finish == "cut"]
+        grown = yield from chains.complete("probe", branches)
         # A finished node's probes would all be itself.
-        return [self._share([next(grown) for _ in range(self.probes)] if n.finish == "cut" else [n]) for n in nodes]
+        probes = [[p for p in grown if p.parent == node.place] if node.finish == "cut" else [node] for node in nodes]
+        asked = [self.probes if node.finish == "cut" else 1 for node in nodes]
+        return (yield from aside(lambda: [self._agreeing(each) / n for each, n in zip(probes, asked, strict=True)]))
 
-    def _share(self, probes: Sequence[Rollout]) -> float:
+    def _agreeing(self, probes: Sequence[Rollout]) -> int:
         answers = self.checker.answers([probe.text or "" for probe in probes if probe.finish == "stop"])
         votes = Counter(vote for vote in self.checker.pool(answers, self.public) if vote is not None)
-        return max(votes.values(), default=0) / len(probes)
+        return max(votes.values(), default=0)

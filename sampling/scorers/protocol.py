@@ -1,12 +1,53 @@
-"""What every scorer of stored chains promises."""
+"""What every scorer of steps promises."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from operator import itemgetter
 from typing import Protocol
 
-from sampling.chains import Rollout
-from sampling.engines.protocol import Tokens
+from sampling.prompts import THINK
+from sampling.steps import SEGMENTATIONS
+
+AGGREGATIONS: dict[str, Callable[[Sequence[float]], float]] = {"last": itemgetter(-1), "min": min, "product": prod}
 
 
-class Scorer(Protocol):
-    def score(self, prompt: Tokens, rollouts: Sequence[Rollout]) -> list[float]:
-        """One score per rollout; higher is better."""
+@dataclass(frozen=True, slots=True)
+class Solution:
+    question: str
+    steps: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        for number, step in enumerate(self.steps, 1):
+            if not step or step != step.strip():
+                raise ValueError(f"step {number} must be non-empty, stripped text, got {step[:40]!r}")
+
+    @classmethod
+    def of(cls, question: str, response: str, segmentation: str) -> "Solution":
+        return cls(question, SEGMENTATIONS[segmentation].split(response.removeprefix(THINK)))
+
+
+@dataclass(frozen=True, slots=True)
+class StepScores:
+    scores: tuple[float, ...]  # one probability of "correct" for each step
+    tokens: int  # the length of the solution's inputs, whether or not they had to be computed
+    overflowed: bool  # the solution is longer than the context, so the overflow rule gave some scores
+
+    def aggregated(self, rule: str) -> float:
+        return AGGREGATIONS[rule](self.scores) if self.scores else 0.0
+
+
+class Prm(Protocol):
+    @property
+    def provenance(self) -> Mapping[str, str]:
+        """Engine, version, device and dtype; never a host or a path."""
+
+    @property
+    def computed_tokens(self) -> int:
+        """Input tokens that the model has really processed since it was opened."""
+
+    def score(self, solutions: Sequence[Solution]) -> list[StepScores]:
+        """One result per solution, in order. Raise on failure; never pad."""
+
+    def close(self) -> None:
+        """Free the model."""

@@ -1,23 +1,35 @@
 """The simulated engine's own scorer, of known quality."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from zlib import crc32
 
-from sampling.chains import Rollout
-from sampling.engines.protocol import Tokens
-from sampling.engines.simulated import true_value
+from sampling.engines.simulated import value_after
+from sampling.scorers.protocol import Solution, StepScores
 from sampling.seeds import derive_seed
 
+_MIX, _MASK = 0x9E3779B97F4A7C15, 2**64 - 1
 
-@dataclass(frozen=True, slots=True)
-class SimulatedScorer:
-    """Mixes the true value after a chain's last step with uniform noise. It never sees the final answer."""
 
-    quality: float  # 1 is the true value, 0 pure noise
+class SimulatedPrm:
+    """Mixes the true value after each step with uniform noise that the prefix fixes. It never reads the answer."""
 
-    def score(self, prompt: Tokens, rollouts: Sequence[Rollout]) -> list[float]:
-        return [
-            self.quality * true_value(prompt + rollout.chain)
-            + (1 - self.quality) * derive_seed(rollout.seed, "scorer") / 2**63
-            for rollout in rollouts
-        ]
+    def __init__(self, quality: float, seed: int) -> None:
+        self.provenance = {"engine": "simulated", "version": "1", "device": "cpu", "dtype": "none"}
+        self.computed_tokens = 0
+        self._quality, self._seed = quality, seed  # a quality of 1 is the true value, 0 pure noise
+
+    def score(self, solutions: Sequence[Solution]) -> list[StepScores]:
+        results = [self._score(solution) for solution in solutions]
+        self.computed_tokens += sum(result.tokens for result in results)
+        return results
+
+    def close(self) -> None:
+        pass
+
+    def _score(self, solution: Solution) -> StepScores:
+        state, scores = derive_seed(self._seed, solution.question), []
+        for step, value in zip(solution.steps, value_after(solution.question, solution.steps), strict=True):
+            state = ((state ^ state >> 29 ^ crc32(step.encode())) * _MIX) & _MASK
+            state = ((state ^ state >> 32) * _MIX) & _MASK
+            scores.append(self._quality * value + (1 - self._quality) * state / 2**64)
+        return StepScores(tuple(scores), sum(min(len(step) + 1, 4) for step in solution.steps), False)

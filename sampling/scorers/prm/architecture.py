@@ -3,7 +3,7 @@
 from sampling.checkpoints import Checkpoint
 from sampling.errors import SetupError
 from sampling.scorers.prm.protocol import FormatName
-from sampling.scorers.prm.weights import weight_names
+from sampling.weights import weight_names
 
 _CLASS_ENDINGS: dict[FormatName, str] = {
     "qwen": "Qwen2ForProcessRewardModel",

@@ -7,14 +7,12 @@ from sampling.engines.catalogue import installed_engine
 from sampling.errors import EngineError, SetupError
 from sampling.scorers.prm.architecture import check_architecture, is_causal, label_count
 from sampling.scorers.prm.heads import ClassifierHead, Head, VocabularyHead
-from sampling.scorers.prm.protocol import Backend, EngineName, FormatName, Overflow, Prm, Solution
-from sampling.scorers.prm.weights import parameter_count
+from sampling.scorers.prm.protocol import Backend, EngineName, FormatName, Overflow
+from sampling.scorers.protocol import Prm, Solution
 
 if TYPE_CHECKING:
     from sampling.engines.vllm_server import ServedModel
     from sampling.scorers.prm.formats import Format
-
-__all__ = ["open_prm", "parameter_count"]
 
 _TRIAL = Solution("1+1?", ("1+1=2", "2"))
 

@@ -75,7 +75,7 @@ class ShepherdFormat:
 
 
 class SeparatorFormat:
-    """The question and each step, each followed by the separator. Parts are encoded apart, as in TRL's trainer."""
+    """The question, then each step followed by the separator. Parts are encoded apart, as in TRL's trainer."""
 
     def __init__(self, tokenizer: PrmTokenizer, separator: str) -> None:
         self._tokenizer = tokenizer
@@ -84,7 +84,7 @@ class SeparatorFormat:
             raise SetupError(f"the separator {separator!r} is no token for the PRM. Give the one it was trained with.")
 
     def opening(self, question: str) -> Tokens:
-        return self._tokenizer.start + self._tokenizer.text(question) + self._separator
+        return self._tokenizer.start + self._tokenizer.text(question)
 
     def step(self, text: str, number: int, first: bool) -> Tokens:
         return self._tokenizer.text(text) + self._separator

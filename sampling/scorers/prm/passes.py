@@ -7,7 +7,8 @@ from itertools import accumulate
 
 from sampling.engines.protocol import Tokens
 from sampling.scorers.prm.formats import Format
-from sampling.scorers.prm.protocol import Overflow, Solution
+from sampling.scorers.prm.protocol import Overflow
+from sampling.scorers.protocol import Solution
 
 _REMEMBERED_TEXTS = 16384  # a search scores the same early steps again at every depth
 

@@ -8,7 +8,7 @@ from statistics import fmean, harmonic_mean
 from typing import Any
 
 from sampling.errors import SetupError
-from sampling.scorers.prm.protocol import Prm, Solution
+from sampling.scorers.protocol import Prm, Solution
 
 THRESHOLD = 0.5  # a step that scores below it is judged wrong
 NO_ERROR = -1

@@ -8,7 +8,8 @@ from itertools import chain
 
 from sampling.errors import EngineError
 from sampling.scorers.prm.passes import Fitter, Pass
-from sampling.scorers.prm.protocol import Backend, Query, Solution, StepScores
+from sampling.scorers.prm.protocol import Backend, Query
+from sampling.scorers.protocol import Solution, StepScores
 
 CACHED_STEPS = 500_000  # about 100 MB
 _TOKENS_PER_CALL = 1 << 20

@@ -1,7 +1,7 @@
 """Solutions and settings that the PRM tests share."""
 
 from sampling.scorers.prm.catalogue import open_prm
-from sampling.scorers.prm.protocol import Solution
+from sampling.scorers.protocol import Solution
 from tests.tiny_prms import TAG
 
 PLAIN = [

@@ -8,8 +8,8 @@ from tokenizers.pre_tokenizers import Metaspace
 
 from sampling.checkpoints import Checkpoint
 from sampling.scorers.prm.formats import QwenFormat, SeparatorFormat, ShepherdFormat
-from sampling.scorers.prm.protocol import Solution
 from sampling.scorers.prm.tokenizer import PrmTokenizer
+from sampling.scorers.protocol import Solution
 from tests.sampling.prm.cases import CONTROL_TEXT, PLAIN, flat, opened
 from tests.tiny_prms import FORMATS, TAG
 
@@ -44,7 +44,7 @@ def shepherd_card(folder, solution):
 def step_by_step(folder, solution, separator="\n", label=1):
     tokenizer = tokenizer_of(folder)
     model = transformers.AutoModelForTokenClassification.from_pretrained(folder)
-    ids = tokenizer.encode(solution.question) + tokenizer.encode(separator)
+    ids = tokenizer.encode(solution.question)
     scores = []
     for step in solution.steps:
         ids += tokenizer.encode(step) + tokenizer.encode(separator)

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from sampling.checkpoints import Checkpoint
 from sampling.engines.vllm_server import ServedModel
 from sampling.errors import SetupError
-from sampling.scorers.prm.catalogue import parameter_count
+from sampling.weights import parameter_count
 from tests.sampling.prm.cases import opened
 from tests.tiny_prms import FORMATS
 
@@ -69,7 +69,7 @@ def test_parameters_are_counted_from_headers_then_from_the_index(tiny, tmp_path)
 
 def test_the_catalogue_counts_parameters_without_heavy_imports(tiny, pytestconfig):
     code = (
-        "import sys; from sampling.scorers.prm.catalogue import Checkpoint, parameter_count;"
+        "import sys; from sampling.weights import Checkpoint, parameter_count;"
         "print(parameter_count(Checkpoint(sys.argv[1])) > 0, {'torch', 'transformers', 'vllm'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", code, tiny("qwen").location]

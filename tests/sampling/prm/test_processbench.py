@@ -2,7 +2,7 @@ import pytest
 
 from sampling.errors import SetupError
 from sampling.scorers.prm.processbench import processbench_f1
-from sampling.scorers.prm.protocol import StepScores
+from sampling.scorers.protocol import StepScores
 
 
 class Literal:

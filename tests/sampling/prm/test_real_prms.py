@@ -7,8 +7,8 @@ import pytest
 
 from sampling.checkpoints import Checkpoint, hub_commit
 from sampling.scorers.prm.formats import QwenFormat, ShepherdFormat
-from sampling.scorers.prm.protocol import Solution
 from sampling.scorers.prm.tokenizer import PrmTokenizer
+from sampling.scorers.protocol import Solution
 from tests.sampling.prm.cases import flat, opened
 
 pytestmark = [

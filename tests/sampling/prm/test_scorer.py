@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from sampling.errors import EngineError
 from sampling.scorers.prm.passes import Fitter
-from sampling.scorers.prm.protocol import Solution, StepScores
 from sampling.scorers.prm.scorer import CachingPrm
+from sampling.scorers.protocol import Solution, StepScores
 
 
 def value(text):

@@ -8,8 +8,8 @@ import pytest
 from sampling.engines.protocol import Request, SamplingParams
 from sampling.engines.vllm_local import VllmEngine
 from sampling.engines.vllm_server import served_models
-from sampling.scorers.prm.protocol import Solution
 from sampling.scorers.prm.tokenizer import PrmTokenizer
+from sampling.scorers.protocol import Solution
 from tests.sampling.prm.cases import CONTROL_TEXT, LONG, PLAIN, flat, opened
 from tests.tiny_prms import FORMATS
 from tests.vllm_server import vllm_server

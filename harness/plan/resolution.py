@@ -1,0 +1,157 @@
+"""The rules between a plan's fields: filling in what one takes from another, and refusing what cannot be run."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from harness.errors import suggestion
+from harness.plan.criteria import CriterionA
+from harness.plan.fields import FieldError, inherit, require_distinct
+from harness.plan.guidance import BEST, POOLED, RESERVED_NAMES, Scored
+from harness.plan.yaml_text import Place
+from sampling.benchmarks.catalogue import SATURATION_CHECK
+from sampling.depths import Depth
+
+if TYPE_CHECKING:
+    from harness.plan.schema import Plan
+
+MOST_CANDIDATES = 200
+
+
+def resolve(plan: "Plan") -> None:
+    for section in ("models", "benchmarks", "scorers"):
+        require_distinct(section, [entry.name for entry in getattr(plan, section)])
+    _resolve_subjects(plan)
+    _choose_benchmarks(plan)
+    _resolve_methods(plan)
+    if plan.criteria.a:
+        _choose_outcomes(plan, plan.criteria.a)
+        _check_tuning(plan, plan.criteria.a)
+    _check_problem_counts(plan)
+    _check_depths(plan)
+
+
+def _require(place: Place, names: Iterable[str], known: Sequence[str], kind: str) -> None:
+    for name in names:
+        if name not in known:
+            raise FieldError(place, f"{name!r} is not the name of {kind} of this plan; {suggestion(name, known)}")
+
+
+def _resolve_subjects(plan: "Plan") -> None:
+    known = sorted(benchmark.name for benchmark in plan.benchmarks)
+    for index, model in enumerate(plan.models):
+        model.sampling = inherit(model.sampling, plan.sampling)
+        for field in ("prompts", "benchmarks", "token_budgets"):
+            _require(("models", index, field), getattr(model, field), known, "a benchmark")
+        model.benchmarks = model.benchmarks or known
+        model.prompts = {name: inherit(own, plan.benchmark(name).prompts) for name, own in model.prompts.items()}
+        model.token_budgets = {name: own for name, own in model.token_budgets.items() if own != plan.token_budget}
+    for index, benchmark in enumerate(plan.benchmarks):
+        benchmark.problems = inherit(benchmark.problems, plan.problems)
+        _require(("benchmarks", index, "tune_on"), [benchmark.tune_on], known, "a benchmark")
+        if not any(benchmark.name in model.benchmarks for model in plan.models):
+            raise FieldError(("benchmarks", index), "no model runs on it. Add it to a model's `benchmarks`")
+
+
+def _choose_benchmarks(plan: "Plan") -> None:
+    known = sorted(benchmark.name for benchmark in plan.benchmarks)
+    deciding = [name for name in known if plan.benchmark(name).source != SATURATION_CHECK]
+    for name in plan.criteria.names:
+        criterion, place = getattr(plan.criteria, name), ("criteria", name, "benchmarks")
+        criterion.benchmarks = criterion.benchmarks or deciding or known
+        _require(place, criterion.benchmarks, known, "a benchmark")
+        if name == "a" and not set(criterion.benchmarks) <= set(deciding):
+            raise FieldError(place, "GSM8K is a saturation check and cannot be used in criterion a. Use others")
+    if plan.criteria.a and plan.criteria.a.depth.unit == "percent per problem":
+        raise FieldError(("criteria", "a", "depth"), "must be one depth for the whole cell, such as 25%")
+
+
+def _resolve_methods(plan: "Plan") -> None:
+    scorers = sorted(scorer.name for scorer in plan.scorers)
+    for index, method in enumerate(plan.guidance):
+        suffix = ""
+        if isinstance(method, Scored):
+            if not scorers:
+                raise FieldError(("guidance", index), f"{method.method} needs a PRM. List one under `scorers`")
+            if not method.scorer and len(scorers) > 1:
+                raise FieldError(("guidance", index, "scorer"), f"name one of: {', '.join(scorers)}")
+            method.scorer = method.scorer or scorers[0]
+            _require(("guidance", index, "scorer"), [method.scorer], scorers, "a scorer")
+            method.aggregation = method.aggregation or [plan.scorer(method.scorer).aggregation]
+            suffix = f"-{method.scorer}" * (len(scorers) > 1)
+        method.name = method.name or (method.method + suffix)[:100]
+        if method.name in RESERVED_NAMES or "@" in method.name:
+            reserved = ", ".join(RESERVED_NAMES)
+            raise FieldError(("guidance", index, "name"), f"may not contain @ or be one of {reserved}. Choose another")
+        if len(method.candidates()) > MOST_CANDIDATES:
+            raise FieldError(("guidance", index), f"has over {MOST_CANDIDATES} combinations to tune. List fewer values")
+    require_distinct("guidance", [method.name for method in plan.guidance])
+    if plan.guidance and not plan.criteria.a:
+        raise FieldError(("guidance",), "is run only for criterion a. Add `a: {}` to `criteria`, or remove it")
+
+
+def _choose_outcomes(plan: "Plan", a: CriterionA) -> None:
+    names, place = [method.name for method in plan.methods], ("criteria", "a", "outcomes")
+    used = {method.scorer for method in plan.guidance if isinstance(method, Scored)}
+    if not names:
+        raise FieldError(("guidance",), "criterion a predicts a method's gain. List one, such as `- agreement`")
+    if not a.outcomes and len(names) > 1 and len(used) < 2:
+        raise FieldError(place, f"name the primary outcome, one of: {', '.join([*names, BEST])}")
+    a.outcomes = a.outcomes or ([POOLED] if len(used) > 1 else names)
+    _require(place, a.outcomes, [*names, BEST, POOLED], "a method")
+    if POOLED not in a.outcomes:
+        return
+    if len(used) < 2:
+        raise FieldError(place, "pooled needs methods that use two PRMs or more. Name a method")
+    for index, scorer in enumerate(plan.scorers):
+        if scorer.name in used and scorer.processbench_f1 is None and not (scorer.processbench or plan.simulated):
+            message = "is needed where PRMs are pooled. Give it, or `processbench` rows to measure it on"
+            raise FieldError(("scorers", index, "processbench_f1"), message)
+
+
+def _check_tuning(plan: "Plan", a: CriterionA) -> None:
+    for index, benchmark in enumerate(plan.benchmarks):
+        lender, place = plan.benchmark(benchmark.tune_on), ("benchmarks", index, "tune_on")
+        if benchmark.name not in a.benchmarks or lender is benchmark:
+            continue
+        if lender.name not in a.benchmarks or lender.tune_on != lender.name:
+            raise FieldError(place, "must be a benchmark of criterion a that has tuning problems of its own")
+        for model in plan.models:
+            if benchmark.name in model.benchmarks and lender.name not in model.benchmarks:
+                raise FieldError(place, f"{model.name} does not run on {lender.name}. Add it to its `benchmarks`")
+
+    scorers = [method.scorer for method in plan.guidance if isinstance(method, Scored)]
+    choices = [f"the settings of {method.name}" for method in plan.methods if len(method.candidates()) > 1]
+    choices += ["the methods"] * (BEST in a.outcomes and len(plan.guidance) > 1)
+    choices += ["each PRM's methods"] * (POOLED in a.outcomes and len(set(scorers)) < len(scorers))
+    lenders = {plan.benchmark(name).tune_on for name in a.benchmarks}
+    for index, benchmark in enumerate(plan.benchmarks):
+        if choices and benchmark.name in lenders and not benchmark.problems.tuning:
+            owner = ("benchmarks", index) if plan.problems.tuning else ()
+            message = f"is 0, but choosing among {choices[0]} needs tuning problems. Give some, or use `tune_on`"
+            raise FieldError((*owner, "problems", "tuning"), message)
+
+
+def _check_problem_counts(plan: "Plan") -> None:
+    for name in plan.criteria.names:
+        for index, benchmark in enumerate(plan.benchmarks):
+            for part in ("predictor", "outcome") if name == "a" else ("oracle",):
+                if benchmark.name in getattr(plan.criteria, name).benchmarks and not getattr(benchmark.problems, part):
+                    owner = ("benchmarks", index) if getattr(plan.problems, part) else ()
+                    raise FieldError((*owner, "problems", part), f"is 0, but criterion {name} needs {part} problems")
+    if plan.headroom and not any(benchmark.problems.oracle for benchmark in plan.benchmarks):
+        raise FieldError(("problems", "oracle"), "is 0, but `headroom` needs oracle problems")
+
+
+def _check_depths(plan: "Plan") -> None:
+    limit = min(model.sampling.max_tokens for model in plan.models)
+    lists: dict[Place, list[Depth]] = {
+        **{
+            (part, "depths"): getattr(getattr(plan, part), "depths", []) for part in ("predictor", "oracle", "headroom")
+        },
+        **{("criteria", name, "depth"): [getattr(plan.criteria, name).depth] for name in plan.criteria.names},
+        **{("guidance", index, "depths"): getattr(m, "depths", []) for index, m in enumerate(plan.guidance)},
+    }
+    for place, depths in lists.items():
+        for depth in depths:
+            if depth.unit == "tokens" and depth.amount >= limit:
+                raise FieldError(place, f"{depth} is not below max_tokens ({limit}), so nothing could follow it")

@@ -1,0 +1,33 @@
+"""A job is a generator that yields what it needs next and is sent the result, so many jobs can share one engine."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from sampling.engines.protocol import Request
+from sampling.scorers.protocol import Prm, Solution, StepScores
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Scoring:
+    prm: Prm
+    solutions: Sequence[Solution]
+
+
+Need: TypeAlias = list[Request] | Scoring | Callable[[], object]
+Job: TypeAlias = Generator[Need, Any, T]
+
+
+def scored(prm: Prm, solutions: Sequence[Solution]) -> Job[list[StepScores]]:
+    """Scored in one batch with the solutions of other jobs. One with no step gets no score."""
+    written = [solution for solution in solutions if solution.steps]
+    results = iter((yield Scoring(prm, written)) if written else ())
+    return [next(results) if solution.steps else StepScores((), 0, False) for solution in solutions]
+
+
+def aside(work: Callable[[], T]) -> Job[T]:
+    """Done while the engine generates. All such work runs on one thread, in order."""
+    result: T = yield work
+    return result
