@@ -1,0 +1,151 @@
+"""Choosing among finished, scored chains: best-of-n and the weighted vote, averaged over size-n subsets of a pool."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, groupby
+from math import comb
+
+import numpy as np
+
+from estimators.resampling import DRAWS, Floats, Interval, Ints, mean_interval, uniforms
+from estimators.vote import Pool, majority, pass_at
+
+MOST_SUBSETS = 5000
+_ROUNDING = 1e-12  # relative to the scores summed, since products of step scores can all be tiny
+_SILENT, _CORRECT = 0, 1  # ballots; wrong answers follow
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredChains:
+    """One problem's chains, and the seed of its subsets where there are too many to list."""
+
+    answers: Sequence[object]
+    correct: Sequence[bool]
+    scores: Sequence[float]
+    seed: int
+
+
+@dataclass(frozen=True, slots=True)
+class CurvePoint:
+    """Means over problems. Gains are over `majority`, or over `pass_rate` where there is no vote."""
+
+    n: int
+    pass_rate: float
+    majority: float | None
+    best_of_n: float
+    weighted: float | None
+    pass_at_n: float
+    best_of_n_gain: float
+    best_of_n_gain_ci: Interval | None
+    weighted_gain: float | None
+    weighted_gain_ci: Interval | None
+
+
+def weighted_vote(answers: Sequence[object], correct: Sequence[bool], scores: Sequence[float]) -> float:
+    """Credit of the answer with the largest sum of scores; a tie of u answers earns 1/u, and no votes earn 0.
+
+    As in `Pool.of`, all correct chains are one answer, and a wrong chain whose answer is None does not vote.
+    """
+    return float(_credits(_ballots(answers, correct), _checked(scores, correct), np.arange(len(scores))[None])[0])
+
+
+def weighted_at(chains: ScoredChains, sizes: Sequence[int]) -> list[float]:
+    """For each size, the mean `weighted_vote` over all subsets up to MOST_SUBSETS, else over DRAWS seeded ones."""
+    ballots, scores = _ballots(chains.answers, chains.correct), _checked(chains.scores, chains.correct)
+    size = len(scores)
+    _check_sizes(sizes, size)
+    pool = Pool.of(chains.answers, chains.correct)
+    if not pool.correct or not pool.rivals:  # any correct chain wins unopposed
+        return [pass_at(pool, n) for n in sizes]
+    listed = {n: np.array(list(combinations(range(size), n))) for n in sizes if comb(size, n) <= MOST_SUBSETS}
+    draws = 0 if all(n in listed for n in sizes) else DRAWS
+    orders = uniforms(chains.seed, draws * size).reshape(draws, size).argsort(axis=1)
+    return [float(_credits(ballots, scores, listed.get(n, orders[:, :n])).mean()) for n in sizes]
+
+
+def best_of(correct: Sequence[bool], scores: Sequence[float], n: int) -> float:
+    """The chance that the best-scored of n chains drawn without replacement is correct, ties sharing the credit.
+
+    A score is the subset's highest when the subset lies at or below it, but not wholly below it.
+    """
+    _check_sizes([n], len(scores))
+    ranked = sorted(zip(_checked(scores, correct).tolist(), map(bool, correct), strict=True))
+    below, subsets, credit = 0, comb(len(ranked), n), 0.0
+    for _, tied in groupby(ranked, key=lambda chain: chain[0]):
+        grades = [right for _, right in tied]
+        if any(grades):
+            credit += (comb(below + len(grades), n) - comb(below, n)) / subsets * sum(grades) / len(grades)
+        below += len(grades)
+    return min(1.0, credit)
+
+
+def curve(problems: Sequence[ScoredChains], *, seed: int, votes: bool = True) -> list[CurvePoint]:
+    """Points at n = 1, 2, 4, ... and the smallest pool's size, so that every point covers the same problems.
+
+    Intervals are 95% and resample problems, with the same draws for each method and n.
+    """
+    smallest = min(len(chains.scores) for chains in problems)
+    sizes = sorted({smallest, *(2**power for power in range(smallest.bit_length()))})
+    pools = [Pool.of(chains.answers, chains.correct) for chains in problems]
+    pass_rates = np.array([pool.correct / pool.size for pool in pools])
+    weighted = np.array([weighted_at(chains, sizes) for chains in problems]) if votes else None
+    points = []
+    for column, n in enumerate(sizes):
+        baseline = np.array([majority(pool, n) for pool in pools]) if votes else pass_rates
+        best = np.array([best_of(chains.correct, chains.scores, n) for chains in problems])
+        voted = None if weighted is None else weighted[:, column]
+        points.append(
+            CurvePoint(
+                n=n,
+                pass_rate=float(pass_rates.mean()),
+                majority=float(baseline.mean()) if votes else None,
+                best_of_n=float(best.mean()),
+                weighted=None if voted is None else float(voted.mean()),
+                pass_at_n=float(np.mean([pass_at(pool, n) for pool in pools])),
+                best_of_n_gain=float(_gains(best, baseline).mean()),
+                best_of_n_gain_ci=mean_interval(_gains(best, baseline), seed=seed),
+                weighted_gain=None if voted is None else float(_gains(voted, baseline).mean()),
+                weighted_gain_ci=None if voted is None else mean_interval(_gains(voted, baseline), seed=seed),
+            )
+        )
+    return points
+
+
+def _gains(method: Floats, baseline: Floats) -> Floats:
+    """Rounding must not lift an interval off 0 where the two are equal."""
+    return np.where(np.abs(method - baseline) < _ROUNDING, 0.0, method - baseline)
+
+
+def _check_sizes(sizes: Sequence[int], size: int) -> None:
+    if not all(1 <= n <= size for n in sizes):
+        raise ValueError(f"cannot choose among {list(sizes)} of {size} chains")
+
+
+def _checked(scores: Sequence[float], correct: Sequence[bool]) -> Floats:
+    values = np.asarray(scores, dtype=np.float64)
+    if values.shape != (len(correct),) or not np.isfinite(values).all():
+        raise ValueError("need one finite score per chain")
+    return values
+
+
+def _ballots(answers: Sequence[object], correct: Sequence[bool]) -> Ints:
+    rivals: dict[object, int] = {}
+    ballots = [
+        _CORRECT if right else _SILENT if answer is None else rivals.setdefault(answer, _CORRECT + 1 + len(rivals))
+        for answer, right in zip(answers, correct, strict=True)
+    ]
+    return np.array(ballots, dtype=np.int64)
+
+
+def _credits(ballots: Ints, scores: Floats, subsets: Ints) -> Floats:
+    """The weighted vote's credit in each row of `subsets`, which holds positions of chains."""
+    rows, width = len(subsets), int(ballots.max(initial=_CORRECT)) + 1
+    boxes, weights = (ballots[subsets] + width * np.arange(rows)[:, None]).ravel(), scores[subsets].ravel()
+    counts, sums, magnitudes = (
+        np.bincount(boxes, each, minlength=rows * width).reshape(rows, width) for each in (None, weights, abs(weights))
+    )
+    standing = counts > 0  # an absent answer's sum of 0 must not beat negative sums
+    standing[:, _SILENT] = False
+    slack = _ROUNDING * magnitudes
+    leading = standing & (sums + slack >= np.where(standing, sums - slack, -np.inf).max(axis=1, keepdims=True))
+    return np.asarray(leading[:, _CORRECT] / np.maximum(1, leading.sum(axis=1)))
