@@ -1,7 +1,7 @@
 """The commands that analyse data which a user already has."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -53,6 +53,38 @@ def profile(file: TableFile, seed: Seed = 0, as_json: AsJson = False) -> None:
             print_json(result)
         else:
             Terminal().sheet(profile_in_full(result["profile"], _EXPLORATORY))
+
+
+def rerank(
+    file: TableFile,
+    checker: Annotated[
+        Literal["math", "choice", "integer", "code"], typer.Option(help="Reads the answers, and grades against gold.")
+    ] = "math",
+    aggregation: Annotated[
+        Literal["last", "min", "product"] | None,
+        typer.Option(help="Of per-step scores. Default: the file's agg_scores, else last."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Of the bootstrap and of drawn subsets.")] = 0,
+    unsafe_no_sandbox: UnsafeNoSandbox = False,
+    as_json: AsJson = False,
+) -> None:
+    """Best-of-n and weighted voting against majority vote, from your own scored completions.
+
+    One row per problem: id, completions, scores, and gold or correct. Also reads a row per completion, and the files
+    of Qwen2.5-Math and search-and-learn as they are.
+    """
+    with expected_failures(as_json):
+        from harness.report.terminal import Terminal
+        from harness.rerank import curve_sheet, rerank_file
+
+        result = rerank_file(file, checker, aggregation, seed=seed, unsafe_no_sandbox=unsafe_no_sandbox)
+        for remark in result["notes"]:
+            note(f"warning: {remark}")
+        if as_json:
+            print_json(result)
+        else:
+            Terminal().line(_EXPLORATORY)
+            Terminal().sheet(curve_sheet(result))
 
 
 def lomo(file: TableFile, seed: Seed = 0, as_json: AsJson = False) -> None:
