@@ -1,6 +1,7 @@
 """Random draws that an auditor gets again on any NumPy version, and the intervals built from them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,10 +34,16 @@ def bootstrap_counts(items: int, *, seed: int, draws: int = DRAWS, width: int = 
     """
     block = max(1, _BLOCK_CELLS // max(items, width))
     for start in range(0, draws, block):
-        rows = min(block, draws - start)
-        picks = (uniforms(seed, rows * items, skip=start * items) * items).astype(np.int64).reshape(rows, items)
-        picks += np.arange(rows)[:, None] * items
-        yield np.bincount(picks.ravel(), minlength=rows * items).reshape(rows, items).astype(np.float64)
+        yield _counts(items, seed, start, min(block, draws - start))
+
+
+@lru_cache(maxsize=2)  # a cell's many intervals share their draws
+def _counts(items: int, seed: int, start: int, rows: int) -> Floats:
+    picks = (uniforms(seed, rows * items, skip=start * items) * items).astype(np.int64).reshape(rows, items)
+    picks += np.arange(rows)[:, None] * items
+    counts = np.bincount(picks.ravel(), minlength=rows * items).reshape(rows, items).astype(np.float64)
+    counts.flags.writeable = False
+    return counts
 
 
 def bootstrap_sums(values: Floats, *, seed: int, draws: int = DRAWS) -> Floats:

@@ -51,10 +51,12 @@ def run_plan(
             for kind, table in tabulate(store, role, [unit for unit in units if unit.role == role]).items():
                 content = tables_of(role)[kind].encode(table, lock=lock.hash)
                 _publish(study, lock, recorded, evidence_files(lock, role)[kind], content)
-        verdicts = [_settle(study, lock, name) for name in ([criterion] if criterion else criteria)]
-        if roles.union(published) == set(roles_of(lock.plan)):
-            _analyse(study, lock)
-        publish_report(study, lock)
+        # From the published files, as an auditor will.
+        analysis = Analysis(lock, {**published, **read_evidence(study, lock, sorted(roles - set(published)))})
+        verdicts = [_settle(study, lock, name, analysis.evidence) for name in ([criterion] if criterion else criteria)]
+        if set(analysis.evidence) == set(roles_of(lock.plan)):
+            _record_analysis(study, analysis)
+        publish_report(study, lock, analysis)
     return verdicts
 
 
@@ -97,10 +99,10 @@ def _publish(study: Study, lock: Lock, recorded: Mapping[str, str], name: str, c
     write_atomically(path, content)
 
 
-def _settle(study: Study, lock: Lock, criterion: str) -> dict[str, Any]:
-    """Judge from the published files, as an auditor will, and put the verdict on record before anyone sees it."""
+def _settle(study: Study, lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
+    """Put the verdict on record before anyone sees it."""
     roles, name, reports = roles_of(lock.plan, criterion), verdict_file(criterion), study.reports(lock.name)
-    verdict = judge(lock, criterion, read_evidence(study, lock, roles))
+    verdict = judge(lock, criterion, evidence)
     with writing(study) as ledger:
         is_new = criterion not in ledger.verdicts(lock.name)
         if is_new or not (reports / name).is_file():
@@ -120,14 +122,13 @@ def _settle(study: Study, lock: Lock, criterion: str) -> dict[str, Any]:
     return verdict
 
 
-def _analyse(study: Study, lock: Lock) -> None:
-    """Once every role of the plan has its evidence."""
+def _record_analysis(study: Study, analysis: Analysis) -> None:
+    lock = analysis.lock
     roles, reports = roles_of(lock.plan), study.reports(lock.name)
     recorded = Ledger.read(study).recorded_files(lock.name)
     if ANALYSIS_FILE in recorded and (reports / ANALYSIS_FILE).is_file():
         return
-    document = Analysis(lock, read_evidence(study, lock, roles)).document()
-    _publish(study, lock, recorded, ANALYSIS_FILE, json_text(document).encode())
+    _publish(study, lock, recorded, ANALYSIS_FILE, json_text(analysis.document()).encode())
     if ANALYSIS_FILE not in recorded:
         with writing(study) as ledger:
             ledger.append(

@@ -49,6 +49,7 @@ headroom: # the oracle's search, which gives H, and the same search with each PR
 scorers: # PRMs
   - source: simulated
     quality: 0.7 # 1 is the true value of a chain's steps, 0 is noise
+    billions: 1.5 # of parameters; a simulated model has 7
 
 token_budget: 16 chains # for each method and problem, in chains of the cell's mean length
 
@@ -60,12 +61,8 @@ guidance: # really run on the outcome problems, against majority vote at equal t
   - method: beam
     roots: 2
     keep: 1
-    steps_per_round: 4
-  - method: agreement # keep the prefixes whose probes agree most; needs no labels
-    roots: 2
-    probes: 2
-    depths: [25%, 50%]
-    keep: [1, 2] # several values: the tuning problems choose one for each cell
+    steps_per_round: 8
+    aggregation: [last, min] # several values: the tuning problems choose one for each cell
 
 criteria:
   a: # V predicts the gain on held-out models

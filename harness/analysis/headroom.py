@@ -34,17 +34,19 @@ def oracle_gains(plan: Plan, searches: pd.DataFrame) -> pd.DataFrame:
 
 
 def share_captured(plan: Plan, h: pd.DataFrame, gains: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each method's gain over H, on the problems that have both."""
+    """Each method's gain over H, on the problems that have both. H must be above 0 there and in the whole cell."""
     rows: list[dict[str, Any]] = []
+    whole = {cell: own["h"].to_numpy() for cell, own in by_cell(h)}
     for cell, arms in by_cell(gains.merge(h, on=WHERE)):
         seed = bootstrap_seed(plan, "headroom", *cell)
+        overall = mean_interval(whole[cell], seed=seed, draws=plan.bootstrap_draws)
         for method, arm in arms.groupby("method", sort=True):
             gain, room = arm["gain"].to_numpy(), arm["h"].to_numpy()
             interval = mean_interval(room, seed=seed, draws=plan.bootstrap_draws)
             row: dict[str, Any] = {"model": cell[0], "dataset": cell[1], "method": method}
             row["best"] = bool(arm["best"].iloc[0])
             row |= {"problems": len(arm), "gain": float(gain.mean()), "h": float(room.mean()), "h_ci": interval}
-            if interval and interval[0] > 0:
+            if interval and overall and min(interval[0], overall[0]) > 0:
                 share_ci = ratio_interval(gain, room, seed=seed, draws=plan.bootstrap_draws)
                 rows.append(row | {"share": float(gain.sum() / room.sum()), "share_ci": share_ci, "note": None})
             else:

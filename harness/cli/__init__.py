@@ -1,5 +1,6 @@
 """The `harness` command. Each command imports what it needs when it runs, so `--help` stays quick."""
 
+import gc
 from importlib.metadata import version
 from typing import Annotated
 
@@ -33,4 +34,5 @@ def _harness(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # a run makes millions of small records and next to no cycles
     app(prog_name="harness")

@@ -23,6 +23,7 @@ from harness.report.analysis_sheets import of_analysis
 from harness.report.exports import csv_text
 from harness.study import Study
 from harness.text import markdown
+from harness.units import ROLES
 
 REPORT_NAME = "report.md"
 
@@ -32,7 +33,7 @@ def is_rendered(name: str) -> bool:
     return name.startswith(("report.", "tables/", "figures/"))
 
 
-def publish_report(study: Study, lock: Lock) -> Path:
+def publish_report(study: Study, lock: Lock, analysis: Analysis | None = None) -> Path:
     """Render from the recorded results, and record the digests that are new."""
     folder = study.reports(lock.name)
     with writing(study) as ledger:
@@ -42,10 +43,10 @@ def publish_report(study: Study, lock: Lock) -> Path:
         sources = {name: digest for name, digest in recorded.items() if not is_rendered(name)}
         if findings := digest_findings(study, folder, sources):
             raise refusal(findings, "The report was not written. Restore the file, or let `harness run` make it again.")
-        evidence = read_evidence(study, lock, published_roles(lock, recorded))
-        tables = Analysis(lock, evidence).by_problem()
+        analysis = analysis or Analysis(lock, read_evidence(study, lock, published_roles(lock, recorded)))
+        tables = analysis.by_problem()
         files = {f"tables/{name}-by-problem.csv": csv_text(table) for name, table in tables.items()}
-        files[REPORT_NAME] = _render(ledger, lock, evidence, sorted(files))
+        files[REPORT_NAME] = _render(ledger, lock, analysis.evidence, sorted(files))
         for name, text in files.items():
             write_atomically(folder / name, text.encode())
         if new := {name: d for name in files if (d := file_digest(folder / name) or "") != recorded.get(name)}:
@@ -58,7 +59,7 @@ def _render(ledger: Ledger, lock: Lock, evidence: Evidence, tables: list[str]) -
     reports, entries = ledger.study.reports(lock.name), ledger.verdicts(lock.name)
     verdicts = {name: json.loads((reports / verdict_file(name)).read_bytes()) for name in sorted(entries)}
     analysis = json.loads((reports / ANALYSIS_FILE).read_bytes()) if ledger.of(lock.name, "analysis") else None
-    units = pd.concat([each.units.assign(role=role) for role, each in evidence.items()])
+    units = pd.concat([evidence[role].units.assign(role=role) for role in ROLES if role in evidence])
     units = units[units["checker"] != ""]  # the others hold only a PRM's scores
     disclosures = [line for verdict in verdicts.values() for line in verdict["disclosures"] if line != SIMULATED_NOTICE]
     disclosures += [

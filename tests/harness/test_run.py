@@ -85,7 +85,7 @@ def test_gains_come_from_the_stored_rollouts_at_equal_tokens(original):
         for t, p in zip(stored.text, stored.problem, strict=True)
     ]
     spent = stored.assign(spent=stored.tokens.map(len)).pivot_table("spent", "problem", "arm", "sum")
-    assert (spent.baseline >= spent[["agreement", "best_of_n"]].max(axis=1)).all()
+    assert (spent.baseline >= spent[["agreement", "pool"]].max(axis=1)).all()
     agreement = original.json("run", "--criterion", "a", code=4)["statistics"]["gains"][0]
     baseline = stored.query("arm == 'baseline'").groupby("problem")
     assert agreement["tokens"] == pytest.approx(spent.agreement.mean())

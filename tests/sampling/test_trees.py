@@ -5,16 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sampling.chains import Chains
-from sampling.checkers.integer import IntegerChecker
 from sampling.engines.protocol import Completion, SamplingParams
-from sampling.engines.simulated import END, CellTraits, SimulatedDecoder, SimulatedEngine, true_value
-from sampling.scorers.agreement import Agreement
-from sampling.search import search
+from sampling.engines.simulated import END, CellTraits, SimulatedDecoder, SimulatedEngine
 from sampling.tree import covering_pool, tree
 from tests.engines import finish
 
 PROMPT = CellTraits(0.5, 0.5, 4, 2).prompt(17, 2**62)  # chains of 18 to 22 tokens
-AGREEMENT = Agreement(IntegerChecker(), 3)
 
 
 def fresh(seed=0, limit=64, stop=()):
@@ -58,34 +54,3 @@ def test_rollouts_do_not_depend_on_the_other_jobs():
 def test_a_baseline_covers_its_budget(budget, guess):
     chains = fresh(budget)
     assert finish(SimulatedEngine(), covering_pool(chains, budget, guess)) >= budget
-
-
-@given(st.lists(st.integers(1, 25), min_size=1, max_size=3, unique=True), st.integers(1, 4), st.integers(8, 30))
-def test_a_search_records_every_token_and_chooses_one_ended_chain(depths, keep, limit):
-    chains = fresh(limit=limit)
-    generated = finish(SimulatedEngine(), search(chains, AGREEMENT, sorted(depths), roots=4, keep=keep))
-    assert chains.spent == generated
-    [chosen] = [rollout for rollout in chains.rollouts if rollout.chosen]
-    assert chosen.kind == "node"
-    assert chosen.finish != "cut"
-
-
-def test_only_the_best_prefixes_grow():
-    def oracle(chains, nodes):
-        yield from ()
-        return [true_value(PROMPT + node.chain) for node in nodes]
-
-    chains = fresh()
-    finish(SimulatedEngine(), search(chains, oracle, [8, 12], roots=6, keep=2))
-    children = Counter(rollout.parent for rollout in chains.rollouts)
-    first, second = chains.rollouts[:6], chains.rollouts[6:12]
-    assert sorted(node.score for node in first if children[node.place] == 3) == sorted(n.score for n in first)[-2:]
-    assert [node.score for node in second if children[node.place]] == [max(node.score for node in second)]
-
-
-def test_agreement_is_the_share_of_the_most_common_answer():
-    chains = fresh()
-    finish(SimulatedEngine(), search(chains, AGREEMENT, [4], roots=8, keep=1))
-    for node in chains.rollouts[:8]:
-        answers = Counter(r.text.split()[-1] for r in chains.rollouts if r.kind == "probe" and r.parent == node.place)
-        assert node.score == max(answers.values()) / 3
