@@ -32,8 +32,6 @@ def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions) -> S
     if plan.simulated:
         f1 = 100 * scorer.quality if scorer.processbench_f1 is None else scorer.processbench_f1
         return ScorerPin(billions=scorer.billions or SIMULATED_BILLIONS, processbench_f1=f1)
-    if scorer.source == "simulated":
-        raise SetupError("the simulated scorer needs `engine: simulated`. Name a PRM's hub id or folder")
     checkpoint, found = pin_checkpoint(root, scorer)
     check_architecture(checkpoint, scorer.format)
     pinned = ScorerPin(**found.model_dump(), processbench_f1=scorer.processbench_f1)

@@ -27,7 +27,6 @@ reference: {problems: 3, chains: 2}
 predictor:
   depths: [4, 50%]
 oracle: {roots: 3, continuations: 2}
-scorers: [simulated]
 guidance:
   - best_of_n
   - {method: agreement, roots: 2, probes: 2, keep: [1, 2], depths: [4, 8]}
@@ -37,6 +36,7 @@ criteria:
     alpha: 0.05
     min_error_reduction: 0.10
   c: {}
+scorers: [simulated]
 """
 
 

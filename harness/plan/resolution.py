@@ -67,6 +67,9 @@ def _choose_benchmarks(plan: "Plan") -> None:
 
 def _resolve_methods(plan: "Plan") -> None:
     scorers = sorted(scorer.name for scorer in plan.scorers)
+    for index, scorer in enumerate(plan.scorers):
+        if scorer.source == "simulated" and not plan.simulated:
+            raise FieldError(("scorers", index), "this scorer needs `engine: simulated`. Name a PRM's hub id or folder")
     for index, method in enumerate(plan.guidance):
         suffix = ""
         if isinstance(method, Scored):

@@ -172,7 +172,7 @@ class Plan(Section):
 
     def canonical(self) -> dict[str, Any]:
         """Every value spelled out, with the lists whose order means nothing sorted by name."""
-        content = self.model_dump(mode="json")
+        content = self.model_dump(mode="json", exclude_none=True)
         for section in ("models", "benchmarks", "scorers", "guidance"):
             content[section].sort(key=lambda entry: entry["name"])
         return content

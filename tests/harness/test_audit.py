@@ -101,11 +101,14 @@ def test_every_finding_is_reported_at_once(finished):
     assert named(finished) == {unit.replace("0000", "0009"), VERDICT, "prereg/small.yaml"}
 
 
+RENDERED = ["report.md", "tables/gains-by-problem.csv", "tables/pruning-by-problem.csv"]
+
+
 @pytest.mark.parametrize(
     ("order", "files"),
     [
-        ([0, 1, 3, 2, 4], {"LOCKFILE.md"}),
-        ([0, 1, 2, 3], {"reports/small/report.md"}),
+        ([0, 1, 3, 2, 4, 5], {"LOCKFILE.md"}),
+        ([0, 1, 2, 3, 4], {f"reports/small/{name}" for name in RENDERED}),
         ([0], {"runs/small/rollouts", "reports/small/evidence"}),
     ],
 )

@@ -42,7 +42,7 @@ def changed(old, new):
             ["no problem in common"],
         ),
         ("format: 2\nnovelty: 1\n" + SMALL, ["Upgrade"]),
-        (SMALL + "---\nseed: 8\n", ["line 25", "second document"]),
+        (SMALL + "---\nseed: 8\n", ["line 26", "second document"]),
         ("", ["holds no"]),
         (SMALL.encode() + b"# caf\xe9", ["UTF-8"]),
         (BOMB, ["expands past"]),
