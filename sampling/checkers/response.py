@@ -7,23 +7,41 @@ from itertools import islice
 Reader = Callable[[str], str | None]
 
 _THINK_TAG = re.compile(r"(</?think>)")
-_NEW_QUESTION = re.compile(
+_HEADING_LINE = re.compile(
     r"\n[ \t#*>\[]{0,8}(?:(?:new|next|another|practice|follow-up) )?"
     r"(?:(?:question|problem|exercise)(?: ?#?\d{1,4})?[ *\]]{0,4}(?::|\r?(?=\n))"
     r"|(?:question|problem|exercise) #?\d{1,4}[.)]|(?:(?-i:Q)\d{0,3}|human|user)\*{0,2}:)",
     re.IGNORECASE,
 )
+_ANY_HEADING = re.compile(
+    _HEADING_LINE.pattern + r"|(?-i:(?<![a-z] )(?<=[ .$}])\*{0,2}(?:Question|Problem)(?: \d{1,4})?|(?<=\. )Q)\*{0,2}:",
+    re.IGNORECASE,
+)
+_MAY_BE_A_REMARK = re.compile(r"\W*problem\W*", re.IGNORECASE)
+_SELF_CHECK = re.compile(
+    r"(?:(?:did|have|am|was) (?:I|we)|(?:is|does|was) (?:this|that)|what about|but|wait)\b", re.IGNORECASE
+)
+_LOOKS_BACK = re.compile(r"(?:this|that|it|I|we|my|our|the (?:above|answer|code|result))\b", re.IGNORECASE)
+_SETS_A_TASK = re.compile(
+    r"\?|(?:^|[.,$] |\n)(?:find|compute|calculate|determine|evaluate|simplify|solve|express|factor|expand|convert"
+    r"|prove|write|print|given|let|what|how|which)\b",
+    re.IGNORECASE,
+)
+_SOLUTION = re.compile(r"\n[ #*]{0,8}Solution\b")
+_CLOSES = re.compile(r"\b(?:So|Thus|Therefore|Hence)\b[^\n]*\n\s*\Z")
+_STATEMENT = 2000  # characters after a heading that can tell what it heads
 _END_OF_TURN = re.compile(r"<\|(?:im_end|endoftext|eot_id|end_of_text)\|>")
 GIVES_UP = re.compile(
     r"\b(?:I|we)(?: am|'m| are| was)? (?:unable|not able|not sure|unsure|stuck|cannot|can ?not|can't|could not"
     r"|couldn't|do not know|don't know|give up|ran out)\b",
     re.IGNORECASE,
 )
-_MAX_CUTS = 8  # each cut tried reads the text again, so their number is bounded
+_MAX_HEADINGS, _MAX_CUTS = 200, 8  # each heading is read on from, and each cut tried reads the whole text again
 
 
-def final_answer(response: str, read: Reader) -> str | None:
-    """Apply `read` to the part of the response that counts."""
+def final_answer(response: str, read: Reader, read_declared: Reader | None = None) -> str | None:
+    """Apply `read` to the part that counts. If it may guess at an answer, `read_declared` is one that does not."""
+    declared = read_declared or read
     if "<|" in response:
         response = _END_OF_TURN.split(response, maxsplit=1)[0]
     if "think>" in response:
@@ -31,22 +49,42 @@ def final_answer(response: str, read: Reader) -> str | None:
         tags = ["</think>", *parts[1::2], ""]
         for before, text, after in zip(tags, parts[::2], tags[1:], strict=False):
             # Thinking that belongs to an invented question cannot undo the answer to the first.
-            if (before, after) == ("</think>", "<think>") and (head := _first_question(text, read)) is not None:
+            if (before, after) == ("</think>", "<think>") and (
+                head := _first_question(text, read, declared)
+            ) is not None:
                 return read(head)
         if tags[-2] == "<think>":
             return None
         response = parts[-1]
-    head = _first_question(response, read)
+    head = _first_question(response, read, declared)
     return read(response if head is None else head)
 
 
-def _first_question(text: str, read: Reader) -> str | None:
+def _first_question(text: str, read: Reader, declared: Reader) -> str | None:
     """The text before an invented question, or None if there is none."""
-    if _NEW_QUESTION.search(text) is None:
-        return None
-    for heading in islice(_NEW_QUESTION.finditer(text), _MAX_CUTS):
+    may_be_inline = any(word in text for word in ("Question", "Problem", "Q:", "Q*"))  # that search is much slower
+    headings = islice((_ANY_HEADING if may_be_inline else _HEADING_LINE).finditer(text), _MAX_HEADINGS)
+    for heading in islice(filter(_heads_a_question, headings), _MAX_CUTS):
         head = text[: heading.start()]
+        # "The radius is 5. Problem: find the area" has answered nothing yet.
+        answer = declared if _is_doubtful(heading) and not _CLOSES.search(head[-500:]) else read
         # A heading inside a code block is code, and one before any answer only restates the question.
-        if head.count("```") % 2 == 0 and (read(head) is not None or GIVES_UP.search(head[-200:])):
+        if head.count("```") % 2 == 0 and (answer(head) is not None or GIVES_UP.search(head[-200:])):
             return head
     return None
+
+
+def _is_doubtful(heading: re.Match[str]) -> bool:
+    return not heading[0].startswith("\n") or bool(_MAY_BE_A_REMARK.fullmatch(heading[0]))
+
+
+def _heads_a_question(heading: re.Match[str]) -> bool:
+    """Not a remark on the work so far, such as "Problem: this counts the corners twice"."""
+    statement = heading.string[heading.end() : heading.end() + _STATEMENT].lstrip("* \r\n")
+    if _SELF_CHECK.match(statement) and not re.search("human|user", heading[0], re.IGNORECASE):
+        return False
+    if not _is_doubtful(heading):
+        return True
+    if _LOOKS_BACK.match(statement):
+        return "?" in statement.partition("\n")[0]
+    return bool(_SETS_A_TASK.search(statement.partition("\n\n")[0]) or _SOLUTION.search(statement))

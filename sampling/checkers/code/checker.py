@@ -63,7 +63,7 @@ class CodeChecker:
         try:
             with closing(self._sandbox.runs(program, suite.function, suite.inputs)) as runs:
                 for number, (run, expected) in enumerate(zip(runs, suite.outputs, strict=True), start=1):
-                    if run.fault or not same_output(expected, run.output, returned=bool(suite.function)):
+                    if run.fault or not _same(expected, run.output, suite):
                         return Grade(False, program, f"{run.fault or 'wrong output'} on test {number}")
         except WorkerError as error:
             return Grade(None, program, str(error))
@@ -82,9 +82,10 @@ class CodeChecker:
         return outputs
 
 
+def _same(expected: str, actual: str, suite: Suite) -> bool:
+    return same_output(expected, actual, returned=bool(suite.function), floats=suite.floats)
+
+
 def _agree(first: Sequence[str], second: Sequence[str], suite: Suite) -> bool:
-    returned = bool(suite.function)
-    return all(
-        same_output(a, b, returned=returned) or same_output(b, a, returned=returned)
-        for a, b in zip(first, second, strict=True)
-    )
+    both_ways = any if suite.floats else all  # among integers, 5.0 is wrong and must not vote with 5
+    return all(both_ways((_same(a, b, suite), _same(b, a, suite))) for a, b in zip(first, second, strict=True))

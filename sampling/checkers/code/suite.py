@@ -1,9 +1,11 @@
 """A problem's tests, read from the gold's JSON."""
 
 import json
+import re
 from dataclasses import dataclass
 
 _SHAPE = '{"tests": [{"input": "...", "output": "..."}], "fn_name": "only if a method is called"}'
+_DECIMAL_POINT = re.compile(r"\.(?<=[0-9]\.)[0-9]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,6 +13,7 @@ class Suite:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     function: str | None
+    floats: bool  # whether any expected output has one
 
 
 def read_suite(gold: str, *, may_be_empty: bool = False) -> Suite:
@@ -27,4 +30,4 @@ def read_suite(gold: str, *, may_be_empty: bool = False) -> Suite:
                 json.loads(text)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(f"the tests cannot be read ({error!r}); write them as {_SHAPE}") from error
-    return Suite(inputs, outputs, function)
+    return Suite(inputs, outputs, function, any(map(_DECIMAL_POINT.search, outputs)))

@@ -29,31 +29,32 @@ class Algebra:
         self._values: Cache[Value] = Cache(20_000)
         self._failures: Cache[str] = Cache(4096)
 
-    def value(self, formula: str) -> Value:
-        if (value := self._values.get(formula)) is None:
+    def value(self, formula: str, *, cased: bool = False) -> Value:
+        """With `cased`, R and r are two variables."""
+        if (value := self._values.get((formula, cased))) is None:
             number = plain_number(formula)
-            value = decode(self._ask(formula)) if number is None else Value("sampled", (Number(number),))
-            self._values.put(formula, value)
+            value = decode(self._ask(formula, cased=cased)) if number is None else Value("sampled", (Number(number),))
+            self._values.put((formula, cased), value)
         return value
 
-    def same_symbolically(self, gold: str, answer: str) -> bool:
-        return bool(self._ask(gold, answer))
+    def same_symbolically(self, gold: str, answer: str, *, cased: bool) -> bool:
+        return bool(self._ask(gold, answer, cased=cased))
 
     def close(self) -> None:
         self._worker.close()
 
-    def _ask(self, *formulas: str) -> Any:
-        if known := self._failures.get(formulas):
+    def _ask(self, *formulas: str, cased: bool) -> Any:
+        if known := self._failures.get((formulas, cased)):
             raise UndecidedError(known)
         try:
             reply = self._worker.ask(
-                {"formulas": formulas, "cpu_seconds": self._cpu_seconds}, 60 + 20 * self._cpu_seconds
+                {"formulas": formulas, "cased": cased, "cpu_seconds": self._cpu_seconds}, 60 + 20 * self._cpu_seconds
             )
         except WorkerError as error:
             if error.status != -signal.SIGPROF:
                 raise  # not the formula's doing, so it is worth trying again
             reply = {"error": f"no decision after {self._cpu_seconds:g} s of CPU time"}
         if "error" in reply:
-            self._failures.put(formulas, reason := f"the comparison failed: {reply['error']}")
+            self._failures.put((formulas, cased), reason := f"the comparison failed: {reply['error']}")
             raise UndecidedError(reason)
         return reply["result"]

@@ -8,7 +8,7 @@ from fractions import Fraction
 from sampling.checkers.cache import Cache
 from sampling.checkers.math.algebra import Algebra, UndecidedError
 from sampling.checkers.math.comparison import Comparison
-from sampling.checkers.math.extraction import read_answer
+from sampling.checkers.math.extraction import read_answer, read_declared
 from sampling.checkers.math.notation import GROUPED, clean
 from sampling.checkers.math.structure import Node, read_structure
 from sampling.checkers.protocol import NO_ANSWER, Grade
@@ -17,6 +17,8 @@ from sampling.checkers.worker import WorkerError
 
 _MAX_LENGTH = 1000  # characters in an answer; the longest gold in the benchmarks has about 250
 _TOLERANCE = re.compile(r"\\tolerance\{(\d*\.?\d+(?:[eE][-+]?\d{1,2})?)\}\s*$")
+_LETTER = re.compile(r"\\[A-Za-z]+|[A-Za-z]")
+_IN_WORDS = re.compile(r"(?<![\\A-Za-z])[A-Za-z]{4,}")
 
 
 class MathChecker:
@@ -30,7 +32,7 @@ class MathChecker:
         _read_gold(gold)
 
     def answers(self, responses: Sequence[str]) -> list[str | None]:
-        return [final_answer(response, read_answer) for response in responses]
+        return [final_answer(response, read_answer, read_declared) for response in responses]
 
     def grade(self, gold: str, responses: Sequence[str]) -> list[Grade]:
         answers = self.answers(responses)
@@ -38,16 +40,21 @@ class MathChecker:
         return [grades[answer] for answer in answers]
 
     def pool(self, answers: Sequence[str | None], public: str = "") -> list[int | None]:
-        comparison = Comparison(self._algebra, symbolic=False)
-        firsts: list[Node] = []
+        comparisons = {cased: Comparison(self._algebra, symbolic=False, cased=cased) for cased in (False, True)}
+        firsts: list[tuple[Node, bool]] = []
         numbers: dict[str | None, int] = {}
         for answer in dict.fromkeys(answers):
             if answer is not None:
                 node = read_structure(clean(answer)) if len(answer) <= _MAX_LENGTH else Node("words", answer)
-                matches = (number for number, first in enumerate(firsts) if _agree(comparison, first, node))
+                cased = _uses_both_cases(node)
+                matches = (
+                    number
+                    for number, (first, first_cased) in enumerate(firsts)
+                    if _agree(comparisons[cased or first_cased], first, node)
+                )
                 numbers[answer] = next(matches, len(firsts))
                 if numbers[answer] == len(firsts):
-                    firsts.append(node)
+                    firsts.append((node, cased))
         return [numbers.get(answer) for answer in answers]
 
     def close(self) -> None:
@@ -83,7 +90,8 @@ class MathChecker:
             right = read_structure(wanted, grouped=False)
         elif right.kind in ("list", "set") and _may_be_list(given):
             stated = read_structure(given, grouped=False)
-        same = Comparison(self._algebra, tolerance).same(right, stated)
+        cased = _uses_both_cases(right) or _uses_both_cases(stated)
+        same = Comparison(self._algebra, tolerance, cased=cased).same(right, stated)
         return Grade(same, answer, "equal" if same else "different")
 
 
@@ -104,6 +112,17 @@ def _formulas(node: Node) -> Iterator[str]:
         yield node.text
     for part in node.parts:
         yield from _formulas(part)
+
+
+def _uses_both_cases(node: Node) -> bool:
+    letters = set(_LETTER.findall(" ".join([*_formulas(node), *_names(node)])))
+    return len({letter.lower() for letter in letters}) < len(letters)
+
+
+def _names(node: Node) -> Iterator[str]:
+    yield _IN_WORDS.sub("", node.name)
+    for part in node.parts:
+        yield from _names(part)
 
 
 def _may_be_list(text: str) -> bool:

@@ -19,6 +19,7 @@ class Comparison:
     algebra: Algebra
     tolerance: Fraction = Fraction(0)
     symbolic: bool = True  # whether formulas without a value go to math-verify, at one slow call a pair
+    cased: bool = False  # whether R and r are two variables
 
     def same(self, gold: Node, answer: Node) -> bool:
         """Raises UndecidedError rather than guess."""
@@ -27,7 +28,7 @@ class Comparison:
         kinds = (gold.kind, answer.kind)
         if "numeral" in kinds:  # the question names the base, so an answer may leave it out
             return gold.text.lstrip("0") == answer.text.lstrip("0") and "formula" in kinds
-        if "relation" in kinds or not _same_name(gold.name, answer.name):
+        if "relation" in kinds or not _same_name(gold.name, answer.name, self.cased):
             return self._same_relation(gold, answer)
         if answer.kind == "list" and len(set(answer.parts)) == 1 and not gold.parts:  # one answer, said twice
             return self.same(gold, answer.parts[0])
@@ -60,12 +61,13 @@ class Comparison:
     def _same_formula(self, gold: str, answer: str) -> bool:
         if gold == answer:
             return True
-        first, second = self.algebra.value(gold), self.algebra.value(answer)
+        first, second = self._value(gold), self._value(answer)
         if "unreadable" in (first.state, second.state):
             return False
         pairs = paired(first, second)
         if not pairs:
-            return self.symbolic and not _lacks_variable(first, second) and self.algebra.same_symbolically(gold, answer)
+            worth_asking = self.symbolic and not _lacks_variable(first, second)
+            return worth_asking and self.algebra.same_symbolically(gold, answer, cased=self.cased)
         a, b = _real(first), _real(second)
         if a is not None and b is not None and (self._tolerates(a, b) or _rounds(answer, b, a) or _rounds(gold, a, b)):
             return True
@@ -77,6 +79,9 @@ class Comparison:
         if None in verdicts:
             raise UndecidedError("the values are too large to compare")
         return True
+
+    def _value(self, formula: str) -> Value:
+        return self.algebra.value(formula, cased=self.cased)
 
     def _tolerates(self, a: Fraction, b: Fraction) -> bool:
         return self.tolerance > 0 and abs(a - b) <= self.tolerance
@@ -94,7 +99,7 @@ class Comparison:
         if len(first.parts) != 2:
             return False
         # Moved to one side, the two must differ by a constant factor: a positive one, for inequalities.
-        sides = [self.algebra.value(f"({node.parts[0].text})-({node.parts[1].text})") for node in (first, second)]
+        sides = [self._value(f"({node.parts[0].text})-({node.parts[1].text})") for node in (first, second)]
         ratios = []
         for a, b in paired(*sides):
             if not (isinstance(a, Number) and isinstance(b, Number)) or a.imaginary or b.imaginary:
@@ -112,8 +117,8 @@ def _lacks_variable(gold: Value, answer: Value) -> bool:
     return varies and answer.variables is not None and bool((gold.variables or frozenset()) - answer.variables)
 
 
-def _same_name(first: str, second: str) -> bool:
-    if not first or not second or first.lower() == second.lower():
+def _same_name(first: str, second: str, cased: bool) -> bool:
+    if not first or not second or first == second or (not cased and first.lower() == second.lower()):
         return True
     if "(" in first and "(" in second:
         return False

@@ -51,11 +51,11 @@ class _OutsideDomainError(Exception):
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str) -> Any:
+def _parse(text: str, cased: bool) -> Any:
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement or (lambda match: match[1] or match[2] + r"\cdot "), text)
     try:
-        config = ConversionConfig(interpret_as_mixed_fractions=False)
+        config = ConversionConfig(interpret_as_mixed_fractions=False, lowercase_symbols=not cased)
         return latex2sympy(text, normalization_config=_NORMALIZATION, conversion_config=config)
     except (MemoryError, RecursionError):
         raise
@@ -63,13 +63,14 @@ def _parse(text: str) -> Any:
         return None
 
 
-def same_symbolically(gold: str, answer: str) -> bool:
-    return bool(verify(_parse(gold), _parse(answer), float_rounding=30, timeout_seconds=None, raise_on_error=True))
+def same_symbolically(gold: str, answer: str, *, cased: bool) -> bool:
+    first, second = _parse(gold, cased), _parse(answer, cased)
+    return bool(verify(first, second, float_rounding=30, timeout_seconds=None, raise_on_error=True))
 
 
-def evaluate(text: str) -> dict[str, Any]:
+def evaluate(text: str, *, cased: bool = False) -> dict[str, Any]:
     """A `values.Value`, as JSON."""
-    expression = _parse(text)
+    expression = _parse(text, cased)
     if expression is None:
         return {"state": "unreadable"}
     if not isinstance(expression, sympy.Expr):

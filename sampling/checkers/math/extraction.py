@@ -29,14 +29,29 @@ _CONCLUDES = re.compile(r"\b(?:therefore|thus|so|hence|is|are|equals|total|get|g
 _GOES_ON = re.compile(r"\W{0,4}(?:let|first|next|now|wait|suppose|if|maybe|perhaps)\b", re.IGNORECASE)
 _DENIES = re.compile(r"(?:not|unknown|unclear|impossible)\b")
 _DOUBTS = re.compile(r"\?$|\b(?:is not|isn't|cannot be) [-$\d\\]")
+_FIRST_TRY = re.compile(r"\b(?:at first|initially|originally|first (?:got|try|attempt|guess))\b", re.IGNORECASE)
+_CORRECTION = re.compile(
+    r"\b(?:fix(?:es|ing)?|(?:is|was|once|when) (?:fixed|corrected)|correct(?:ing|ion)|instead|actually|mistake|error"
+    r"|re-?(?:check|count|comput|calculat|consider|do|vis)\w*|second (?:thought|try|attempt|look))\b",
+    re.IGNORECASE,
+)
 _WINDOW = 500  # the patterns for prose see only this much, which bounds their cost
 
 
 def read_answer(text: str) -> str | None:
-    if "\\boxed" in text or "\\fbox" in text or "\\framebox" in text:
-        unbraced = _UNBRACED_BOX.findall(text)
-        return _boxed(text) or (unbraced[-1].rstrip(".,") if unbraced else _stated(text))
-    return _stated(text) or _concluded(text)
+    return read_declared(text) or (None if _has_box(text) else _concluded(text))
+
+
+def read_declared(text: str) -> str | None:
+    """An answer that is boxed or called the answer, and not merely the last thing said."""
+    if not _has_box(text):
+        return _stated(text)
+    unbraced = _UNBRACED_BOX.findall(text)
+    return _boxed(text) or (unbraced[-1].rstrip(".,") if unbraced else _stated(text))
+
+
+def _has_box(text: str) -> bool:
+    return "\\boxed" in text or "\\fbox" in text or "\\framebox" in text
 
 
 def _boxed(text: str) -> str | None:
@@ -49,14 +64,22 @@ def _boxed(text: str) -> str | None:
         elif brace[0] == "}" and opened and (opening := opened.pop())["box"]:
             boxes.append((opening.start(), opening.end(), brace.start()))
     listed: list[str] = []
-    following = len(text)
+    following, last_end = len(text), 0
     for start, inside, end in reversed(boxes[-64:]):
         if listed and (following - end > 40 or not _joins(text[end + 1 : following])):
             break
         if content := text[inside:end].strip():
             listed.append(content)
-            following = start
+            following, last_end = start, last_end or end
+    if len(listed) > 1 and _corrects(text[:following], text[last_end:]):
+        return listed[0]
     return ", ".join(reversed(listed)) or None
+
+
+def _corrects(before: str, after: str) -> bool:
+    """Whether the sentence around some boxes tells of a first try and its correction, and so lists nothing."""
+    opening, ending = _sentences(before[-_WINDOW:])[-1], _sentences(after[:_WINDOW])[0]
+    return bool(_FIRST_TRY.search(opening) or _CORRECTION.search(ending))
 
 
 def _joins(between: str) -> bool:

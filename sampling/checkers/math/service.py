@@ -33,7 +33,8 @@ def main() -> None:
         signal.setitimer(signal.ITIMER_PROF, request["cpu_seconds"])
         reply: dict[str, object]
         try:
-            reply = {"result": evaluate(*formulas) if len(formulas) == 1 else same_symbolically(*formulas)}
+            work = evaluate if len(formulas) == 1 else same_symbolically
+            reply = {"result": work(*formulas, cased=request["cased"])}
         except Exception as error:
             reply = {"error": type(error).__name__}
         signal.setitimer(signal.ITIMER_PROF, 0)

@@ -76,7 +76,11 @@ def test_a_method_may_print_and_return_a_tuple(code_checker):
         ("0.5 x", "0.5000004 x", True),
         ("0.5", "0.500002", False),
         ("0.5", "nan", False),
-        ("2", "2.0", True),
+        ("2", "2.0", False),
+        ("2.0", "2", True),
+        ("1000000.5", "1000001.4", False),
+        ("1000000.5", "1000000.5000009", True),
+        ("123456789012.5", "123456789012.50002", True),
         ("1000000000000000001", "1e18", False),
         ("0110", "110", False),
         ("Yes", "YES", False),
@@ -89,6 +93,30 @@ def test_printed_output(expected, actual, same):
 
 def test_returned_integers_are_exact():
     assert not same_output("[1000000000]", "[1000000001]", returned=True)
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "same"),
+    [
+        ("true", "1", False),
+        ("[0, 1]", "[false, true]", False),
+        ('{"a": 1.0}', '{"a": true}', False),
+        ("5", "5.0", False),
+        ("[5.0, true, null]", "[5, true, null]", True),
+    ],
+)
+def test_returned_values_keep_their_kind(expected, actual, same):
+    assert same_output(expected, actual, returned=True) is same
+
+
+def test_a_whole_number_may_be_a_float_only_among_floats(code_checker):
+    def halves(*pairs):
+        return json.dumps({"tests": [{"input": given, "output": half} for given, half in pairs]})
+
+    divides, floors = (f"print(int(input()) {sign} 2)" for sign in ("/", "//"))
+    golds = halves(("10", "5")), halves(("10", "5"), ("3", "1.5"))
+    assert [code_checker.grade(gold, [f"```\n{divides}\n```"])[0].correct for gold in golds] == [False, True]
+    assert code_checker.pool([divides, floors], golds[0]) == [0, 1]
 
 
 def attempt(checker, action):

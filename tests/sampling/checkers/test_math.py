@@ -26,6 +26,14 @@ TABLE = r"""
 \frac{3}{8} :: \frac12\frac34 ¦ \frac{1}{2}\cdot\frac{3}{4} :: 0.38
 2i :: (1+i)^2 ¦ \sqrt{-4} ¦ 2\mathrm{i} :: 2 ¦ -2i
 n^2+n :: n(n+1) ¦ (n+1)n :: n(n-1) ¦ m^2+m
+R-r :: -r+R :: 0 ¦ r-R
+0 :: R-R :: R-r
+\pi(R^2-r^2) :: \pi(R-r)(R+r) :: 0 ¦ \pi(r^2-R^2)
+\frac{M}{m} :: Mm^{-1} :: 1 ¦ \frac{m}{M}
+(R,r) :: (R, r+0) :: (r,R)
+R=2r :: 2r ¦ r=R/2 :: r=2R ¦ 2R
+\Omega-\omega :: -\omega+\Omega :: 0
+2x+1 :: 2X+1 :: x+X+1
 x^3+2x^2+x :: x(x+1)^2 :: x^2(x+1)^2
 |x| :: \sqrt{x^2} :: x
 \cot x :: \frac{\cos x}{\sin x} ¦ 1/\tan(x) :: \tan x
@@ -92,6 +100,12 @@ def test_equivalence(math_checker, gold, answer, correct):
         ("1,2", r"The roots are $\boxed{2}$ and $\boxed{1}$.", True),
         ("2", r"\boxed{1} is wrong, so \boxed{2}", True),
         ("2", "\\boxed{1}\n\\boxed{2}", True),
+        ("14", r"\boxed{12}, and \boxed{14} after fixing", True),
+        ("14", r"$\boxed{12}$, or $\boxed{14}$ once I recount.", True),
+        ("14", r"At first I had \boxed{12}, and \boxed{14} now.", True),
+        ("12,14", r"\boxed{12} and \boxed{14} after checking both. No error is left.", True),
+        ("25", "The side is 5.\nProblem: find the area.\nIt is \\boxed{25}.", True),
+        ("5", "So the side is 5.\n\nProblem: Find 6 times 5.\nSolution: \\boxed{30}", True),
         ("2", r"\boxed{2}, \boxed{2}", True),
         ("2", r"\boxed{\boxed{2}} after 3 steps", True),
         ("2", r"$\boxed 2$", True),
@@ -139,6 +153,10 @@ def test_unparsable_gold_fails_every_grade(math_checker):
 def test_pool(math_checker):
     answers = ["1/2", None, "x+1", "0.5", r"\frac{\sqrt4}{4}", "1+x", "(1,2)", "(2,1)", "9^{9^{9^9}}", "}{", "1/2"]
     assert math_checker.pool(answers) == [0, None, 1, 0, 0, 1, 2, 3, 4, 5, 0]
+
+
+def test_a_pool_keeps_both_cases_of_a_letter_apart(math_checker):
+    assert math_checker.pool(["0", "R-r", "r-R", "-r+R", "2x", "2X"]) == [0, 1, 2, 1, 3, 3]
 
 
 @pytest.fixture

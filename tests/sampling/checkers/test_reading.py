@@ -35,6 +35,13 @@ FORMS = {
         ("Let me restate it.\nProblem: add them.\n{right}", True),
         ("Question: add them.\n{right}\nQuestion: more?\n{other}", True),
         ("I do not know.\n\nQuestion: more?\n{right}", False),
+        ("{other}\nProblem: this leaves out the ends.\n{right}", True),
+        ("{other}\n\n**Problem:** two cases overlap.\n\n{right}", True),
+        ("{other}\nProblem: I forgot one. Let me redo it.\nSolution: add it.\n{right}", True),
+        ("{other}\nQuestion: did I count the ends?\n{right}", True),
+        ("{right}\n\nProblem: Find the next prime.\n{other}", True),
+        ("{right}\nProblem: It takes 3 days to dig one. How long do two take?\n{other}", True),
+        ("{right}\nProblem: The square of 9.\nSolution:\n{other}", True),
     ],
 )
 def test_the_part_that_counts(name, layout, answered, request):
@@ -47,7 +54,16 @@ def test_the_part_that_counts(name, layout, answered, request):
 def test_extraction_is_linear(name, request):
     checker = request.getfixturevalue(f"{name}_checker")
     units = [*" \n{}$1*`(a", r"\boxed{", r"\boxed{1},", "\\[", "1,", "answer is ", "answer: a b ", "\nQ:", "```\n"]
-    for unit in [*units, "<think>", "</think>\nQ:<think>", "\n####", "\n#", "\\boxed "]:
+    for unit in [
+        *units,
+        "<think>",
+        "</think>\nQ:<think>",
+        "\n####",
+        "\n#",
+        "\\boxed ",
+        "\nProblem: x",
+        "if answer would be B ",
+    ]:
         for start in ("", "The answer is "):
             started = time.process_time()
             checker.answers([start + unit * (100_000 // len(unit))])
@@ -82,11 +98,41 @@ def test_extraction_is_linear(name, request):
         ("Therefore, option C is correct.", "C"),
         ("The answer is (A). Wait, that is wrong. Option C is the correct answer.", "C"),
         ("A catalyst does nothing here.", None),
+        ("Answer: I think it is C", "C"),
+        ("Answer: I believe it's probably (b).", "B"),
+        ("Answer: I think it is a base.", None),
+        ("The answer is B. Hmm, actually it should be D", "D"),
+        ("Answer: B\nWait, it must be (D) as the spin flips.", "D"),
+        ("The answer is B. No, it's A.", "A"),
+        ("The answer is B. Actually it is C that binds the proton.", "B"),
+        ("The answer is B. Actually, it is not C.", "B"),
+        ("The answer is C. If it were heavier, the answer would be B.", "C"),
+        ("Answer: C\nWith friction the answer would be B.", "C"),
+        ("Option C is correct. The answer would be B if it were heavier.", "C"),
+        ("If it were heavier, the answer would be B.", None),
+        ("If we take the gas as ideal, the answer would be B.", "B"),
+        ("The answer is C. That ignores spin, so the answer would be B.", "B"),
         ("", None),
     ],
 )
 def test_choice(choice_checker, response, letter):
     assert choice_checker.answers([response]) == [letter]
+
+
+@pytest.mark.parametrize("name", ["integer", "math", "choice"])
+@pytest.mark.parametrize(
+    ("between", "runs_on"),
+    [
+        (" Question: What is 5 times 6? ", True),
+        (" **Problem 2:** Find the next prime. ", True),
+        (" Now back to the Question: what is asked? ", False),
+        (" Problem: that counts one twice. ", False),
+    ],
+)
+def test_a_heading_on_the_line_of_the_answer(name, between, runs_on, request):
+    form, first, second = FORMS[name]
+    response = form.format(first) + between + form.format(second)
+    assert request.getfixturevalue(f"{name}_checker").answers([response]) == [first if runs_on else second]
 
 
 def test_integer(integer_checker):
