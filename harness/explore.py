@@ -15,7 +15,8 @@ from harness.criteria.prediction import outcome_statistics
 from harness.errors import UsageError, suggestion
 from harness.user_columns import NULLS, UserTable
 from harness.user_tables import read_table
-from sampling.benchmarks.layouts import named, text_of
+from sampling.benchmarks.cells import text_of
+from sampling.benchmarks.layouts import named
 from sampling.checkers.catalogue import CHECKERS, open_checker
 from sampling.checkers.protocol import Grade
 from sampling.depths import Depth

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +18,11 @@ _POINT_NUMBER = re.compile(
     r"[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[, '\u00a0\u202f][0-9]{3})+)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 )
 
+_NO_GOLD = re.compile(r"#[A-Z][A-Z/0_]*[!?]|#N/?[AV]|#{3,}|Err:\d{3}|<?NA>?|(?i:n/a|nan|null)")
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_SPOILED_GOLD = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|-?\d[.,]\d{{4,5}}E\+\d\d")  # once 1/2, or 12 digits
+_CURRENCY = "€£¥ \u00a0"
+
 
 @dataclass(frozen=True, slots=True)
 class UserTable:
@@ -27,6 +32,7 @@ class UserTable:
     columns: Mapping[str, list[Any]]
     places: Sequence[object]
     place_word: str  # "line" or "row"
+    separator: str = ""  # of a CSV file
 
     def problem(self, row: int, message: str) -> UsageError:
         return UsageError(f"{self.path}, {self.place_word} {self.places[row]}: {message}")
@@ -70,6 +76,49 @@ class UserTable:
             return found
 
         return {name: self._converted(name, number) for name in names}
+
+    def with_golds(self, *names: str) -> "UserTable":
+        """The table with the numbers in these columns of gold answers spelled as a checker reads them."""
+        return replace(self, columns={**self.columns, **{n: self._golds(n) for n in names if n in self.columns}})
+
+    def _golds(self, name: str) -> list[Any]:
+        for row, value in enumerate(self.columns[name]):
+            if isinstance(value, str) and _NO_GOLD.fullmatch(value.strip()):
+                raise self.problem(row, f"{name} is {value!r}, which is no answer. Fill it in or remove the row.")
+            too_long = isinstance(value, float) and abs(value) >= 2**53
+            if too_long or (isinstance(value, str) and _SPOILED_GOLD.fullmatch(value.strip())):
+                raise self.problem(
+                    row, f"{name} is {value!r}, which was rounded or made a date when saved. Store the column as text."
+                )
+        if not self.separator:
+            return self.columns[name]
+        comma = self._golds_use_decimal_comma(name)
+        marks = str.maketrans("," * comma, "." * comma, "'\u00a0\u202f" + "." * comma)
+        return [
+            cell.translate(marks) if _parsed((cell or "").strip(_CURRENCY), comma) is not None else cell
+            for cell in self.columns[name]
+        ]
+
+    def _golds_use_decimal_comma(self, name: str) -> bool:
+        """Among answers, 3,5 may also be a list. Spreadsheets with a decimal comma separate by semicolons."""
+        rows: dict[str, int] = {}  # the first of each kind
+        for row, cell in enumerate(self.columns[name]):
+            text = (cell or "").strip(_CURRENCY)
+            with_point, with_comma = _parsed(text, False), _parsed(text, True)
+            if with_point is None and with_comma is None:
+                rows.setdefault("list" if "," in text else "formula", row)
+            elif with_point != with_comma:
+                rows.setdefault("comma" if with_point is None else "point" if with_comma is None else "either", row)
+        may_use_comma = self.separator == ";" and "point" not in rows
+        if "comma" in rows and may_use_comma and "list" not in rows:
+            return True
+        if "comma" in rows and (may_use_comma or rows.keys().isdisjoint(("list", "formula"))):
+            row, doubt = rows["comma"], "one number or a list. Write 3.5 for a number, and 3, 5 with a space for a list"
+        elif "either" in rows and may_use_comma:
+            row, doubt = rows["either"], "thousands or a decimal. Write 1250 for thousands, and $1.25$ for a decimal"
+        else:
+            return False
+        raise self.problem(row, f"{name} {self.columns[name][row]!r} may be {doubt}.")
 
     def _uses_decimal_comma(self, names: Sequence[str]) -> bool:
         ambiguous, seen = None, set()

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,6 +21,7 @@ from sampling.benchmarks.protocol import Columns
 MOST_BYTES = 1_000_000_000
 _HEADER_WITHIN = 50  # lines
 _SEPARATORS = ",;\t|"
+_NARROW_FLOATS: dict[pa.DataType, Any] = {pa.float16(): np.float16, pa.float32(): np.float32}
 
 
 def read_table(path: Path, required: Columns, optional: Columns, *, most_bytes: int = MOST_BYTES) -> UserTable:
@@ -94,7 +96,7 @@ def _key(heading: str) -> str:
 def _with_rows(wanted: _Wanted, table: UserTable) -> UserTable:
     if not table.places:
         raise UsageError(f"{wanted.path} has no rows. Each needs: {', '.join(wanted.required)}.")
-    return table
+    return table.with_golds("gold")
 
 
 def _read_parquet(wanted: _Wanted) -> UserTable:
@@ -102,11 +104,26 @@ def _read_parquet(wanted: _Wanted) -> UserTable:
         file = pq.ParquetFile(wanted.path)
         header = file.schema_arrow.names
         positions = wanted.positions(header, "header")
-        table = file.read([header[position] for position in positions.values()])
+        table = file.read(sorted({header[position] for position in positions.values()}))
     except (pa.ArrowException, OSError) as error:
         raise UsageError(f"{wanted.path} is not a readable Parquet file ({error}). Write it again.") from error
-    columns = {name: table[header[position]].to_pylist() for name, position in positions.items()}
-    return UserTable(wanted.path, columns, range(1, table.num_rows + 1), "row")
+    stored = {name: table[header[position]] for name, position in positions.items()}
+    columns = {name: _as_written(column.to_pylist(), column.type) for name, column in stored.items()}
+    read = UserTable(wanted.path, columns, range(1, table.num_rows + 1), "row")
+    for name in ("answer", "gold"):
+        if name in stored and (narrow := _NARROW_FLOATS.get(stored[name].type)):
+            for row, value in enumerate(columns[name]):
+                if value and abs(value) >= 2 ** (np.finfo(narrow).nmant + 1):
+                    raise read.problem(row, f"{name} has lost digits as {narrow.__name__}. Store the column as text.")
+    return read
+
+
+def _as_written(values: list[Any], stored_as: pa.DataType) -> list[Any]:
+    """Widened bit for bit, a float32 0.1 would be 0.10000000149."""
+    if pa.types.is_list(stored_as) or pa.types.is_large_list(stored_as):
+        return [value and _as_written(value, stored_as.value_type) for value in values]
+    narrow = _NARROW_FLOATS.get(stored_as)
+    return [value and float(str(narrow(value))) for value in values] if narrow else values
 
 
 def _read_json(wanted: _Wanted, file: TextIO) -> UserTable:
@@ -172,7 +189,7 @@ def _read_csv(wanted: _Wanted, file: TextIO) -> UserTable:
         raise UsageError(
             f"{wanted.path}, line {line}: {error}. Put a value that holds {separator!r} or a quote in double quotes."
         ) from error
-    return UserTable(wanted.path, columns, places, "line")
+    return UserTable(wanted.path, columns, places, "line", separator)
 
 
 def _find_header(wanted: _Wanted, lines: Iterable[str]) -> tuple[int, str, list[str]]:

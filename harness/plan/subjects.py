@@ -92,7 +92,9 @@ class Benchmark(Section):
     name: Name = ""
     revision: ListOf[Name] = ["main"]  # noqa: RUF012
     path: ListOf[Location] = Field(default_factory=list)
-    columns: dict[Literal["id", "question", "answer", "choices", "public_tests"], Name] = Field(default_factory=dict)
+    columns: dict[Literal["id", "question", "context", "answer", "choices", "public_tests"], Name] = Field(
+        default_factory=dict
+    )
     checker: Literal["integer", "math", "choice", "code"] = "math"
     steps: int = Field(3, ge=1, le=50)
     segmentation: SegmentationName = "newline"

@@ -1,11 +1,12 @@
 """The benchmarks that go by a name, and where each is published."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sampling.benchmarks.layouts import GPQA, HASHED_IDS, MATH500, OLYMPIADBENCH, OWN_FILE
-from sampling.benchmarks.livecodebench import LIVECODEBENCH
-from sampling.benchmarks.protocol import Layout
+from sampling.benchmarks.livecodebench import LIVECODEBENCH, UNGRADABLE
+from sampling.benchmarks.protocol import Layout, Problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,8 @@ class Source:
     layout: Layout
     checker: str
     hub: tuple[HubDataset, ...] = ()
+    size: int = 0  # distinct problems, as published
+    leeway: int = 0  # by how many a faithful copy may differ
 
 
 _RELEASE_6 = ("test.jsonl", *(f"test{number}.jsonl" for number in range(2, 7)))
@@ -28,20 +31,25 @@ SATURATION_CHECK = "gsm8k"
 OWN = Source(OWN_FILE, "math")
 NAMED = {
     "arithmetic": Source(OWN_FILE, "integer"),
-    "math500": Source(MATH500, "math", (HubDataset("HuggingFaceH4/MATH-500"),)),
+    "math500": Source(MATH500, "math", (HubDataset("HuggingFaceH4/MATH-500"),), 500),
     "olympiadbench": Source(
-        OLYMPIADBENCH, "math", (HubDataset("Hothan/OlympiadBench", "OE_TO_maths_en_COMP", "train"),)
+        OLYMPIADBENCH, "math", (HubDataset("Hothan/OlympiadBench", "OE_TO_maths_en_COMP", "train"),), 674, leeway=1
     ),
     "aime": Source(
         HASHED_IDS,
         "math",
         (HubDataset("HuggingFaceH4/aime_2024", split="train"), HubDataset("yentinglin/aime_2025", split="train")),
+        60,
     ),
-    "gpqa": Source(GPQA, "choice", (HubDataset("Idavidrein/gpqa", "gpqa_diamond", "train"),)),
+    "gpqa": Source(GPQA, "choice", (HubDataset("Idavidrein/gpqa", "gpqa_diamond", "train"),), 198),
     "livecodebench": Source(
-        LIVECODEBENCH, "code", (HubDataset("livecodebench/code_generation_lite", files=_RELEASE_6),)
+        LIVECODEBENCH,
+        "code",
+        (HubDataset("livecodebench/code_generation_lite", files=_RELEASE_6),),
+        1055,
+        len(UNGRADABLE),
     ),
-    SATURATION_CHECK: Source(HASHED_IDS, "math", (HubDataset("openai/gsm8k", "main"),)),
+    SATURATION_CHECK: Source(HASHED_IDS, "math", (HubDataset("openai/gsm8k", "main"),), 1319),
 }
 _ALIASES = {"gpqadiamond": "gpqa", "aime2425": "aime", "aime20242025": "aime"}
 
@@ -50,3 +58,8 @@ def benchmark_name(typed: str) -> str | None:
     """The name that `typed` stands for, whatever its case and punctuation: MATH-500 is math500."""
     plain = re.sub(r"[-_+ ]", "", typed.lower())
     return plain if plain in NAMED else _ALIASES.get(plain)
+
+
+def is_gsm8k(problems: Sequence[Problem]) -> bool:
+    """Whether these are GSM8K's, under whatever name. Not all of its solutions have calculator notes."""
+    return 2 * sum(problem.gsm8k_style for problem in problems) > len(problems)

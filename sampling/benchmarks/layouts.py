@@ -1,75 +1,78 @@
 """Rows of question-and-answer benchmarks, in the columns that their publishers use."""
 
-import ast
-import json
-from contextlib import suppress
-from string import ascii_uppercase
+import re
 from typing import Any
 
+from sampling.benchmarks.cells import passage, required_text, text_of, unpacked
+from sampling.benchmarks.options import LETTERS, OPTION_COLUMNS, options_of, right_letter, with_options
 from sampling.benchmarks.protocol import Layout, Problem, Row, text_hash
 from sampling.seeds import derive_seed
 
+OTHER_ANSWERS = ("gold", "final_answer")
 _QUESTION = {"question": ("question", "problem", "prompt")}
-_ANSWER = {"answer": ("answer", "gold", "final_answer")}
-_ID = {"id": ("id", "unique_id", "question_id")}
+_ANSWER = {"answer": ("answer", *OTHER_ANSWERS)}
+_OWN_OPTIONAL = {
+    "id": ("id", "unique_id", "question_id"),
+    "context": ("context", "passage"),
+    "choices": ("choices", "options"),
+    **OPTION_COLUMNS,
+}
 _WRONG_OPTIONS = ("Incorrect Answer 1", "Incorrect Answer 2", "Incorrect Answer 3")
+_CALCULATOR_NOTE = re.compile(r"<<[^<>=]{1,200}=[^<>]{1,50}>>")
 
 
-def text_of(value: Any) -> str:
-    """A cell as text. A spreadsheet or a data frame turns the answer 17 into 17.0, and an empty cell into NaN."""
-    if value is None or value != value:
-        return ""
-    if isinstance(value, dict):
-        return json.dumps(value)
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).replace("\r\n", "\n").strip()
+def _gold(value: Any, *, several: bool) -> str:
+    value = unpacked(value, "['", '["')
+    answers = [text_of(answer) for answer in (value if isinstance(value, list) else [value])]
+    if not several and len(answers := list(dict.fromkeys(answers))) > 1:
+        raise ValueError(
+            f"answer is a list of {len(answers)}, which may all be required or be spellings of one. "
+            'Write one text: "3, 4" for two answers, "[3, 4]" for an interval'
+        )
+    gold = ", ".join(answers)
+    # GSM8K's follows its worked solution, whereas a program's tests may draw with that mark.
+    return gold if gold.startswith("{") else gold.rpartition("####")[2].strip()
 
 
-def required_text(row: Row, name: str) -> str:
-    if not (text := text_of(row[name])):
-        raise ValueError(f"{name} is empty. Fill it in or remove the row")
-    return text
-
-
-def _texts(value: Any) -> list[str]:
-    """A list, a list of texts that was saved in a CSV cell, or one value."""
-    if isinstance(value, str) and value.lstrip().startswith(("['", '["')) and len(value) < 100_000:
-        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
-            value = ast.literal_eval(value.strip())
-    return [text_of(item) for item in (value if isinstance(value, list) else [value])]
-
-
-def _with_options(question: str, options: list[str]) -> str:
-    if not 2 <= len(options) <= 10:
-        raise ValueError(f"choices must list 2 to 10 options, not {len(options)}")
-    return f"{question}\n\n" + "\n".join(
-        f"{letter}) {text}" for letter, text in zip(ascii_uppercase, options, strict=False)
+def _plain(row: Row, *, several: bool = False) -> Problem:
+    several = several or _has_several_answers(row)
+    if not (question := passage(row, "question")):
+        raise ValueError("question is empty. Fill it in or remove the row")
+    if not (gold := _gold(row["answer"], several=several)):
+        raise ValueError("answer is empty. Fill it in or remove the row")
+    for name in OTHER_ANSWERS:
+        if (other := _gold(row.get(name), several=several)) and other.strip("$ ") != gold.strip("$ "):
+            raise ValueError(
+                f"{name} and another column give different answers. Name the right column: "
+                f"--column answer={name}, or `columns: {{answer: {name}}}` in a plan"
+            )
+    if (context := passage(row, "context")) not in question:
+        question = f"{context}\n\n{question}"
+    if options := options_of(row):
+        question, gold = with_options(question, options), right_letter(gold, options)
+    solution, mark, _ = text_of(row["answer"]).rpartition("####")
+    return Problem(
+        text_of(row.get("id")) or text_hash(question),
+        question,
+        gold,
+        text_of(row.get("public_tests")),
+        gsm8k_style=bool(mark and _CALCULATOR_NOTE.search(solution)),
     )
 
 
-def _plain(row: Row) -> Problem:
-    question = required_text(row, "question")
-    gold = ", ".join(_texts(row["answer"])).rpartition("####")[2].strip()  # GSM8K's follows its worked solution
-    if not gold:
-        raise ValueError("answer is empty. Fill it in or remove the row")
-    if text_of(row.get("choices")):
-        options = _texts(row["choices"])
-        question, letters = _with_options(question, options), ascii_uppercase[: len(options)]
-        if gold.upper() not in list(letters):
-            if gold not in options or gold.isdecimal():  # a number could be a position, from 0 or from 1
-                raise ValueError(f"answer must be the letter of the right choice, A to {letters[-1]}")
-            gold = letters[options.index(gold)]
-    return Problem(text_of(row.get("id")) or text_hash(question), question, gold, text_of(row.get("public_tests")))
+def _has_several_answers(row: Row) -> bool:
+    return text_of(row.get("is_multiple_answer")).lower() in ("true", "1")
 
 
 def _olympiad(row: Row) -> Problem:
-    problem = _plain(row)
-    parts = [text_of(row.get("context")), problem.question]
-    if text_of(row.get("is_multiple_answer")).lower() in ("true", "1"):
+    problem = _plain(row, several=True)
+    parts = [problem.question]
+    if _has_several_answers(row):
         parts.append("There are several answers. Give them together, separated by commas.")
     if unit := text_of(row.get("unit")):
         parts.append(f"The unit of the answer is {unit}. Leave it out of the final answer.")
     tolerance = f"\\tolerance{{{error}}}" if (error := text_of(row.get("error"))) else ""
-    return Problem(problem.id, "\n".join(filter(None, parts)), problem.gold + tolerance)
+    return Problem(problem.id, "\n".join(parts), problem.gold + tolerance)
 
 
 def _gpqa(row: Row) -> Problem:
@@ -77,15 +80,17 @@ def _gpqa(row: Row) -> Problem:
     question = required_text(row, "Question")
     options = [required_text(row, name) for name in ("Correct Answer", *_WRONG_OPTIONS)]
     order = sorted(range(len(options)), key=lambda index: derive_seed("options", text_hash(question), index))
-    shuffled = _with_options(question, [options[index] for index in order])
-    return Problem(text_hash(question), shuffled, ascii_uppercase[order.index(0)])
+    shuffled = with_options(question, [options[index] for index in order])
+    return Problem(text_hash(question), shuffled, LETTERS[order.index(0)])
 
 
 def named(*headings: str) -> dict[str, tuple[str, ...]]:
     return {heading: (heading,) for heading in headings}
 
 
-OWN_FILE = Layout(_QUESTION | _ANSWER, _ID | named("choices", "public_tests"), _plain)
+OWN_FILE = Layout(
+    _QUESTION | _ANSWER, _OWN_OPTIONAL | named("public_tests", "is_multiple_answer", *OTHER_ANSWERS), _plain
+)
 MATH500 = Layout(_QUESTION | _ANSWER, {"id": ("unique_id",)}, _plain)
 HASHED_IDS = Layout(_QUESTION | _ANSWER, {}, _plain)  # GSM8K has no ids, and those of the AIME copies collide
 OLYMPIADBENCH = Layout(

@@ -8,7 +8,8 @@ import zlib
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from sampling.benchmarks.layouts import named, required_text, text_of
+from sampling.benchmarks.cells import required_text, text_of
+from sampling.benchmarks.layouts import named
 from sampling.benchmarks.protocol import Layout, Problem, Row
 
 MOST_TEST_BYTES = 1 << 30

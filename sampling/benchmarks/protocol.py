@@ -1,6 +1,7 @@
 """A problem, and how a benchmark's rows become problems."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,10 +10,15 @@ from typing import Any, TypeAlias
 Row: TypeAlias = Mapping[str, Any]
 Columns: TypeAlias = Mapping[str, tuple[str, ...]]  # a field, and the headings that it goes by, best first
 
+_SCRIPT_MARKS = {"<super>": "^", "<sub>": "_"}
+_IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
+
 
 def text_hash(question: str) -> str:
-    """The same for questions that differ only in case, spacing or Unicode form."""
-    normal = "".join(unicodedata.normalize("NFKC", question).casefold().split())
+    """The same for questions that differ only in case, spacing or Unicode form. 2³, 2 3 and 23 stay apart."""
+    if not question.isascii():
+        question = "".join(_SCRIPT_MARKS.get(unicodedata.decomposition(c).partition(" ")[0], "") + c for c in question)
+    normal = _IDLE_SPACE.sub("", " ".join(unicodedata.normalize("NFKC", question).casefold().split()))
     return hashlib.sha256(normal.encode()).hexdigest()[:16]
 
 
@@ -22,6 +28,7 @@ class Problem:
     question: str
     gold: str
     public: str = ""  # for code: the tests that the question shows, which guidance may run
+    gsm8k_style: bool = False  # its answer came after `####`, below a solution with `<<2*3=6>>` notes
 
     @property
     def text_hash(self) -> str:

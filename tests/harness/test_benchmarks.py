@@ -10,10 +10,12 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from harness.benchmarks import hub_commits, load_problems
+from harness.benchmarks import copy_warnings, hub_commits, load_problems
 from harness.errors import UsageError
 from harness.plan.subjects import Benchmark
+from sampling.benchmarks.catalogue import is_gsm8k
 from sampling.benchmarks.livecodebench import unpack_tests
+from sampling.benchmarks.protocol import text_hash
 from sampling.errors import SetupError
 from tests.shared_data import shared_file
 from tests.studies import SMALL, Folder
@@ -41,6 +43,8 @@ def local(name, *files):
 def test_local_copies_of_the_math_benchmarks(name, files, count, first_gold):
     problems = local(name, *files)
     assert (len({problem.id for problem in problems}), problems[0].gold) == (count, first_gold)
+    assert copy_warnings(Benchmark(source=name, path=files), problems) == []
+    assert is_gsm8k(load(source=str(shared_file(f"benchmarks/{files[0]}")))) is (name == "GSM8K")
 
 
 def test_livecodebench_rows():
@@ -117,12 +121,139 @@ def test_a_users_own_file_with_a_column_mapping(tmp_path, suffix):
         ("question,answer\na,1\nA,2", "line 3: an earlier row has the same question"),
         ("id,question,answer\n1,a,1\n1,b,2", "line 3: an earlier problem has the id"),
         ("question,choices,answer\na,\"['x', 'y']\",1", "line 2: answer must be the letter"),
+        ("question,A,B,C,answer\na,x,,z,A", "line 2: option 2 is empty"),
+        ("question,answer,final_answer\na,1,1\nb,Add them to get 2.,2", "line 3: .* --column answer=final_answer"),
+        ("question,answer\na,\"['1/2', '0.5']\"", "line 2: answer is a list of 2"),
+        *((f"question,answer\na,1\nb,{cell}", "line 3: .* no answer") for cell in ("#DIV/0!", "#NAME?", "N/A", "nan")),
+        *((f"question,answer\na,{cell}", "line 2: .* column as text") for cell in ("2-Jan", "1.23457E+11")),
+        ("question;answer\na;7\nb;1,250", "line 3: answer '1,250' may be thousands or a decimal"),
+        ("question;answer\na;1.250", "line 2: answer '1.250' may be thousands or a decimal"),
+        ("question;answer\na;0.5\nb;3,5", "line 3: answer '3,5' may be one number or a list"),
+        ("question;answer\na;(1,2)\nb;3,5", "line 3: answer '3,5' may be one number or a list"),
+        ("question\tanswer\na\t3,5", "line 2: answer '3,5' may be one number or a list"),
     ],
 )
 def test_a_faulty_row_is_named(tmp_path, content, message):
     (tmp_path / "t.csv").write_text(content)
     with pytest.raises(UsageError, match=message):
         load(source=str(tmp_path / "t.csv"))
+
+
+def of_rows(folder, *rows, suffix="jsonl", **fields):
+    path = folder / f"t.{suffix}"
+    path.write_text("\n".join(map(json.dumps, rows)) if suffix == "jsonl" else pd.DataFrame(rows).to_csv())
+    return load(source=str(path), **fields)
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"A": "iron", "B": "neon", "C": None, "answer": "B"},
+        {"Option 1": "iron", "Option 2": "neon", "answer": "(b)"},
+        {"choice_a": "iron", "choice_b": "neon", "answer": "neon"},
+        {"options": ["iron", "neon"], "answer": "B"},
+        {"options": ["A)iron", "B)neon"], "answer": "B"},
+        {"options": {"B": "neon", "A": "iron"}, "answer": "B"},
+        {"choices": {"text": ["iron", "neon"], "label": ["A", "B"]}, "answer": "B"},
+        {"question": "A gas?\n\nA) iron\nB) neon", "answer": "B"},
+    ],
+)
+def test_the_model_sees_the_options(tmp_path, row, suffix):
+    [problem] = of_rows(tmp_path, {"question": "A gas?"} | row, suffix=suffix, checker="choice")
+    assert (problem.question, problem.gold) == ("A gas?\n\nA) iron\nB) neon", "B")
+
+
+def test_columns_a_and_b_need_not_be_options(tmp_path):
+    [problem] = of_rows(tmp_path, {"question": "2+3?", "a": 2, "b": 3, "answer": 5})
+    assert (problem.question, problem.gold) == ("2+3?", "5")
+    assert of_rows(tmp_path, {"Q": "2+3?", "A": 5}, columns={"question": "Q", "answer": "A"}) == [problem]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"context": "Ann has 3.", "question": "How many?"},
+        {"context": "Ann has 3.", "question": "Ann has 3.\n\nHow many?"},
+        {"prompt": [{"role": "system", "content": "Ann has 3."}, {"role": "user", "content": "How many?"}]},
+        {"prompt": [{"role": "user", "content": [{"type": "text", "text": "Ann has 3.\n\nHow many?"}]}]},
+    ],
+)
+def test_a_context_and_a_chat_reach_the_model_as_text(tmp_path, row, suffix):
+    assert of_rows(tmp_path, row | {"answer": 3}, suffix=suffix)[0].question == "Ann has 3.\n\nHow many?"
+
+
+@pytest.mark.parametrize(
+    ("row", "checker", "message"),
+    [
+        ({"answer": "B", "alternatives": ["iron", "neon"]}, "choice", "shows no options"),
+        ({"question": "A) iron B) neon", "answer": "D"}, "choice", "not the right one"),
+        ({"answer": [3, 4]}, "math", "a list of 2"),
+        ({"answer": {"value": 3}}, "math", "a JSON object"),
+        ({"answer": 1e23}, "math", "rounded"),
+        ({"question": [{"role": "assistant", "content": "3"}], "answer": 3}, "math", "system and user turns"),
+    ],
+)
+def test_a_faulty_json_row_is_named(tmp_path, row, checker, message):
+    with pytest.raises(UsageError, match=f"line 1: .*{message}"):
+        of_rows(tmp_path, {"question": "A gas?"} | row, checker=checker)
+
+
+@pytest.mark.parametrize(
+    ("row", "fields", "gold"),
+    [
+        ({"answer": [3]}, {}, "3"),
+        ({"answer": "[3,4]"}, {}, "[3,4]"),
+        ({"answer": [3, 4], "is_multiple_answer": True}, {}, "3, 4"),
+        ({"answer": "Add. #### 2", "final_answer": 2}, {}, "2"),
+        ({"answer": "Add.", "final_answer": 2}, {"columns": {"answer": "final_answer"}}, "2"),
+        ({"answer": 2, "final_answer": "N/A"}, {"columns": {"answer": "answer"}}, "2"),
+        ({"answer": {"tests": [{"output": "####"}]}}, {"checker": "code"}, '{"tests": [{"output": "####"}]}'),
+    ],
+)
+def test_which_gold_is_read(tmp_path, row, fields, gold):
+    assert of_rows(tmp_path, {"question": "Q?"} | row, **fields)[0].gold == gold
+
+
+@pytest.mark.parametrize(
+    ("separator", "written", "read"),
+    [
+        (";", "3,5 1,250 1.250 -1.234,5 12,5% 7", "3.5 1.250 1250 -1234.5 12.5% 7"),
+        (";", "0.5 1,250 1.250 1'250", "0.5 1,250 1.250 1250"),
+        (";", "0.5 (1,2) 3,5", "0.5 (1,2) 3,5"),
+        ("\t", "1,250 1.250", "1,250 1.250"),
+    ],
+)
+def test_a_file_has_one_decimal_mark(tmp_path, separator, written, read):
+    rows = [("question", "answer"), *((f"Q{n}", gold) for n, gold in enumerate(written.split()))]
+    (tmp_path / "t.csv").write_text("\n".join(map(separator.join, rows)))
+    assert [problem.gold for problem in load(source=str(tmp_path / "t.csv"))] == read.split()
+
+
+def test_float32_golds_are_read_as_they_were_written(tmp_path):
+    def golds(*values):
+        frame = pd.DataFrame({"question": ["a", "b"], "answer": pd.Series(values, dtype="float32")})
+        frame.to_parquet(tmp_path / "t.parquet")
+        return [problem.gold for problem in load(source=str(tmp_path / "t.parquet"))]
+
+    assert golds(0.1, 17) == ["0.1", "17"]
+    with pytest.raises(UsageError, match="row 2: answer has lost digits"):
+        golds(0.1, 123456789)
+
+
+def test_gsm8k_is_known_by_its_solutions(tmp_path):
+    def rows(*answers):
+        return of_rows(tmp_path, *({"question": f"Q{n}", "answer": answer} for n, answer in enumerate(answers)))
+
+    noted = "She has 2*3=<<2*3=6>>6 eggs.\n#### 6"
+    assert is_gsm8k(rows(noted, noted, "Six.\n#### 6"))
+    assert not is_gsm8k(rows(noted, "Six.\n#### 6", "6"))
+
+
+def test_which_questions_are_the_same():
+    assert len(set(map(text_hash, ["Is 2³ odd?", "Is 23 odd?", "Is 2₃ odd?", "Is 2 3 odd?"]))) == 4
+    assert text_hash("De\ufb01ne  caf\u00e9\u00a0\uff12 + 1") == text_hash("define cafe\u0301 2+1")
 
 
 def test_a_named_benchmark_is_read_at_its_pinned_commits(monkeypatch):

@@ -149,3 +149,9 @@ def test_code_is_refused_without_bubblewrap_unless_the_user_opts_out(tmp_path):
     )
     assert (refused.returncode, "install bubblewrap" in refused.stderr) == (2, True)
     assert "1 of 1 correct" in allowed.stdout
+
+
+def test_golds_as_a_spreadsheet_saves_them(run):
+    saved = "id;checker;gold;response\n1;math;2,75;\\boxed{2.75}\n2;math;1.250;\\boxed{1250}\n3;choice;A;A\n"
+    assert run("grade", saved)["correct"] == 3
+    assert "line 2: gold is '#DIV/0!'" in run("grade", saved.replace("2,75", "#DIV/0!"), code=2)["error"]
