@@ -39,7 +39,7 @@ def checkup(
     tensor_parallel: int = 1,
     checker: str | None = None,
     columns: Mapping[str, str] | None = None,
-    path: Sequence[str | os.PathLike[str]] = (),
+    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     out: str | os.PathLike[str] = "checkups",
     concurrency: int = 64,
     unsafe_no_sandbox: bool = False,
@@ -51,11 +51,12 @@ def checkup(
     """
     if problems < 2:
         raise UsageError(f"problems: give at least 2, not {problems}.")
+    files = [path] if isinstance(path, str | os.PathLike) else path
     of_model = {"source": os.fspath(model), "revision": revision, "prompt": prompt, "system": system}
     of_benchmark = {"source": os.fspath(benchmark), "checker": checker, "columns": columns}
     request = Request(
         of_model | {"tensor_parallel": tensor_parallel},
-        _given({**of_benchmark, "path": [os.fspath(file) for file in path]}),
+        _given({**of_benchmark, "path": [os.fspath(file) for file in files]}),
         _given({"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens}),
         problems,
         seed,
@@ -66,7 +67,8 @@ def checkup(
             measured = measure(request, Path(out), options, progress)
     except (SetupError, EngineError) as error:
         raise (UsageError if isinstance(error, SetupError) else HarnessError)(str(error)) from error
-    result = summarise(measured, str(Path(out, f"{measured.lock.name}.png")))
+    size = min(problems, measured.available)
+    result = summarise(measured, str(Path(out, f"{measured.lock.name}--{size}-problems.png")))
     write_atomically(Path(result.figure), draw(result))
     write_atomically(Path(result.figure).with_suffix(".json"), json_text(result.to_dict()).encode())
     return result

@@ -6,7 +6,7 @@ import warnings
 from matplotlib.figure import Figure
 
 from harness.checkups.result import Checkup
-from harness.text import printable
+from harness.text import plural, printable
 
 _LINE, _DECIDING, _THRESHOLD = "#0072B2", "#D55E00", "#555555"  # from Okabe and Ito's colour-blind-safe set
 
@@ -30,7 +30,13 @@ def draw(result: Checkup) -> bytes:
     axes.set(xlim=(0, 1.1 * result.profile[-1]["depth"]), ylim=(lowest - 0.04, 1.04))
     axes.set(xlabel="depth (tokens)", ylabel="V: share of outcome variance already settled")
     title = f"{'SIMULATED ' * result.simulated}{result.recommendation}: {result.model} on {result.benchmark}"
-    axes.set_title(printable(title), parse_math=False, loc="left", fontsize=11, wrap=True)
+    axes.set_title(
+        f"{printable(title)}\n{plural(result.problems, 'problem')}; exploratory",
+        parse_math=False,
+        loc="left",
+        fontsize=11,
+        wrap=True,
+    )
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     buffer = io.BytesIO()

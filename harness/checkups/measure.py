@@ -1,17 +1,17 @@
 """Sampling a checkup with the machinery of a study, under a plan that is never locked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from harness.benchmarks import hub_commits, load_problems
+from harness.benchmarks import copy_warnings, hub_commits, load_problems
 from harness.collector import Collector, Inputs, Progress
 from harness.errors import UsageError
 from harness.evidence import Evidence
-from harness.files import canonical_digest
+from harness.files import canonical_digest, content_digest
 from harness.plan.code import code_digests
 from harness.plan.lock import Lock, ModelPin, Pins
 from harness.plan.pinning import pin_benchmark, pin_model
@@ -23,9 +23,11 @@ from harness.runner import only_run
 from harness.store import Store
 from harness.study import Study
 from harness.tabulate import tabulate
+from harness.text import note
 from harness.units import planned_units, slug
 from harness.user_tables import has_columns
 from sampling.benchmarks.catalogue import NAMED, benchmark_name
+from sampling.benchmarks.protocol import Problem
 
 DECIDING_DEPTH = "25%"
 _DEPTHS = ["10%", DECIDING_DEPTH, "50%", "75%"]
@@ -48,6 +50,7 @@ class Measurement:
     lock: Lock
     evidence: Evidence
     available: int  # problems in the benchmark
+    warnings: list[str]
 
 
 def measure(request: Request, folder: Path, options: RunOptions, progress: Progress) -> Measurement:
@@ -56,6 +59,8 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     plan = _plan(request, simulated)
     commits = hub_commits(plan.benchmarks[0])
     problems = load_problems(here, plan.benchmarks[0], commits)
+    for warning in (warnings := copy_warnings(plan.benchmarks[0], problems)):
+        note(f"warning: {warning}")
     model_pin = ModelPin() if simulated else pin_model(here, plan.models[0])
     sampling = _usual_sampling(plan, model_pin) | dict(request.sampling)
     size = min(request.problems, len(problems))
@@ -65,7 +70,7 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     pins = Pins(models={model.name: model_pin}, benchmarks={benchmark.name: pinned}, code=code_digests())
 
     unsized = plan.model_dump(mode="json", exclude={"problems": True, "benchmarks": {0: {"problems"}}})
-    digest = canonical_digest([unsized, model_pin.model_dump(), sorted([p.text_hash, p.gold[:200]] for p in problems)])
+    digest = canonical_digest([unsized, model_pin.model_dump(), _contents(problems)])
     lock = Lock(f"{slug(model.name)}--{slug(benchmark.name)}--{digest[:8]}", digest, plan, pins)
     study, units = Study(folder.absolute()), planned_units(lock)
     store = Store(study, lock, {})
@@ -75,7 +80,15 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
         role: tabulate(store, [unit for unit in units if unit.role == role]) for role in ("reference", "predictor")
     }
     outcomes, listings = ({role: pair[side].to_pandas() for role, pair in tables.items()} for side in (0, 1))
-    return Measurement(lock, Evidence(outcomes, listings), len(problems))
+    return Measurement(lock, Evidence(outcomes, listings), len(problems), warnings)
+
+
+def _contents(problems: Sequence[Problem]) -> list[list[str]]:
+    """Hashed one text at a time, since a benchmark's tests can fill gigabytes."""
+    return sorted(
+        [content_digest(text.encode(errors="surrogatepass")) for text in (p.id, p.question, p.gold, p.public)]
+        for p in problems
+    )
 
 
 def _plan(request: Request, simulated: bool) -> Plan:

@@ -33,7 +33,7 @@ class Checkup:
     deciding_depth: int  # in tokens
     threshold: float
     profile: list[dict[str, Any]]  # `depth` in tokens, `v_ci` at 90%
-    bound: float | None
+    bound: float | None  # None if NOT_TESTABLE
     pass_at_n: dict[str, Any]
     more_problems: int | None
     problems: int
@@ -61,7 +61,9 @@ def summarise(measured: Measurement, figure: str) -> Checkup:
     if units["ungraded"].sum() > plan.max_checker_failures * units["chains"].sum():
         advice, reasons = Advice("NOT_TESTABLE", None), ["The checker failed on too many responses to trust the rest."]
     else:
-        reasons = [_meaning(advice, found), *_difficulty(found, units), *_next_step(advice, found, measured.available)]
+        reasons = [_meaning(advice, found), *_difficulty(found, graded(tree[tree["depth"] == DECIDING_DEPTH]))]
+        reasons += _next_step(advice, found, measured.available)
+    spread = None if advice.recommendation == "NOT_TESTABLE" else found.sigma2
     return Checkup(
         recommendation=advice.recommendation,
         reasons=reasons,
@@ -70,13 +72,13 @@ def summarise(measured: Measurement, figure: str) -> Checkup:
         deciding_depth=deciding["offset"],
         threshold=THRESHOLD,
         profile=[_by_tokens(row) for row in rows],
-        bound=None if found.sigma2 is None else bound_constant(plan.predictor.roots) * sqrt(max(found.sigma2, 0)),
+        bound=None if spread is None else bound_constant(plan.predictor.roots) * sqrt(max(spread, 0)),
         pass_at_n=_verifier_headroom(measured),
         more_problems=advice.more_problems,
         problems=found.problems,
         tokens=int(units["tokens"].sum()),
         sampling=plan.models[0].sampling.model_dump(),
-        disclosures=[SIMULATED_NOTICE] * plan.simulated + data_disclosures(lock, units),
+        disclosures=[SIMULATED_NOTICE] * plan.simulated + measured.warnings + data_disclosures(lock, units),
         figure=figure,
         simulated=plan.simulated,
     )
@@ -89,10 +91,10 @@ def _by_tokens(row: dict[str, Any]) -> dict[str, Any]:
 
 def _meaning(advice: Advice, found: Resolution) -> str:
     if advice.recommendation == "NOT_TESTABLE" or found.v_ci is None:
-        return (
-            f"Only {found.informative} of {found.problems} problems had both right and wrong solutions, and "
-            f"{ENOUGH_INFORMATIVE} are needed to measure anything."
-        )
+        needed = f"It takes {ENOUGH_INFORMATIVE} problems with both right and wrong solutions to measure V"
+        if found.problems < ENOUGH_INFORMATIVE:
+            return f"{needed}, and this checkup has only {plural(found.problems, 'problem')} in all."
+        return f"{needed}, and {found.informative or 'none'} of these {found.problems} had both."
     low, high = (number(end, 2) for end in found.v_ci)
     interval = f"V is {number(found.v, 2)} a quarter of the way in, and its 90% interval ({low} to {high})"
     return {
@@ -104,14 +106,18 @@ def _meaning(advice: Advice, found: Resolution) -> str:
     }[advice.recommendation]
 
 
-def _difficulty(found: Resolution, units: pd.DataFrame) -> list[str]:
-    truncated, unparsed = (units[column].sum() / units["chains"].sum() for column in ("truncated", "unparsed"))
+def _difficulty(found: Resolution, chains: pd.DataFrame) -> list[str]:
+    """Only a chain that reached an answer says how hard its problem is."""
+    answered = chains[chains["answered"] & ~chains["truncated"]]
+    truncated, unparsed = chains["truncated"].mean(), (~chains["answered"] & ~chains["truncated"]).mean()
     remarks = []
-    if found.p is not None and not _HARD <= found.p <= _EASY:
-        fault, other = ("easy", "harder") if found.p > _EASY else ("hard", "easier")
+    if found.p is not None and found.p > _EASY:
         remarks.append(
-            f"The benchmark is too {fault} for this model: {found.p:.0%} of its solutions are right. "
-            f"Try {other} problems."
+            f"The benchmark is too easy for this model: {found.p:.0%} of its solutions are right. Try harder problems."
+        )
+    elif 2 * len(answered) >= len(chains) and (right := answered["correct"].mean()) < _HARD:
+        remarks.append(
+            f"The benchmark is too hard for this model: {right:.0%} of its answers are right. Try easier problems."
         )
     if truncated > _OFTEN:
         remarks.append(f"{truncated:.0%} of chains ran out of tokens and count as wrong. Raise --max-tokens.")

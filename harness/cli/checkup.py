@@ -32,7 +32,10 @@ def checkup(
         Literal["math", "choice", "code", "integer"] | None, typer.Option(help="For your own file. Default: math.")
     ] = None,
     column: Annotated[
-        list[str] | None, typer.Option(metavar="FIELD=HEADING", help="Where your file has its question, answer or id.")
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=HEADING", help="Your heading for question, answer, id, context, choices or public_tests."
+        ),
     ] = None,
     path: Annotated[list[Path] | None, typer.Option(help="A local copy of a named benchmark; repeatable.")] = None,
     out: Annotated[Path, typer.Option(help="Where rollouts, the result and the figure are kept.")] = Path("checkups"),
@@ -43,7 +46,7 @@ def checkup(
     """Say whether step-level guidance has room to help a model on a benchmark. Needs no plan, and resumes."""
     with expected_failures(as_json, collects=True):
         from harness import api
-        from harness.report.terminal import Terminal
+        from harness.checkups.screen import show
 
         if unpaired := [pair for pair in column or () if "=" not in pair]:
             raise UsageError(f"--column {unpaired[0]}: write FIELD=HEADING, such as question=Prompt.")
@@ -72,4 +75,4 @@ def checkup(
         if as_json:
             print_json(result.to_dict())
         else:
-            Terminal().checkup(result)
+            show(result)

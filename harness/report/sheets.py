@@ -60,19 +60,6 @@ def profile_in_full(profile: Rows, title: str) -> Sheet:
     return Sheet(title, header, rows)
 
 
-def checkup_profile(profile: Rows) -> Sheet:
-    rows = [
-        [
-            f"{row['depth']} tokens ({row['share']})",
-            with_interval(row["v"], row["v_ci"]),
-            number(row["p"], 2),
-            "decides" * (row["share"] == "25%"),
-        ]
-        for row in profile
-    ]
-    return Sheet("V: the share of outcome variance already settled", ["depth", "V [90%]", "pass rate", ""], rows, 1)
-
-
 def gains(rows: Rows) -> Sheet:
     header = ["model", "benchmark", "method", "accuracy", "majority", "gain [95%]", "tokens", "equal to chains"]
     return Sheet(

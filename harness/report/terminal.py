@@ -22,7 +22,6 @@ from harness.units import planned_units
 
 if TYPE_CHECKING:
     from harness.audit import Audit
-    from harness.checkups.result import Checkup
 
 _STYLES = {"PASS": "bold green", "FAIL": "bold red"}
 _TALLY = {"PASS": "passed", "FAIL": "failed", "INCONCLUSIVE": "inconclusive", "NOT_TESTABLE": "not testable"}
@@ -98,28 +97,6 @@ class Terminal:
         tally = Counter(verdict["verdict"] for verdict in verdicts)
         style = _STYLES["FAIL"] if tally["FAIL"] else _STYLES["PASS"] if set(tally) == {"PASS"} else "bold yellow"
         self.rule(", ".join(f"{count} {_TALLY[word]}" for word, count in tally.items()) + f" in {seconds:.1f}s", style)
-
-    def checkup(self, result: "Checkup") -> None:
-        style = {"GO": "bold green", "NO_GO": "bold red"}.get(result.recommendation, "bold yellow")
-        self.rule(f"{result.recommendation}: {result.model} on {result.benchmark}", style)
-        for line in result.reasons:
-            self.paragraph(line)
-        self.line()
-        self.sheet(sheets.checkup_profile(result.profile))
-        if result.bound is not None:
-            self.paragraph(
-                f"Keeping the best of 4 prefixes at {result.deciding_depth} tokens can add at most "
-                f"{100 * result.bound:.1f} points to the pass rate, even with a perfect scorer."
-            )
-        if (final := result.pass_at_n)["headroom"] is not None:
-            self.paragraph(
-                f"Apart from that, a perfect check of finished answers would add {100 * final['headroom']:.1f} points: "
-                f"pass@{final['n']} is {final['pass_at_n']:.1%} and "
-                f"{final['baseline']} {final['baseline_accuracy']:.1%}."
-            )
-        for line in result.disclosures:
-            self.paragraph(line, "yellow")
-        self.line(f"{result.tokens:,} tokens on {result.problems} problems; exploratory. Figure: {result.figure}")
 
     def audit(self, audit: "Audit", beyond: Sequence[str]) -> None:
         for finding in audit.findings:

@@ -60,12 +60,48 @@ def test_the_command_its_screen_and_the_python_call_agree(tmp_path):
 
 def test_more_problems_add_to_what_was_sampled(tmp_path):
     here = Folder(tmp_path)
-    here(*SIMULATED)
+    smaller = here.json(*SIMULATED)
     before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("checkups/runs/*/rollouts/*/*/*")}
     assert here.json(*SIMULATED, "--problems", 40)["problems"] == 40
     after = {path: path.stat().st_mtime_ns for path in tmp_path.glob("checkups/runs/*/rollouts/*/*/*")}
     assert before.items() < after.items()
     assert len(after) == len(before) + 2
+    assert here.json(*SIMULATED) == smaller
+    assert sorted(json.loads(saved)["problems"] for saved in here.files("checkups/*.json").values()) == [30, 40]
+    assert len(set(here.files("checkups/*.png").values())) == 2
+
+
+def test_too_few_problems_give_no_bound(tmp_path):
+    screen = Folder(tmp_path)(*SIMULATED, "--problems", 5).stdout
+    assert "this checkup has only 5 problems in all" in screen
+    assert "Keeping the best" not in screen
+
+
+def test_running_out_of_tokens_is_not_called_difficulty(tmp_path):
+    result = Folder(tmp_path).json(*SIMULATED, "--max-tokens", 8)
+    assert (result["recommendation"], result["bound"]) == ("NOT_TESTABLE", None)
+    assert result["reasons"][1:] == ["100% of chains ran out of tokens and count as wrong. Raise --max-tokens."]
+
+
+def test_one_path_is_a_file_and_a_short_copy_is_warned_of(tmp_path, capsys):
+    (tmp_path / "a.csv").write_text("problem,answer\n" + "".join(f"Q{n},{n}\n" for n in range(30)))
+    result = harness.checkup("sim", "aime", engine="simulated", path=str(tmp_path / "a.csv"), problems=2, out=tmp_path)
+    warning = "has 30 problems, but the published benchmark has 60"
+    assert warning in capsys.readouterr().err
+    assert warning in result.disclosures[1]
+
+
+def test_any_change_to_the_tests_starts_a_new_checkup(tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(INSTRUCT)
+
+    def figure(url, hidden, public):
+        gold, shown = ({"tests": [{"input": "x" * 300, "output": output}]} for output in (hidden, public))
+        rows = [{"question": question, "answer": gold, "public_tests": shown} for question in "ab"]
+        (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        return harness.checkup(INSTRUCT, tmp_path / "t.jsonl", checker="code", server=url, out=tmp_path).figure
+
+    with faulty_server(lambda body: (200, choice(body, [tokenizer.eos_token_id])), context=8192) as url:
+        assert len({figure(url, *outputs) for outputs in ("11", "21", "12", "11")}) == 3
 
 
 @pytest.mark.parametrize(("gold", "fault"), [("7", "too easy"), ("8", "too hard")])

@@ -1,0 +1,57 @@
+"""A checkup on one screen."""
+
+from harness.checkups.measure import DECIDING_DEPTH
+from harness.checkups.result import Checkup
+from harness.report.sheets import Sheet
+from harness.report.terminal import Terminal
+from harness.text import number, plural, with_interval
+
+_STYLES = {"GO": "bold green", "NO_GO": "bold red"}
+
+
+def show(result: Checkup) -> None:
+    terminal = Terminal()
+    style = _STYLES.get(result.recommendation, "bold yellow")
+    terminal.rule(f"{result.recommendation}: {result.model} on {result.benchmark}", style)
+    for line in result.reasons:
+        terminal.paragraph(line)
+    terminal.line()
+    terminal.sheet(_profile(result))
+    for line in _headroom(result):
+        terminal.paragraph(line)
+    for line in result.disclosures:
+        terminal.paragraph(line, "yellow")
+    terminal.line(f"{plural(result.tokens, 'token')} on {plural(result.problems, 'problem')}; exploratory.")
+    terminal.line(f"Figure: {result.figure}")
+
+
+def _profile(result: Checkup) -> Sheet:
+    rows = [
+        [
+            f"{plural(row['depth'], 'token')} ({row['share']})",
+            with_interval(row["v"], row["v_ci"]),
+            number(row["p"], 2),
+            "decides" * (row["share"] == DECIDING_DEPTH),
+        ]
+        for row in result.profile
+    ]
+    return Sheet("V: the share of outcome variance already settled", ["depth", "V [90%]", "pass rate", ""], rows, 1)
+
+
+def _headroom(result: Checkup) -> list[str]:
+    lines, final = [], result.pass_at_n
+    pruning = f"Keeping the best of {final['n']} prefixes at {plural(result.deciding_depth, 'token')}"
+    if result.bound:
+        lines.append(
+            f"{pruning} can add at most about {100 * result.bound:.1f} points to the pass rate, "
+            "even with a perfect scorer."
+        )
+    elif result.bound is not None:  # the estimated variance was not positive, which does not show that it is zero
+        lines.append(f"{pruning} has no room that this sample can detect.")
+    if final["headroom"] is not None:
+        lines.append(
+            f"{'Apart from that, a' if lines else 'A'} perfect check of finished answers would add "
+            f"{100 * final['headroom']:.1f} points: pass@{final['n']} is {final['pass_at_n']:.1%} and "
+            f"{final['baseline']} {final['baseline_accuracy']:.1%}."
+        )
+    return lines
