@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from sampling.checkers.exact import ExactChecker
-from sampling.checkers.response import final_answer
+from sampling.checkers.response import final_answer, with_plain_spaces
 
 _MARKUP = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:rm|bf|it)|mbox|left|right)\b|\\[()\[\] ,]|[*_`${}\"“”]")
 _OPINION = r"I(?: think| believe| guess| would say|'d say)(?: that)?"
@@ -95,7 +95,7 @@ def _read(text: str) -> str | None:
 
 class ChoiceChecker(ExactChecker):
     def answers(self, responses: Sequence[str]) -> list[str | None]:
-        return [final_answer(response, _read) for response in responses]
+        return [final_answer(with_plain_spaces(response), _read) for response in responses]
 
     def _spell(self, gold: str) -> str:
         letter = _BARE.fullmatch(gold.strip())

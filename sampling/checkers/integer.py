@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from sampling.checkers.exact import ExactChecker
-from sampling.checkers.response import final_answer
+from sampling.checkers.response import final_answer, with_plain_spaces
 
 _NUMBER = r"-?[0-9]{1,3}(?:,[0-9]{3}){1,9}|-?[0-9]{1,40}"
 _GOLD = re.compile(_NUMBER)
@@ -22,7 +22,7 @@ def _read(text: str) -> str | None:
 
 class IntegerChecker(ExactChecker):
     def answers(self, responses: Sequence[str]) -> list[str | None]:
-        return [final_answer(response, _read) for response in responses]
+        return [final_answer(with_plain_spaces(response), _read) for response in responses]
 
     def _spell(self, gold: str) -> str:
         if not _GOLD.fullmatch(gold.strip()):

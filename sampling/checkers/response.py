@@ -60,6 +60,11 @@ def final_answer(response: str, read: Reader, read_declared: Reader | None = Non
     return read(response if head is None else head)
 
 
+def with_plain_spaces(text: str) -> str:
+    """Models and word processors write no-break spaces. In a program they may matter, so not every checker asks."""
+    return text.replace("\u00a0", " ").replace("\u202f", " ")
+
+
 def _first_question(text: str, read: Reader, declared: Reader) -> str | None:
     """The text before an invented question, or None if there is none."""
     may_be_inline = any(word in text for word in ("Question", "Problem", "Q:", "Q*"))  # that search is much slower

@@ -12,7 +12,7 @@ from sampling.checkers.math.extraction import read_answer, read_declared
 from sampling.checkers.math.notation import GROUPED, clean
 from sampling.checkers.math.structure import Node, read_structure
 from sampling.checkers.protocol import NO_ANSWER, Grade
-from sampling.checkers.response import final_answer
+from sampling.checkers.response import final_answer, with_plain_spaces
 from sampling.checkers.worker import WorkerError
 
 _MAX_LENGTH = 1000  # characters in an answer; the longest gold in the benchmarks has about 250
@@ -32,7 +32,7 @@ class MathChecker:
         _read_gold(gold)
 
     def answers(self, responses: Sequence[str]) -> list[str | None]:
-        return [final_answer(response, read_answer, read_declared) for response in responses]
+        return [final_answer(with_plain_spaces(response), read_answer, read_declared) for response in responses]
 
     def grade(self, gold: str, responses: Sequence[str]) -> list[Grade]:
         answers = self.answers(responses)

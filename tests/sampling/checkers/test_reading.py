@@ -135,6 +135,13 @@ def test_a_heading_on_the_line_of_the_answer(name, between, runs_on, request):
     assert request.getfixturevalue(f"{name}_checker").answers([response]) == [first if runs_on else second]
 
 
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f"])
+@pytest.mark.parametrize(("name", "answer"), [("integer", "25"), ("math", "25"), ("choice", "B")])
+def test_no_break_spaces(name, answer, space, request):
+    response = f"The answer is {answer}.\nI checked it 2 times.".replace(" ", space)
+    assert request.getfixturevalue(f"{name}_checker").answers([response]) == [answer]
+
+
 def test_integer(integer_checker):
     grades = integer_checker.grade("025", ["Answer: 25", "Answer: 1,025", "Answer: 25.5", "25"])
     assert [grade.correct for grade in grades] == [True, False, False, False]
