@@ -1,5 +1,6 @@
 """The study's statistics on a user's own table. With no plan behind them, they are exploratory."""
 
+import re
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
@@ -25,6 +26,7 @@ from sampling.seeds import derive_seed
 MOST_LOMO_MODELS = 200
 MOST_LOMO_ROWS = 2000
 _UNNAMED = "all"
+_NAME_OR_UNIT = re.compile(r"%|(?!(?<=\d)[eE][-+]?\d+$)[^\W\d_]")  # any letter but that of 6.4E+01
 _CELL = {"model": ("model", "model_name", "model_id", "policy"), "dataset": ("dataset", "benchmark", "dataset_name")}
 PROFILE_COLUMNS = {"problem": ("problem", "problem_id"), **named("depth", "root", "correct")}, _CELL
 
@@ -117,7 +119,7 @@ def _depths(table: UserTable) -> list[object]:
     labels = table.labels("depth")
     if (unknown := next((row for row, label in enumerate(labels) if label.lower() in NULLS), None)) is not None:
         raise table.problem(unknown, "depth is not given. Fill it in or remove the row.")
-    if not any(character.isalpha() or character == "%" for label in set(labels) for character in label):
+    if not any(map(_NAME_OR_UNIT.search, set(labels))):
         return [int(value) if value.is_integer() else value for value in table.numbers(["depth"])["depth"]]
     if not any(label[0].isdigit() for label in set(labels)):
         return list(labels)  # all are names, such as early and late

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +16,8 @@ _TRUTH |= {"0": False, "false": False, "no": False, "f": False, "n": False, "0.0
 NULLS = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _POINT_NUMBER = re.compile(
-    r"[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[, '\u00a0\u202f][0-9]{3})+)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+    r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+    r"|[1-9][0-9]{0,2}(?:[, '\u00a0\u202f][0-9]{3})+(?:\.[0-9]*)?)"
 )
 
 _NO_GOLD = re.compile(r"#[A-Z][A-Z/0_]*[!?]|#N/?[AV]|#{3,}|Err:\d{3}|<?NA>?|(?i:n/a|nan|null)")
@@ -46,7 +48,8 @@ class UserTable:
         def label(value: Any) -> str:
             if _blank(value):
                 raise ValueError("is empty. Fill it in or remove the row")
-            return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+            text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+            return unicodedata.normalize("NFC", text)
 
         return self._converted(name, label)
 
@@ -129,12 +132,10 @@ class UserTable:
                     with_point, with_comma = _parsed(value, False), _parsed(value, True)
                     if (with_point is None) != (with_comma is None):
                         return with_point is None
-                    if with_point != with_comma and "," in value:
+                    if with_point != with_comma and ("," in value or self.separator == ";"):
                         ambiguous = ambiguous or (row, f"{name} {value!r} may be {with_point:g} or {with_comma:g}")
         if ambiguous:
-            raise self.problem(
-                ambiguous[0], f"{ambiguous[1]}. Write it with a decimal point and no thousands separator"
-            )
+            raise self.problem(ambiguous[0], f"{ambiguous[1]}. Write 1250 for thousands, and 1.2500 for a decimal.")
         return False
 
     def _converted(self, name: str, convert: Callable[[Any], T]) -> list[T]:

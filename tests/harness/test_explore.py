@@ -155,3 +155,13 @@ def test_golds_as_a_spreadsheet_saves_them(run):
     saved = "id;checker;gold;response\n1;math;2,75;\\boxed{2.75}\n2;math;1.250;\\boxed{1250}\n3;choice;A;A\n"
     assert run("grade", saved)["correct"] == 3
     assert "line 2: gold is '#DIV/0!'" in run("grade", saved.replace("2,75", "#DIV/0!"), code=2)["error"]
+
+
+def test_depths_and_names_in_other_spellings(run):
+    def saved(model, depth):
+        rows = [f"{model};{p};{depth};{root};{(p + root * n) % 2}\n" for p in (1, 2) for root in (0, 1) for n in (0, 1)]
+        return "model;problem;depth;root;correct\n" + "".join(rows)
+
+    plain = run("profile", saved("caf\u00e9", 1024))
+    assert run("profile", saved("cafe\u0301", "1.024E+03")) == plain
+    assert "line 2: depth '1.024' may be 1.024 or 1024" in run("profile", saved("m", "1.024"), code=2)["error"]
