@@ -137,7 +137,10 @@ def _next_step(advice: Advice, found: Resolution, available: int) -> list[str]:
     remedy = (
         f"--problems {total} keeps what was sampled" if total <= available else f"the benchmark has only {available}"
     )
-    return [f"If the estimate holds, about {plural(advice.more_problems, 'more problem')} would settle it; {remedy}."]
+    more = plural(advice.more_problems, "more problem")
+    if advice.recommendation == "NOT_TESTABLE":
+        return [f"At this rate, about {more} would be enough to measure it; {remedy}."]
+    return [f"If the estimate holds, about {more} would settle it; {remedy}."]
 
 
 def _verifier_headroom(measured: Measurement) -> dict[str, Any]:
