@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from harness.benchmarks import hub_commits, load_problems
+from harness.benchmarks import copy_warnings, hub_commits, load_problems
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest, content_digest
 from harness.options import RunOptions
@@ -16,6 +16,8 @@ from harness.plan.lock import DISJOINT_PARTS, BenchmarkPin, ModelPin, Pins
 from harness.plan.schema import Plan
 from harness.plan.subjects import Benchmark, Model
 from harness.scorers import pin_scorer
+from harness.text import note
+from sampling.benchmarks.catalogue import is_gsm8k
 from sampling.benchmarks.protocol import Problem
 from sampling.checkers.catalogue import open_checker
 from sampling.errors import SetupError
@@ -28,9 +30,15 @@ def pin(root: Path, plan: Plan, options: RunOptions) -> Pins:
     for index, benchmark in enumerate(plan.benchmarks):
         with _blaming("benchmarks", index):
             commits = hub_commits(benchmark)
-            benchmarks[benchmark.name] = pin_benchmark(
-                plan, benchmark, load_problems(root, benchmark, commits), commits
-            )
+            problems = load_problems(root, benchmark, commits)
+            if plan.criteria.a and benchmark.name in plan.criteria.a.benchmarks and is_gsm8k(problems):
+                raise SetupError(
+                    "holds GSM8K, which is a saturation check and cannot be used in criterion a. "
+                    "Give it as `{source: gsm8k, path: FILE}`"
+                )
+            for warning in copy_warnings(benchmark, problems):
+                note(f"warning: {warning}")
+            benchmarks[benchmark.name] = pin_benchmark(plan, benchmark, problems, commits)
     owners: dict[object, str] = {}
     for index, model in enumerate(plan.models):
         with _blaming("models", index, "source"):
