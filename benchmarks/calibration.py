@@ -1,0 +1,223 @@
+"""Reproduce the calibration targets with the product's own functions: python -m benchmarks.calibration --help"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from math import ceil, sqrt
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from estimators.bound import bound_constant, oracle_pruning
+from estimators.checkup import LEVEL, advise
+from estimators.decomposition import decompose_gain
+from estimators.generators import cell_table, clustered_noise, draw_roots, standard_cells, standard_pair, standard_roots
+from estimators.mixed import consistency_check
+from estimators.pairs_rule import PairsRule, judge_pairs
+from estimators.prediction_rule import TEST_NAMES, PredictionRule, judge_prediction
+from estimators.profile import resolution
+from estimators.tightness_rule import cell_tightness, judge_tightness
+from estimators.verdict import Verdict
+
+MOMENT_TOLERANCE = 0.01
+Replicate = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """A target named "mean x" or "SD x" is that moment of the replicates' x; any other is a rate."""
+
+    name: str
+    replicates: int
+    simulate: Callable[[Generator], Replicate]
+    targets: Mapping[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    quantity: str
+    target: float
+    measured: float
+    tolerance: float
+    replicates: int
+    is_rate: bool
+
+    @property
+    def within(self) -> bool:
+        return abs(self.measured - self.target) <= self.tolerance
+
+
+def _seed(rng: Generator) -> int:
+    return int(rng.integers(2**63))
+
+
+def _verdicts(found: Verdict) -> dict[str, bool]:
+    return {verdict.value: verdict == found for verdict in Verdict}
+
+
+def profile(v: float, rng: Generator) -> Replicate:
+    found = resolution(standard_roots(rng, 30, v, 4, 4), seed=_seed(rng))
+    covers = found.v_ci is not None and found.v_ci[0] <= v <= found.v_ci[1]
+    return {"v": found.v, "v_naive": found.v_naive, "95% interval covers": covers}
+
+
+def checkup(v: float, rng: Generator) -> Replicate:
+    advice = advise(resolution(standard_roots(rng, 30, v, 4, 4), seed=_seed(rng), level=LEVEL))
+    return {name: advice.recommendation == name for name in ("GO", "NO_GO")}
+
+
+def pruning(v: float, rng: Generator) -> Replicate:
+    p = rng.beta(2, 2, 1000)
+    found = oracle_pruning(draw_roots(rng, p, v, 8, 8))
+    assert found is not None
+    bound = bound_constant(8) * sqrt(v * np.mean(p * (1 - p)))
+    return {"G": found.held_out.mean(), "same-half gain": found.same_half.mean(), "B at the true sigma": bound}
+
+
+def prediction(models: int, effect: float, rng: Generator) -> Replicate:
+    found = judge_prediction({"gain": standard_cells(rng, models, effect)}, PredictionRule(), seed=_seed(rng))
+    p_values = found.outcomes["gain"].p_adjusted
+    return _verdicts(found.verdict) | {f"{name} p <= 0.05": p_values[test] <= 0.05 for test, name in TEST_NAMES.items()}
+
+
+def pairs(count: int, delta: float, spread: float, shift: float, matching: bool, rng: Generator) -> Replicate:
+    drawn = [standard_pair(rng, f"b{base}", delta=delta, spread=spread, shift=shift) for base in range(count)]
+    return _verdicts(judge_pairs(drawn, PairsRule(matching=matching), seed=_seed(rng)).verdict)
+
+
+def tightness(problems: int, levels: list[float], rng: Generator) -> Replicate:
+    cells = [cell_tightness(standard_roots(rng, problems, v, 8, 8), seed=_seed(rng)) for v in levels]
+    return _verdicts(judge_tightness(cells).verdict)
+
+
+def crossed_problems(rng: Generator, models: int, datasets: int, problems: int) -> pd.DataFrame:
+    """The mixed model's table, with h and v independent."""
+    shape = models, datasets, problems
+    table = pd.DataFrame(np.indices(shape).reshape(3, -1).T, columns=["model", "dataset", "problem"])
+    for name in ("h", "v"):
+        levels = (models, 1, 1), (1, datasets, 1), (models, datasets, 1), (1, datasets, problems)
+        table[name] = (sum(rng.normal(0, 0.5, size) for size in levels) + rng.normal(0, 1, shape)).ravel()
+    p = rng.beta(2, 2, len(table))
+    return table.assign(pass_rate=p, difficulty=p * (1 - p), length=rng.lognormal(7, 0.5, len(table)))
+
+
+def likelihood_ratio(rng: Generator) -> Replicate:
+    p = consistency_check(crossed_problems(rng, 6, 3, 10)).p
+    assert p is not None
+    return {"p <= 0.05": p <= 0.05}
+
+
+def interaction(rng: Generator) -> Replicate:
+    h, capture, noise = (clustered_noise(rng, 10, 3, sqrt(0.7), sqrt(0.3)) for _ in range(3))
+    p = decompose_gain(cell_table(h=h, capture=capture, gain=h + capture + noise)).coefficients[-1].p
+    assert p is not None
+    return {"interaction p <= 0.05": p <= 0.05}
+
+
+def _settings() -> Iterator[Setting]:
+    for v, mean, sd, naive, covers in (0, 0.001, 0.043, 0.268, 0.925), (0.2, 0.199, 0.058, 0.444, 0.927):
+        targets = {"mean v": mean, "SD v": sd, "mean v_naive": naive, "95% interval covers": covers}
+        yield Setting(f"Profile, V = {v}", 4000, partial(profile, v), targets)
+    for v, go, no_go in (0, 0, 0.727), (0.1, 0.052, 0.084), (0.2, 0.543, 0.003), (0.3, 0.949, 0):
+        yield Setting(f"Checkup, V = {v}", 4000, partial(checkup, v), {"GO": go, "NO_GO": no_go})
+    for v, held_out, same_half, bound in (0, 0, 0.288, 0), (0.2, 0.179, 0.358, 0.361):
+        targets = {"mean G": held_out, "mean same-half gain": same_half, "mean B at the true sigma": bound}
+        yield Setting(f"Pruning, V = {v}", 200, partial(pruning, v), targets)
+
+    sizes = {"Steiger p <= 0.05": 0.03, "bootstrap p <= 0.05": 0.017, "sign flip p <= 0.05": 0.05}
+    yield Setting("(a) 10 models, effect 0", 4000, partial(prediction, 10, 0), {"PASS": 0.009, "FAIL": 0.912} | sizes)
+    for models, effect, passes, fails in (
+        (10, 0.5, 0.206, 0.479),
+        (10, 1, 0.68, 0.055),
+        (10, 2, 0.991, 0),
+        (10, -2, 0, 0),
+        (6, 1, 0.229, 0.221),
+        (8, 1, 0.526, 0.118),
+        (12, 1, 0.785, 0.044),
+    ):
+        name = f"(a) {models} models, effect {effect}"
+        yield Setting(name, 2000, partial(prediction, models, effect), {"PASS": passes, "FAIL": fails})
+
+    for count, delta, passes, fails in (
+        (2, 0, 0.027, 0.887),
+        (3, 0, 0.027, 0.922),
+        (4, 0, 0.023, 0.946),
+        (2, -0.1, 0.365, 0.137),
+        (3, -0.1, 0.76, 0.061),
+        (4, -0.1, 0.929, 0.043),
+    ):
+        name = f"(b) {count} pairs, Delta {delta}"
+        yield Setting(name, 1500, partial(pairs, count, delta, 0.04, 0, True), {"PASS": passes, "FAIL": fails})
+    for matching, passes in (True, 0.023), (False, 0.251):
+        name = f"(b) 3 pairs, RL only stronger, {'matched' if matching else 'unmatched'}"
+        yield Setting(name, 1500, partial(pairs, 3, 0, 0, 1.5, matching), {"PASS": passes})
+
+    for v, untestable, fails, passes in (0, 1, 0, 0), (0.02, 0.005, 0.384, 0), (0.05, 0, 0, 0), (0.1, 0, 0, 0.982):
+        targets = {"NOT_TESTABLE": untestable, "FAIL": fails, "PASS": passes}
+        yield Setting(f"(c) V = {v}", 1000, partial(tightness, 100, [v] * 18), targets)
+    yield Setting("(c) V = 0.5 and 0.02", 1000, partial(tightness, 100, [0.5, 0.02] * 9), {"PASS": 0.053, "FAIL": 0})
+    yield Setting("(c) 400 problems, V = 0.01", 1000, partial(tightness, 400, [0.01] * 18), {"FAIL": 0.973, "PASS": 0})
+    yield Setting("Mixed model", 1000, likelihood_ratio, {"p <= 0.05": 0.054})
+    yield Setting("CR2", 4000, interaction, {"interaction p <= 0.05": 0.042})
+
+
+SETTINGS = {setting.name: setting for setting in _settings()}
+
+
+def _replicate(setting: Setting, seed: int, number: int) -> Replicate:
+    return setting.simulate(np.random.default_rng([seed, crc32(setting.name.encode()), number]))
+
+
+def measure(
+    setting: Setting, replicates: int, seed: int = 0, mapper: Callable[..., Iterable[Replicate]] = map
+) -> Iterator[Reading]:
+    """Each replicate has its own stream, so a shorter run is the start of a longer one, on any number of processes."""
+    found = pd.DataFrame(list(mapper(partial(_replicate, setting, seed), range(replicates))))
+    for quantity, target in setting.targets.items():
+        moment, _, column = quantity.partition(" ")
+        if moment in ("mean", "SD"):
+            measured = found[column].mean() if moment == "mean" else found[column].std()
+            yield Reading(quantity, target, float(measured), MOMENT_TOLERANCE, replicates, False)
+        else:
+            tolerance = 3 * sqrt(target * (1 - target) * (1 / setting.replicates + 1 / replicates)) + 0.005
+            yield Reading(quantity, target, float(found[quantity].mean()), tolerance, replicates, True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Print the calibration table; exit with 1 if a target is missed.")
+    parser.add_argument("--share", type=float, default=1.0, help="of each target's own replicates (default 1)")
+    parser.add_argument("--processes", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", metavar="TEXT", help="run the settings whose name contains this")
+    options = parser.parse_args()
+    chosen = [setting for name, setting in SETTINGS.items() if options.only in name]
+    if not (0 < options.share <= 100 and options.processes >= 1 and options.seed >= 0):
+        parser.error("--share must be above 0 and at most 100, --processes at least 1 and --seed at least 0")
+    if not chosen:
+        parser.error(f"no setting's name contains {options.only!r}; the names are: {'; '.join(SETTINGS)}")
+
+    print("| Setting | Quantity | Target | Measured | Tolerance | Replicates | Within |\n" + "|---" * 7 + "|")
+    within = []
+    with ProcessPoolExecutor(options.processes) as pool:
+        mapper = partial(pool.map, chunksize=10) if options.processes > 1 else map
+        for setting in chosen:
+            for found in measure(setting, max(2, ceil(options.share * setting.replicates)), options.seed, mapper):
+                values = (
+                    format(x, ".1%" if found.is_rate else "z.3f")
+                    for x in (found.target, found.measured, found.tolerance)
+                )
+                row = setting.name, found.quantity, *values, str(found.replicates), "yes" if found.within else "NO"
+                print(f"| {' | '.join(row)} |", flush=True)
+                within.append(found.within)
+    print(f"\n{sum(within)} of {len(within)} figures are within their tolerance.")
+    return 0 if all(within) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
