@@ -1,0 +1,118 @@
+"""Variance components from a pilot's root counts, by a hierarchical Beta-binomial model in PyMC."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from estimators.population import VarianceComponents
+from estimators.profile import ENOUGH_INFORMATIVE, variance_components
+from estimators.roots import Roots
+
+TARGET_ACCEPT = 0.95
+LARGEST_R_HAT = 1.01
+FEWEST_LEVELS = 3  # below this an SD is mostly its prior
+_SHARED = ("nu", "sd_model", "sd_dataset", "sd_cell", "tau")
+
+
+@dataclass(frozen=True, slots=True)
+class PilotFit:
+    """`warnings` says why there are no components, or why they should be read with care."""
+
+    components: VarianceComponents | None
+    r_hat: float | None  # the largest of any parameter
+    divergences: int | None
+    warnings: tuple[str, ...]
+
+
+def fit_components(
+    cells: Mapping[tuple[str, str], Roots],
+    sd_problem: float,
+    *,
+    seed: int,
+    chains: int = 4,
+    tune: int = 1000,
+    draws: int = 1000,
+    processes: int = 1,
+) -> PilotFit:
+    """`cells` maps (model, dataset) to the roots at the deciding depth; `sd_problem` is passed through.
+
+    Raises ModuleNotFoundError, with the install line, where PyMC is absent.
+    """
+    cells = {name: cells[name] for name in sorted(cells) if cells[name].n.any()}
+    informative = sum(variance_components(roots).informative for roots in cells.values())
+    if not informative:
+        return PilotFit(None, None, None, ("no problem of the pilot has both right and wrong continuations",))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # what matters comes back in the result
+        try:
+            import arviz
+            import pymc
+            import pytensor
+        except ModuleNotFoundError as error:
+            message = "fitting a pilot needs PyMC: pip install 'guidance-headroom[bayes]'"
+            raise ModuleNotFoundError(message, name=error.name) from error
+        trace = pymc.sample(
+            draws,
+            tune=tune,
+            chains=chains,
+            cores=processes,
+            target_accept=TARGET_ACCEPT,
+            random_seed=seed,
+            quiet=True,
+            compute_convergence_checks=False,
+            # Without a C++ compiler PyTensor would interpret the model, far too slowly.
+            compile_kwargs=None if pytensor.config.cxx else {"mode": "NUMBA"},
+            model=_model(cells),
+        )
+        r_hat = float(np.max([values.to_numpy().max() for values in arviz.rhat(trace).data_vars.values()]))
+
+    divergences = int(trace.sample_stats["diverging"].sum())
+    mu = trace.posterior["mu"].to_numpy().reshape(-1, len(cells))
+    components = VarianceComponents(
+        **{name: trace.posterior[name].to_numpy().ravel() for name in _SHARED},
+        mu_mean=mu.mean(axis=1),
+        mu_sd=mu.std(axis=1, ddof=min(1, len(cells) - 1)),
+        sd_problem=sd_problem,
+    )
+    models, datasets = (len(set(names)) for names in zip(*cells, strict=True))
+    concerns = [
+        (divergences > 0, f"{divergences} of {chains * draws} draws diverged, so the posterior may be biased"),
+        (not r_hat <= LARGEST_R_HAT, f"R-hat is {r_hat:.3f}, not {LARGEST_R_HAT} or less: the chains may not agree"),
+        (informative < ENOUGH_INFORMATIVE, f"only {informative} informative problems: V is mostly its prior"),
+        (models < FEWEST_LEVELS, f"with under {FEWEST_LEVELS} models, V's spread between them is mostly its prior"),
+        (datasets < FEWEST_LEVELS, f"with under {FEWEST_LEVELS} datasets, V's spread between them is mostly its prior"),
+        (len(cells) == 1, "one cell shows no spread of pass rates between cells, so none is simulated"),
+    ]
+    found = tuple(text for applies, text in concerns if applies)
+    return PilotFit(components, r_hat if np.isfinite(r_hat) else None, divergences, found)
+
+
+def _model(cells: Mapping[tuple[str, str], Roots]) -> Any:
+    """Non-centred throughout. Roots of one problem with the same counts enter once, with a weight."""
+    import pymc
+
+    tables = [
+        pd.DataFrame({"cell": cell, "problem": roots.problem, "n": roots.n, "correct": roots.correct})
+        for cell, roots in enumerate(cells.values())
+    ]
+    counts = pd.concat(tables).value_counts(sort=False).sort_index().reset_index()
+    cell, n, correct, weight = (counts[name].to_numpy() for name in ("cell", "n", "correct", "count"))
+    problem = counts.groupby(["cell", "problem"]).ngroup().to_numpy()
+    model, dataset = (np.unique(names, return_inverse=True)[1] for names in zip(*cells, strict=True))
+
+    with pymc.Model() as built:
+        logit_v = pymc.Normal("nu", -1.5, 1)
+        for name, level in ("model", model), ("dataset", dataset), ("cell", np.arange(len(cells))):
+            logit_v += pymc.HalfNormal(f"sd_{name}", 0.5) * pymc.Normal(name, shape=int(level.max()) + 1)[level]
+        deviations = pymc.HalfNormal("tau", 1.5) * pymc.Normal("problem", shape=int(problem.max()) + 1)
+        logit_p = pymc.Normal("mu", 0, 1.5, shape=len(cells))[cell] + deviations[problem]
+        concentration = pymc.math.exp(-logit_v)[cell]  # 1/V - 1
+        right, wrong = (pymc.math.sigmoid(logit) * concentration for logit in (logit_p, -logit_p))
+        root = pymc.BetaBinomial.dist(n=n, alpha=right, beta=wrong)
+        pymc.Potential("roots", (weight * pymc.logp(root, correct)).sum())
+    return built
