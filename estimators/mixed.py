@@ -24,7 +24,7 @@ _LARGEST = 20.0
 
 @dataclass(frozen=True, slots=True)
 class Consistency:
-    """`note` says why the values are None."""
+    """`note` says why the values are None, or that "consistent" hides an association the wrong way."""
 
     rows: int
     dropped: int  # rows with a null
@@ -74,6 +74,7 @@ def consistency_check(problems: pd.DataFrame) -> Consistency:
     p, partial_r2 = float(chdtrc(1, lrt)), 1 - exp(-lrt / rows)
     triangle, _ = full.factorise(full_peak)
     residual = float(triangle[-1, -1] ** 2 / rows)
+    coef_v, negligible = float(triangle[-1, -2] / triangle[-2, -2]), p > ALPHA and partial_r2 < SMALL_PARTIAL_R2
     return Consistency(
         rows=rows,
         dropped=dropped,
@@ -82,9 +83,10 @@ def consistency_check(problems: pd.DataFrame) -> Consistency:
         lrt=lrt,
         p=p,
         partial_r2=partial_r2,
-        coef_v=float(triangle[-1, -2] / triangle[-2, -2]),
+        coef_v=coef_v,
         variances=dict(zip(factors, (full.ratios(full_peak) * residual).tolist(), strict=True), residual=residual),
-        reading="inconsistent" if p > ALPHA and partial_r2 < SMALL_PARTIAL_R2 else "consistent",
+        reading="inconsistent" if negligible else "consistent",
+        note="a higher V goes with less headroom, not more" if coef_v < 0 and not negligible else None,
     )
 
 
@@ -111,6 +113,7 @@ class _Likelihood:
 
     A point has one log(1 + rows per level * variance ratio) per factor: well scaled, and 0 at variance 0. The last
     factor's block is diagonal and is eliminated in closed form, so hundreds of problems cost next to nothing.
+    statsmodels' MixedLM is not used: with crossed factors it often stops short of the peak, which shifts the test.
     """
 
     def __init__(self, columns: Floats, factors: list[Ints]) -> None:

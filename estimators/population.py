@@ -43,9 +43,8 @@ class VarianceComponents:
         """For one draw: V and the mean logit pass rate of unseen cells, each of shape (models, datasets)."""
         shape = models, datasets
         effects = rng.normal(0, self.sd_model, (models, 1)) + rng.normal(0, self.sd_dataset, datasets)
-        return expit(self.nu + effects + rng.normal(0, self.sd_cell, shape)), rng.normal(
-            self.mu_mean, self.mu_sd, shape
-        )
+        v = expit(self.nu + effects + rng.normal(0, self.sd_cell, shape))
+        return v, rng.normal(self.mu_mean, self.mu_sd, shape)
 
 
 def problem_sd(gains: Iterable[ArrayLike]) -> float | None:

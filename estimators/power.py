@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
+from scipy.stats import binomtest
 
 from estimators.generators import VARIANT_SD, cell_table, clustered_noise, draw_roots, standard_pair
 from estimators.pairs_rule import PairsRule, judge_pairs
 from estimators.population import VarianceComponents
 from estimators.prediction_rule import PredictionRule, judge_prediction
 from estimators.profile import ZERO_VARIANCE, variance_components
-from estimators.resampling import DRAWS
+from estimators.resampling import DRAWS, Interval
 from estimators.tightness_rule import cell_tightness, judge_tightness
 from estimators.verdict import Verdict
 
@@ -37,6 +38,7 @@ class Assumptions:
     sd_cell_gain: float
     deltas: Sequence[float] = (0.0, -0.1)  # b: v_RL - v_SFT
     pair_spread: float = 0.04  # b: SD of that difference between pairs
+    rl_shift: float = 0.0  # b: added to the RL variant's logit pass rates, which leaves fewer problems to match
     v_scales: Sequence[float] = (0.0, 1.0)  # c: multiples of each cell's V
 
     def __post_init__(self) -> None:
@@ -45,6 +47,8 @@ class Assumptions:
                 raise ValueError(f"{name} must be finite and include 0")
         if not all(0 <= x < np.inf for x in (self.sd_model_gain, self.sd_cell_gain, self.pair_spread, *self.v_scales)):
             raise ValueError("SDs and multiples of V must be finite and not negative")
+        if not np.isfinite(self.rl_shift):
+            raise ValueError("rl_shift must be finite")
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,7 @@ Design = TypeVar("Design", PredictionDesign, PairsDesign, TightnessDesign)
 class Rate:
     rate: float
     error: float  # Monte Carlo standard error
+    interval: Interval  # Wilson's, at 95%; unlike the error it does not vanish at a rate of 0 or 1
 
 
 @dataclass(frozen=True)
@@ -141,6 +146,7 @@ def pairs_power(
                 f"b{base}",
                 delta=delta,
                 spread=assumptions.pair_spread,
+                shift=assumptions.rl_shift,
                 problems=design.problems,
                 roots=design.roots,
                 continuations=design.continuations,
@@ -199,6 +205,11 @@ def _seed(rng: Generator) -> int:
     return int(rng.integers(2**63))
 
 
+def _rate(count: int, replicates: int) -> Rate:
+    share, interval = count / replicates, binomtest(count, replicates).proportion_ci(method="wilson")
+    return Rate(share, sqrt(share * (1 - share) / replicates), (float(interval.low), float(interval.high)))
+
+
 def _simulate(
     study: Callable[[Generator, VarianceComponents, float], Verdict],
     design: Design,
@@ -213,8 +224,7 @@ def _simulate(
     for effect in effects:
         streams = (np.random.default_rng([seed, number]) for number in range(replicates))
         counts = Counter(study(rng, components.one_draw(rng), effect) for rng in streams)
-        shares = {verdict: counts[verdict] / replicates for verdict in Verdict}
-        rates = {verdict: Rate(share, sqrt(share * (1 - share) / replicates)) for verdict, share in shares.items()}
+        rates = {verdict: _rate(counts[verdict], replicates) for verdict in Verdict}
         powers.append(Power(design, effect, replicates, rates))
     return tuple(powers)
 

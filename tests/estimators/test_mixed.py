@@ -17,7 +17,13 @@ def test_against_R():
     for key in ("rows", "loglik_reduced", "loglik_full", "lrt", "p", "partial_r2", "coef_v"):
         assert getattr(found, key) == pytest.approx(expected[key], abs=1e-6), key
     assert found.variances == pytest.approx({k.lower(): v for k, v in expected["variances_full"].items()}, rel=1e-3)
-    assert found.reading == "consistent"
+    assert (found.reading, found.note) == ("consistent", None)
+
+
+def test_an_association_the_wrong_way_is_named():
+    found = consistency_check(PROBLEMS.assign(v=-PROBLEMS.v))
+    assert found.lrt == pytest.approx(R["mixed"]["lrt"])
+    assert "less headroom" in found.note
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -98,6 +104,6 @@ def test_sparse_tables_of_few_values_never_raise():
     for _ in range(60):
         table = crossed_problems(rng, *rng.integers(1, 5, 3)).sample(frac=0.8, random_state=rng).round({"h": 0, "v": 0})
         found = consistency_check(table)
-        assert found.note or found.loglik_full >= found.loglik_reduced - 1e-6
-        fitted += found.note is None
+        assert found.lrt is None or found.loglik_full >= found.loglik_reduced - 1e-6
+        fitted += found.lrt is not None
     assert 10 < fitted < 60

@@ -95,6 +95,14 @@ def test_b_matches_the_calibration_targets_under_their_settings():
     assert reproduces(passes(effect), 100, 0.76, 1500)
 
 
+def test_b_has_too_few_problems_to_match_when_rl_is_far_stronger():
+    for shift, untestable in (0, 0), (5, 1):
+        assumed = replace(ASSUMED, deltas=(0,), rl_shift=shift)
+        (found,) = pairs_power(PairsDesign(3, 100), ALIKE, assumed, PairsRule(), seed=0, replicates=10, draws=200)
+        assert found.verdicts["NOT_TESTABLE"].rate == untestable
+    assert found.verdicts["PASS"].interval == pytest.approx((0, 1.96**2 / (10 + 1.96**2)), abs=1e-4)
+
+
 def test_a_pair_has_the_v_asked_for():
     sums = standard_pair(np.random.default_rng(0), "b", delta=-0.05, spread=0, problems=20_000, v=0.4).problems.sum()
     assert (sums.between_sft / sums.total_sft, sums.between_rl / sums.total_rl) == pytest.approx((0.4, 0.35), abs=0.01)
@@ -117,8 +125,8 @@ def test_each_replicate_takes_one_whole_posterior_draw():
 
 def test_smallest_design():
     rates = {(6, 400): 0.79, (8, 400): 0.8, (10, 100): 0.85, (12, 400): 0.99}
-    powers = [Power(PairsDesign(*size), -0.1, 100, {"PASS": Rate(rate, 0.04)}) for size, rate in rates.items()]
-    powers.append(Power(PairsDesign(2, 50), -0.3, 100, {"PASS": Rate(1, 0)}))
+    powers = [Power(PairsDesign(*size), -0.1, 100, {"PASS": Rate(rate, 0.04, (0, 1))}) for size, rate in rates.items()]
+    powers.append(Power(PairsDesign(2, 50), -0.3, 100, {"PASS": Rate(1, 0, (0, 1))}))
     assert smallest_design(powers, -0.1) == PairsDesign(8, 400)
     assert smallest_design(powers, -0.1, cost=lambda design: design.pairs * design.problems) == PairsDesign(10, 100)
     assert smallest_design(powers, -0.1, target=0.995) is None
