@@ -177,11 +177,11 @@ def tightness_power(
 
     def study(rng: Generator, truth: VarianceComponents, scale: float) -> Verdict:
         v, mu = truth.new_cells(rng, ceil(design.cells / design.datasets), design.datasets)
-        cells = []
+        cells, bootstrap = [], _seed(rng)  # cells are independent, so they can share their resamples
         for cell in range(design.cells):
             pass_rates = expit(rng.normal(mu.flat[cell], truth.tau, design.problems))
             roots = draw_roots(rng, pass_rates, scale * v.flat[cell], design.roots, design.continuations)
-            cells.append(cell_tightness(roots, seed=_seed(rng), max_ratio=max_ratio, alpha=alpha, draws=draws))
+            cells.append(cell_tightness(roots, seed=bootstrap, max_ratio=max_ratio, alpha=alpha, draws=draws))
         return judge_tightness(cells, max_ratio=max_ratio, alpha=alpha).verdict
 
     return _simulate(study, design, components, assumptions.v_scales, seed, replicates)

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from harness.checkups.calibration import Calibration
 from harness.checkups.figure import draw
 from harness.checkups.measure import Request, measure
 from harness.checkups.result import Checkup, summarise
@@ -40,6 +41,7 @@ def checkup(
     checker: str | None = None,
     columns: Mapping[str, str] | None = None,
     path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    calibration: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] = "checkups",
     concurrency: int = 64,
     unsafe_no_sandbox: bool = False,
@@ -60,6 +62,7 @@ def checkup(
         _given({"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens}),
         problems,
         seed,
+        None if calibration is None else Calibration.read(Path(calibration)),
     )
     options = RunOptions(engine, [server] if server else [], concurrency, unsafe_no_sandbox)
     try:
@@ -68,7 +71,7 @@ def checkup(
     except (SetupError, EngineError) as error:
         raise (UsageError if isinstance(error, SetupError) else HarnessError)(str(error)) from error
     size = min(problems, measured.available)
-    result = summarise(measured, str(Path(out, f"{measured.lock.name}--{size}-problems.png")))
+    result = summarise(measured, str(Path(out, f"{measured.lock.name}--{size}-problems.png")), request.calibration)
     write_atomically(Path(result.figure), draw(result))
     write_atomically(Path(result.figure).with_suffix(".json"), json_text(result.to_dict()).encode())
     return result

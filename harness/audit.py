@@ -69,7 +69,14 @@ def _audit_plan(audit: Audit, ledger: Ledger, entry: Entry) -> None:
     audit.findings += digest_findings(study, reports, recorded)
     audit.findings += [
         Finding(study.relative(path), f"is not recorded in {LEDGER_NAME}")
-        for pattern in ("verdict-*.json", "analysis*.json", "report.md", "evidence/[!.]*", "tables/[!.]*")
+        for pattern in (
+            "verdict-*.json",
+            "analysis*.json",
+            "calibration*.json",
+            "report.md",
+            "evidence/[!.]*",
+            "tables/[!.]*",
+        )
         for path in sorted(reports.glob(pattern))
         if path.relative_to(reports).as_posix() not in recorded
     ]

@@ -20,6 +20,7 @@ from harness.policies import Policy, prepare_policies, simulated_policy
 from harness.scorers import open_scorer
 from harness.store import Store
 from harness.tabulate import tabulate
+from harness.throughput import Meter
 from harness.units import Unit
 from sampling.chains import Chains, Rollout
 from sampling.engines.protocol import Completion, Engine
@@ -74,11 +75,13 @@ class Collector:
             for model in dict.fromkeys(unit.model for unit in missing):
                 own = [unit for unit in missing if unit.model == model]
                 if model not in work:
-                    self._work_through(own, None, None)
+                    self._work_through(own, None, None, None)
                 elif policies[model].open_engine:
                     with closing(_opened(model, policies[model])) as engine:
                         self._progress.start(model)
-                        self._work_through(own, policies[model], engine)
+                        runs, gpus = self._store.study.runs(self._lock.name), self._plan.model(model).tensor_parallel
+                        with closing(Meter(runs, model, gpus)) as meter:
+                            self._work_through(own, policies[model], engine, None if self._plan.simulated else meter)
         if unserved := [self._inputs.plan.model(name).source for name in work if not policies[name].open_engine]:
             raise HarnessError(
                 f"no server has {', '.join(unserved)}. Serve that next, or name it in a further --server."
@@ -112,7 +115,9 @@ class Collector:
         specs = [self._inputs.plan.model(name) for name in models]
         return prepare_policies(self._inputs.root, self._lock, specs, problems, options, local)
 
-    def _work_through(self, units: list[Unit], policy: Policy | None, engine: Engine | None) -> None:
+    def _work_through(
+        self, units: list[Unit], policy: Policy | None, engine: Engine | None, meter: Meter | None
+    ) -> None:
         scheduler, unfinished = Scheduler(engine, self._worker), set(units)
         jobs = self._ready_jobs(units, unfinished, policy, engine.provenance if engine else {})
         while unfinished:
@@ -120,6 +125,8 @@ class Collector:
                 scheduler.start(job)
             if completions := scheduler.advance():
                 self._progress.generated(completions)
+                if meter:
+                    meter.add(sum(len(completion.tokens) for completion in completions))
 
     def _ready_jobs(
         self, units: list[Unit], unfinished: set[Unit], policy: Policy | None, origin: Mapping[str, str]

@@ -51,7 +51,9 @@ class Policy:
 
 
 def simulated_traits(plan: Plan, model: str, dataset: str) -> CellTraits:
-    return draw_traits(plan.seed, model, dataset, **plan.simulation.model_dump())
+    spec, settings = plan.model(model), plan.simulation.model_dump()
+    delay = settings.pop("rl_delay") * (spec.regime == "rl")
+    return draw_traits(plan.seed, spec.base or model, model, dataset, delay=delay, **settings)
 
 
 def simulated_policy(plan: Plan, model: str, problems: ProblemsByDataset) -> Policy:

@@ -17,8 +17,15 @@ from harness.study import LEDGER_NAME, Study
 from harness.units import Unit, roles_of
 
 TOLERANCE = 1e-9
+_LOOSER = {"consistency": 1e-2, "gaussian": 1e-6}  # an optimiser or a quadrature finds these
 _MOST_DIFFERENCES = 10
-_WORDING = ("reasons", "disclosures", "note")  # a later release may word these otherwise; the digest guards them
+_WORDING = (
+    "reasons",
+    "disclosures",
+    "note",
+    "reason",
+    "needs",
+)  # a later release may word these otherwise; the digest guards them
 
 
 def recompute(study: Study, lock: Lock, entry: Entry) -> tuple[dict[str, Any] | None, list[Finding]]:
@@ -42,6 +49,8 @@ def recompute(study: Study, lock: Lock, entry: Entry) -> tuple[dict[str, Any] | 
         findings.append(
             Finding(LEDGER_NAME, f"entry {entry.index} states another verdict", result.get("verdict"), stated)
         )
+    if (stated := entry.body.get("recommendation")) != (due := result.get("pilot", {}).get("recommendation")):
+        findings.append(Finding(LEDGER_NAME, f"entry {entry.index} states another review", due, stated))
     if (reports / name).is_file():
         shown = study.relative(reports / name)
         try:
@@ -75,7 +84,8 @@ def _differences(stored: Any, fresh: Any, field: str) -> Iterator[tuple[str, obj
         for index, pair in enumerate(zip(stored, fresh, strict=True)):
             yield from _differences(*pair, f"{field}[{index}]")
     elif isinstance(stored, float) and isinstance(fresh, float):
-        if not math.isclose(stored, fresh, rel_tol=TOLERANCE, abs_tol=TOLERANCE):
+        tolerance = _LOOSER.get(field.partition(".")[0], TOLERANCE)
+        if not math.isclose(stored, fresh, rel_tol=tolerance, abs_tol=tolerance):
             yield field, fresh, stored
     elif stored != fresh:
         yield field, str(fresh)[:80], str(stored)[:80]

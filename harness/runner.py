@@ -1,5 +1,6 @@
 """`harness run`: collect what is missing, then publish evidence, verdicts and the report."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,7 @@ from filelock import FileLock, Timeout
 from harness.analysis.results import ANALYSIS_FILE, Analysis
 from harness.collector import Collector, Inputs, Progress
 from harness.criteria.verdict import judge, verdict_file
-from harness.errors import HarnessError, UsageError
+from harness.errors import HarnessError
 from harness.evidence import Evidence, evidence_files, files_of, published_roles, read_evidence, tables_of, unit_digests
 from harness.files import content_digest, file_digest, json_text, write_atomically
 from harness.findings import Finding, digest_findings, refusal
@@ -19,6 +20,7 @@ from harness.plan.ledger import Ledger, writing
 from harness.plan.lock import Lock
 from harness.plan.source import PlanSource
 from harness.recorded import unplanned_files
+from harness.report.analysis_sheets import review_lines
 from harness.report.markdown import is_rendered, publish_report
 from harness.store import Store
 from harness.study import Study
@@ -31,16 +33,16 @@ _RESTORE = "Nothing was changed. Restore the file; one under reports/ can also b
 
 def run_plan(
     study: Study, lock: Lock, source: PlanSource, criterion: str | None, options: RunOptions, progress: Progress
-) -> list[dict[str, Any]]:
-    """The verdict of one criterion, or of all. What the ledger already records is checked and never replaced."""
-    criteria = lock.plan.criteria.names
-    if criterion and criterion not in criteria:
-        raise UsageError(f"{source.document.shown_as} has no criterion {criterion}. It locks: {', '.join(criteria)}.")
+) -> tuple[list[dict[str, Any]], dict[str, Any] | None]:
+    """The verdict of one criterion or of all, and the secondary analyses once the plan is complete.
+
+    What the ledger already records is checked and never replaced.
+    """
+    criteria, roles = lock.plan.criteria.names, set(roles_of(lock.plan, criterion))
     options.engine_for(lock.plan)
     with only_run(study, lock):
         recorded, units = Ledger.read(study).recorded_files(lock.name), planned_units(lock)
         published, store = _checked_state(study, lock, recorded, units)
-        roles = set(roles_of(lock.plan, criterion))
         # Published evidence stands without its rollouts, as in a fresh clone.
         absent = {role for role in published if not (study.runs(lock.name) / "rollouts" / role).is_dir()}
         Collector(store, Inputs(study.root, source.plan), published, progress).collect(
@@ -54,10 +56,9 @@ def run_plan(
         # From the published files, as an auditor will.
         analysis = Analysis(lock, {**published, **read_evidence(study, lock, sorted(roles - set(published)))})
         verdicts = [_settle(study, lock, name, analysis.evidence) for name in ([criterion] if criterion else criteria)]
-        if set(analysis.evidence) == set(roles_of(lock.plan)):
-            _record_analysis(study, analysis)
+        secondary = _record_analysis(study, analysis) if set(analysis.evidence) == set(roles_of(lock.plan)) else None
         publish_report(study, lock, analysis)
-    return verdicts
+    return verdicts, secondary
 
 
 @contextmanager
@@ -122,20 +123,27 @@ def _settle(study: Study, lock: Lock, criterion: str, evidence: Evidence) -> dic
     return verdict
 
 
-def _record_analysis(study: Study, analysis: Analysis) -> None:
+def _record_analysis(study: Study, analysis: Analysis) -> dict[str, Any]:
     lock = analysis.lock
     roles, reports = roles_of(lock.plan), study.reports(lock.name)
     recorded = Ledger.read(study).recorded_files(lock.name)
     if ANALYSIS_FILE in recorded and (reports / ANALYSIS_FILE).is_file():
-        return
-    _publish(study, lock, recorded, ANALYSIS_FILE, json_text(analysis.document()).encode())
+        return dict(json.loads((reports / ANALYSIS_FILE).read_bytes()))
+    document = analysis.document()
+    _publish(study, lock, recorded, ANALYSIS_FILE, json_text(document).encode())
     if ANALYSIS_FILE not in recorded:
+        heading, prose, body = f"Secondary analyses of {markdown(lock.name)}", "They decide nothing.", {}
+        if review := document.get("pilot"):
+            heading = f"Review of the pilot {markdown(lock.name)}: {review['recommendation']}"
+            prose = "\n".join(f"- {markdown(line)}" for line in review_lines(review))
+            body = {"recommendation": review["recommendation"]}
         with writing(study) as ledger:
             ledger.append(
                 "analysis",
                 lock.name,
-                f"Secondary analyses of {markdown(lock.name)}" + " (SIMULATED)" * lock.plan.simulated,
-                "They decide nothing.",
-                {"lock": lock.hash, "code": code_digests()},
+                heading + " (SIMULATED)" * lock.plan.simulated,
+                prose,
+                {"lock": lock.hash, "code": code_digests(), **body},
                 {name: file_digest(reports / name) or "" for name in (ANALYSIS_FILE, *files_of(lock, roles))},
             )
+    return document

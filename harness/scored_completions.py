@@ -16,7 +16,8 @@ from harness.errors import UsageError
 from harness.text import plural
 from harness.user_columns import UserTable
 from harness.user_tables import read_table
-from sampling.benchmarks.layouts import named, text_of
+from sampling.benchmarks.cells import text_of
+from sampling.benchmarks.layouts import named
 
 MOST_COMPLETIONS = 2048  # of one problem; the exact majority vote grows with about the cube of this
 _AGGREGATIONS: dict[str, Callable[[list[float]], float]] = {

@@ -58,7 +58,7 @@ class Study:
         return path.relative_to(self.root).as_posix()
 
 
-def locate_plan(argument: str | None) -> tuple[Study, str | None]:
+def locate_plan(argument: str | None, within: Study | None = None) -> tuple[Study, str | None]:
     """The study, and the plan that a command's PLAN argument (a name or a path) stands for."""
     if argument is None:
         return Study.around(Path.cwd()), None
@@ -69,7 +69,7 @@ def locate_plan(argument: str | None) -> tuple[Study, str | None]:
     elif len(path.parts) != 1 or (is_yaml and path.exists()):
         raise UsageError(f"{argument} is not a .yaml file in a study's prereg/ folder. Put the plan there.")
     else:
-        study = Study.around(Path.cwd())
+        study = within or Study.around(Path.cwd())
     return study, path.stem if is_yaml else path.name
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
 
+from harness.errors import UsageError
 from harness.files import canonical_digest
 from harness.plan.guidance import BASELINE, POOL, AgreementSearch, Beam, Candidate, Headroom, Reranking
 from harness.plan.lock import Lock
@@ -75,9 +76,13 @@ class Unit:
 
 def roles_of(plan: Plan, criterion: str | None = None) -> list[str]:
     """The roles whose evidence a criterion reads, or all that the plan samples. A checkup needs what a does."""
-    wanted = {"a": ["predictor"] + ["tuning"] * plan.tunes + ["outcome"] * bool(plan.guidance), "c": ["oracle"]}
+    if criterion and criterion not in plan.criteria.names:
+        raise UsageError(f"the plan has no criterion {criterion}. It locks: {', '.join(plan.criteria.names)}.")
+    of_a = ["predictor"] + ["tuning"] * plan.tunes + ["outcome"] * bool(plan.guidance)
+    wanted = {"a": of_a, "b": ["screening", "oracle"], "c": ["oracle"]}
     roles = {role for name in ([criterion] if criterion else plan.criteria.names or "a") for role in wanted[name]}
     roles |= {"oracle", "headroom"} if plan.headroom and not criterion else set()
+    roles |= set(TREE_ROLES) if plan.pilot and not criterion else set()
     budgets = any(plan.budget(*cell).endswith("chains") for cell in plan.cells())
     if any(_relative(_depths(plan, role)) or (budgets and role in GUIDED_ROLES) for role in roles):
         roles.add("reference")
@@ -113,7 +118,9 @@ class _CellPlanner:
                 "weights": [pin.commit or pin.sha256, lock.plan.dtype],
                 "sampling": spec.sampling.model_dump(),
                 "prompt": [lock.prompt_style(model, dataset), spec.system, spec.chat_template, prompts.model_dump()],
-                "simulation": lock.plan.simulation.model_dump() if lock.plan.simulated else None,
+                "simulation": [lock.plan.simulation.model_dump(), spec.base, spec.regime]
+                if lock.plan.simulated
+                else None,
             }
         )
         self._budget = lock.plan.budget(model, dataset)
@@ -124,7 +131,7 @@ class _CellPlanner:
     def units(self, roles: Sequence[str], borrowed_tuning: list[Unit]) -> Iterator[Unit]:
         plan = self._plan
         if "screening" in roles:
-            screened = self._problems(role for role in roles if plan.screens(role))
+            screened = self._problems([*filter(plan.screens, roles), *["oracle"] * plan.matches(*self._cell)])
             self._screening = self._pools("screening", "chains", plan.screening.chains, screened)
         if "reference" in roles:
             of_cell = self._problems(["reference"])

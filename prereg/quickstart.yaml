@@ -56,3 +56,11 @@ criteria:
     max_ratio: 5
     alpha: 0.05
     consequence: Report the single-stage bound as uninformative.
+
+power: # assumptions of `harness power`; with `--from PILOT` the components are fitted instead
+  components: {v: 0.3, pass_rate: 0.4, gain_sd_problem: 0.35}
+  slopes: [0.3] # a: gain per unit of V
+  problems: [50]
+  replicates: 200 # a real study takes 1000
+
+cost: {chain_tokens: 36, length_spread: 0.1, tokens_per_second: 400} # for `harness run --dry-run`

@@ -1,4 +1,4 @@
-# A whole study on the simulated engine, with the effects planted. No model is loaded.
+# A whole study on the simulated engine, with the three effects planted. No model is loaded.
 # Edit freely until `harness lock`. Comments are not locked; every value is, defaults included.
 format: 1
 title: Rehearsal with planted effects
@@ -9,8 +9,22 @@ simulation:
   pass_rate: 0.4 # of a typical cell
   v: 0.2 # V at a quarter of the chain, in a typical cell
   v_spread: 1.2 # SD of logit V between cells. Cells that settle sooner give the scorer more to find.
+  rl_delay: 1 # how far logit V falls from an SFT variant to its RL child
+  pass_rate_spread: 0.15 # SD of the logit pass rate between cells
 
-models: [sim-01, sim-02, sim-03, sim-04, sim-05, sim-06, sim-07, sim-08, sim-09, sim-10, sim-11, sim-12]
+models: # six families
+  - {source: ash-sft, base: ash, regime: sft}
+  - {source: ash-rl, base: ash, regime: rl}
+  - {source: birch-sft, base: birch, regime: sft}
+  - {source: birch-rl, base: birch, regime: rl}
+  - {source: cedar-sft, base: cedar, regime: sft}
+  - {source: cedar-rl, base: cedar, regime: rl}
+  - {source: elm-sft, base: elm, regime: sft}
+  - {source: elm-rl, base: elm, regime: rl}
+  - {source: fir-sft, base: fir, regime: sft}
+  - {source: fir-rl, base: fir, regime: rl}
+  - {source: oak-sft, base: oak, regime: sft}
+  - {source: oak-rl, base: oak, regime: rl}
 
 benchmarks:
   - {source: arithmetic, name: sums-3, steps: 3}
@@ -35,9 +49,11 @@ reference: # separate chains whose mean length turns a percentage into tokens
 predictor: # the checkup
   roots: 4 # R
   continuations: 4 # m
-  depths: [25%, 50%, 75%]
+  depths: [25%, 50%, 75%, 8, 2 steps, 1 step by 8 tokens] # the last three are ablations; one cut is sampled once
 
-oracle: # the tree on which the bound meets the oracle's gain
+screening: {criteria: [], chains: 16} # separate chains on which criterion b matches pass rates
+
+oracle: # the full-size tree, for criteria b and c
   roots: 8
   continuations: 8
 
@@ -73,8 +89,26 @@ criteria:
     kill_tests: [steiger, bootstrap]
     guard_tests: [signflip]
     consequence: Abandon the diagnostic-tool claim and reduce the paper to an atlas.
+  b: # RL variants resolve later than SFT variants of the same base
+    depth: 25% per problem
+    alpha: 0.05
+    min_pass_rate: 0.1
+    max_pass_rate: 0.9
+    max_difference: 0.125
+    consequence: Withdraw the claim that RL variants resolve late.
   c: # the single-stage bound is informative
-    depth: 25%
+    depth: 25% per problem
     max_ratio: 5
     alpha: 0.05
     consequence: Report the single-stage bound as uninformative.
+
+power: # assumptions of `harness power`; with `--from PILOT` the components are fitted instead
+  components: {v: 0.15, v_sd_model: 0.9, v_sd_cell: 0.8, pass_rate: 0.4, pass_rate_sd_problem: 1, gain_sd_problem: 0.4}
+  slopes: [0.3, 0.6] # a: gain per unit of V
+  gain_sd_model: 0.04
+  gain_sd_cell: 0.05
+  deltas: [-0.1] # b: V(RL) - V(SFT)
+  models: [6, 12]
+  replicates: 200 # a real study takes 1000
+
+cost: {chain_tokens: 35, length_spread: 0.4, step_tokens: 4, tokens_per_second: 2000, gpu_hours: 1} # as if on a GPU

@@ -15,7 +15,10 @@ _MEASURES = ("tau", "auroc")
 
 
 def capture_by_problem(plan: Plan, tree: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
-    """A measure is NaN where ties leave it undefined. `pass_rate` is of the held-out continuations."""
+    """A measure is NaN where ties leave it undefined. `pass_rate` is of the held-out continuations.
+
+    `gain` is what keeping the best-scored root adds to that.
+    """
     held_out = graded(tree[tree["continuation"] % 2 == 1]).rename(columns={"root": "chain"})
     counts = held_out.groupby([*WHERE, "depth", "chain"], as_index=False)["correct"].agg(["sum", "size"])
     roots, keys, rows = scores.merge(counts), [*WHERE, "scorer", "depth"], []
@@ -25,8 +28,9 @@ def capture_by_problem(plan: Plan, tree: pd.DataFrame, scores: pd.DataFrame) -> 
     for key, at in sorted(groups.items()):
         score, rate = values[key[3]][at], right[at].sum() / n[at].sum()
         measures = kendall_tau_b(score, right[at] / n[at]), auroc(score, right[at], n[at])
-        rows.append((*key, *measures, rate, overflowed[at].mean()))
-    numbers = [*_MEASURES, "pass_rate", "overflow_rate"]
+        gain = (right[at] / n[at])[score == score.max()].mean() - (right[at] / n[at]).mean()
+        rows.append((*key, *measures, rate, gain, overflowed[at].mean()))
+    numbers = [*_MEASURES, "pass_rate", "gain", "overflow_rate"]
     return pd.DataFrame(rows, columns=[*keys, *numbers]).astype(dict.fromkeys(numbers, float))
 
 

@@ -1,20 +1,18 @@
 """The checkup's figure: V by depth against the threshold."""
 
-import io
-import warnings
-
 from matplotlib.figure import Figure
 
 from harness.checkups.result import Checkup
+from harness.report.style import GREY, PALETTE, plain, png
 from harness.text import plural, printable
 
-_LINE, _DECIDING, _THRESHOLD = "#0072B2", "#D55E00", "#555555"  # from Okabe and Ito's colour-blind-safe set
+_LINE, _DECIDING, _THRESHOLD = PALETTE[0], PALETTE[1], GREY
 
 
 def draw(result: Checkup) -> bytes:
     """As PNG."""
-    figure = Figure(figsize=(6.4, 4), dpi=150, layout="constrained")
-    axes = figure.subplots()
+    figure = Figure(figsize=(6.4, 4), layout="constrained")
+    axes = plain(figure.subplots())
     rows = [row for row in result.profile if row["v"] is not None]
     axes.plot(
         [row["depth"] for row in rows], [row["v"] for row in rows], "o-", color=_LINE, label="V, with its 90% interval"
@@ -37,9 +35,5 @@ def draw(result: Checkup) -> bytes:
         fontsize=11,
         wrap=True,
     )
-    axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    buffer = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # a name may hold glyphs that the font lacks
-        figure.savefig(buffer, format="png")
-    return buffer.getvalue()
+    return png(figure)

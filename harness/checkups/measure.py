@@ -1,13 +1,14 @@
 """Sampling a checkup with the machinery of a study, under a plan that is never locked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from harness.benchmarks import copy_warnings, hub_commits, load_problems
+from harness.checkups.calibration import Calibration
 from harness.collector import Collector, Inputs, Progress
 from harness.errors import UsageError
 from harness.evidence import Evidence, Tables
@@ -28,6 +29,7 @@ from harness.units import planned_units, roles_of, slug
 from harness.user_tables import has_columns
 from sampling.benchmarks.catalogue import NAMED, benchmark_name
 from sampling.benchmarks.protocol import Problem
+from sampling.depths import Depth
 
 DECIDING_DEPTH = "25%"
 _DEPTHS = ["10%", DECIDING_DEPTH, "50%", "75%"]
@@ -43,6 +45,7 @@ class Request:
     sampling: Mapping[str, Any] = field(default_factory=dict)
     problems: int = 30
     seed: int = 0
+    calibration: Calibration | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,8 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     """Rollouts are kept under `folder`, so the same request resumes and a larger one adds to them."""
     here, simulated = Path(), options.engine == "simulated"
     plan = _plan(request, simulated)
+    if request.calibration:
+        request.calibration.require_fit_for(plan)
     commits = hub_commits(plan.benchmarks[0])
     problems = load_problems(here, plan.benchmarks[0], commits)
     for warning in (warnings := copy_warnings(plan.benchmarks[0], problems)):
@@ -64,7 +69,7 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     model_pin = simulated_pin(plan.models[0]) if simulated else pin_model(here, plan.models[0])
     sampling = _usual_sampling(plan, model_pin) | dict(request.sampling)
     size = min(request.problems, len(problems))
-    plan = _plan(Request(request.model, request.benchmark, sampling, size, request.seed), simulated)
+    plan = _plan(replace(request, sampling=sampling, problems=size), simulated)
     model, benchmark = plan.models[0], plan.benchmarks[0]
     pinned = pin_benchmark(plan, benchmark, problems, commits)
     pins = Pins(models={model.name: model_pin}, benchmarks={benchmark.name: pinned}, code=code_digests())
@@ -89,6 +94,7 @@ def _contents(problems: Sequence[Problem]) -> list[list[str]]:
 
 
 def _plan(request: Request, simulated: bool) -> Plan:
+    depths = {*map(Depth.parse, _DEPTHS), *([request.calibration.depth] if request.calibration else [])}
     content = {
         "seed": request.seed,
         "engine": "simulated" if simulated else "auto",
@@ -98,7 +104,7 @@ def _plan(request: Request, simulated: bool) -> Plan:
         "problems": {"predictor": request.problems},
         "problems_per_unit": 5,
         "reference": {"problems": 10, "chains": 2},
-        "predictor": {"roots": 4, "continuations": 4, "depths": _DEPTHS},
+        "predictor": {"roots": 4, "continuations": 4, "depths": [str(depth) for depth in sorted(depths)]},
         "criteria": {},
     }
     try:

@@ -12,6 +12,7 @@ from estimators.checkup import LEVEL, THRESHOLD, Advice, Recommendation, advise
 from estimators.profile import ENOUGH_INFORMATIVE, Resolution
 from estimators.resampling import mean_interval
 from estimators.vote import Pool, majority, pass_at
+from harness.checkups.calibration import Calibration
 from harness.checkups.measure import DECIDING_DEPTH, Measurement
 from harness.criteria.cells import bootstrap_seed, graded, profile
 from harness.criteria.disclosures import SIMULATED_NOTICE, data_disclosures
@@ -42,6 +43,7 @@ class Checkup:
     disclosures: list[str]
     figure: str
     simulated: bool
+    forecast: list[dict[str, Any]] | None = None  # only with a calibration
     exploratory: bool = True
     format: int = CHECKUP_FORMAT
 
@@ -49,7 +51,7 @@ class Checkup:
         return asdict(self)
 
 
-def summarise(measured: Measurement, figure: str) -> Checkup:
+def summarise(measured: Measurement, figure: str, calibration: Calibration | None) -> Checkup:
     lock, tree = measured.lock, measured.evidence["predictor"].outcomes
     plan, units = lock.plan, pd.concat(tables.units for tables in measured.evidence.values())
     rows = profile(plan, "predictor", tree, LEVEL)
@@ -64,6 +66,10 @@ def summarise(measured: Measurement, figure: str) -> Checkup:
         reasons = [_meaning(advice, found), *_difficulty(found, graded(tree[tree["depth"] == DECIDING_DEPTH]))]
         reasons += _next_step(advice, found, measured.available)
     spread = None if advice.recommendation == "NOT_TESTABLE" else found.sigma2
+    forecast = None
+    if calibration:
+        row = next((row for row in rows if row["depth"] == str(calibration.depth)), deciding)
+        forecast = calibration.forecast(plan, row | {"v": None} if advice.recommendation == "NOT_TESTABLE" else row)
     return Checkup(
         recommendation=advice.recommendation,
         reasons=reasons,
@@ -81,6 +87,7 @@ def summarise(measured: Measurement, figure: str) -> Checkup:
         disclosures=[SIMULATED_NOTICE] * plan.simulated + measured.warnings + data_disclosures(lock, units),
         figure=figure,
         simulated=plan.simulated,
+        forecast=forecast,
     )
 
 

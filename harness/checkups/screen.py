@@ -1,5 +1,7 @@
 """A checkup on one screen."""
 
+from typing import Any
+
 from harness.checkups.measure import DECIDING_DEPTH
 from harness.checkups.result import Checkup
 from harness.report.sheets import Sheet
@@ -19,10 +21,24 @@ def show(result: Checkup) -> None:
     terminal.sheet(_profile(result))
     for line in _headroom(result):
         terminal.paragraph(line)
-    for line in result.disclosures:
+    for found in result.forecast or ():
+        terminal.paragraph(_forecast(found), "bold")
+    cautions = [f"Forecast: {warning}." for found in result.forecast or () for warning in found["warnings"]]
+    for line in dict.fromkeys([*cautions, *result.disclosures]):
         terminal.paragraph(line, "yellow")
     terminal.line(f"{plural(result.tokens, 'token')} on {plural(result.problems, 'problem')}; exploratory.")
     terminal.line(f"Figure: {result.figure}")
+
+
+def _forecast(found: dict[str, Any]) -> str:
+    method = f"the best method with {found['scorer']}" if found["scorer"] else found["outcome"]
+    if found["gain"] is None:
+        return f"The gain of {method} cannot be forecast."
+    gain, low, high = (number(100 * value, 1) for value in (found["gain"], *found["interval"]))
+    return (
+        f"By the study {found['study']}, expect {method} to gain {gain} points over majority vote at equal tokens "
+        f"({found['level']:.0%} interval {low} to {high})."
+    )
 
 
 def _profile(result: Checkup) -> Sheet:

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import analysis, checkup, study
+from harness.cli import analysis, checkup, planning, study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_OF_A_STUDY = study.init, study.lock, study.run, study.report, study.audit
+_OF_A_STUDY = study.init, planning.power, study.lock, study.run, planning.decide, study.report, study.audit
 for command in (checkup.checkup, *_OF_A_STUDY, analysis.grade, analysis.profile, analysis.rerank, analysis.lomo):
     app.command()(command)
 

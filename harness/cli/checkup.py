@@ -38,6 +38,9 @@ def checkup(
         ),
     ] = None,
     path: Annotated[list[Path] | None, typer.Option(help="A local copy of a named benchmark; repeatable.")] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(help="calibration.json of a study whose criterion a passed; forecasts the gain.")
+    ] = None,
     out: Annotated[Path, typer.Option(help="Where rollouts, the result and the figure are kept.")] = Path("checkups"),
     concurrency: Concurrency = 64,
     unsafe_no_sandbox: UnsafeNoSandbox = False,
@@ -68,6 +71,7 @@ def checkup(
                 checker=checker,
                 columns=dict(pair.split("=", 1) for pair in column or ()),
                 path=path or (),
+                calibration=calibration,
                 out=out,
                 concurrency=concurrency,
                 unsafe_no_sandbox=unsafe_no_sandbox,

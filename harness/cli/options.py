@@ -19,3 +19,5 @@ PrmEngine = Annotated[
 ]
 PrmDevice = Annotated[int | None, typer.Option(min=0, help="A GPU for the PRMs. Default: they share the policy's.")]
 PrmMemory = Annotated[float, typer.Option(min=0.01, max=0.95, help="Each PRM's share of its GPU's memory, on vLLM.")]
+LockedPlan = Annotated[str | None, typer.Argument(help="A name or a path. Default: the plan locked last.")]
+UnlockedPlan = Annotated[str | None, typer.Argument(help="A name or a path. Default: the only unlocked plan.")]

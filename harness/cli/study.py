@@ -9,17 +9,26 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from harness.cli.options import Concurrency, EngineName, PrmDevice, PrmEngine, PrmMemory, Servers, UnsafeNoSandbox
+from harness.cli.options import (
+    Concurrency,
+    EngineName,
+    LockedPlan,
+    PrmDevice,
+    PrmEngine,
+    PrmMemory,
+    Servers,
+    UnlockedPlan,
+    UnsafeNoSandbox,
+)
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
+from harness.cli.planning import show_cost
+from harness.cli.plans import locked_plan, unlocked_plan
 from harness.errors import Exit, UsageError
 from harness.study import Study, locate_plan, start_study
-from harness.text import note, printable
+from harness.text import printable
 
 if TYPE_CHECKING:
     from harness.plan.lock import Lock
-    from harness.plan.source import PlanSource
-
-LockedPlan = Annotated[str | None, typer.Argument(help="A name or a path. Default: the plan locked last.")]
 
 
 def init(
@@ -39,7 +48,7 @@ def init(
 
 
 def lock(
-    plan: Annotated[str | None, typer.Argument(help="A name or a path. Default: the only unlocked plan.")] = None,
+    plan: UnlockedPlan = None,
     server: Servers = None,
     prm_engine: PrmEngine = None,
     as_json: AsJson = False,
@@ -50,18 +59,21 @@ def lock(
     """
     with expected_failures(as_json):
         from harness.options import RunOptions
-        from harness.plan.locking import lock_plan, plan_to_lock
-        from harness.plan.sentences import plan_warnings, statements
+        from harness.plan.locking import lock_plan
+        from harness.plan.sentences import NO_POWER, plan_warnings, statements
+        from harness.planning.cost import cost_in_words
+        from harness.planning.dry_run import dry_run
         from harness.report.terminal import Terminal
 
-        study, name = locate_plan(plan)
-        if name is None:
-            name = plan_to_lock(study)
-            note(f"plan: {study.relative(study.plan_path(name))}")
+        study, name = unlocked_plan(plan)
         with stdout_to_stderr():
             options = RunOptions(servers=server or (), prm_engine=prm_engine, prm_memory=0.9)
             locked, is_new = lock_plan(study, name, options)
         warnings = _sibling_notices(study, locked) + plan_warnings(locked.plan)
+        if (cost := dry_run(study, name))["over_budget"]:
+            warnings.append(cost_in_words(cost))
+        if not locked.pins.power:
+            warnings.append(NO_POWER)
         if as_json:
             criteria = {criterion: asdict(statement) for criterion, statement in statements(locked.plan).items()}
             print_json(
@@ -75,6 +87,7 @@ def lock(
 def run(
     plan: LockedPlan = None,
     criterion: Annotated[Literal["a", "b", "c"] | None, typer.Option(help="Default: the whole plan.")] = None,
+    dry: Annotated[bool, typer.Option("--dry-run", help="Show tokens, disk and GPU-hours. Needs no lock.")] = False,
     engine: EngineName = None,
     server: Servers = None,
     concurrency: Concurrency = 64,
@@ -86,8 +99,10 @@ def run(
 ) -> None:
     """Collect the rollouts that are missing, then write the verdicts and the report."""
     with expected_failures(as_json, collects=True):
+        if dry:
+            return _dry_run(plan, criterion, as_json)
         started = time.monotonic()
-        study, locked, source = _locked_plan(plan)
+        study, locked, source = locked_plan(plan)
         from harness.options import RunOptions
         from harness.report.markdown import REPORT_NAME
         from harness.report.progress import RunProgress
@@ -98,15 +113,18 @@ def run(
             options = RunOptions(
                 engine, server or (), concurrency, unsafe_no_sandbox, prm_engine, prm_device, prm_memory
             )
-            verdicts = run_plan(study, locked, source, criterion, options, progress)
+            verdicts, analysis = run_plan(study, locked, source, criterion, options, progress)
         path = from_here(study.reports(locked.name) / REPORT_NAME)
         if as_json:
             everything = {"plan": locked.name, "lock": locked.hash, "verdicts": verdicts, "report": path}
+            everything |= {"pilot": analysis["pilot"]} if analysis and "pilot" in analysis else {}
             print_json(verdicts[0] if criterion else everything)
         else:
             Terminal().verdicts(
                 locked, verdicts, source.document.shown_as, _sibling_notices(study, locked), time.monotonic() - started
             )
+            if analysis and "pilot" in analysis:
+                Terminal().review(locked, analysis["pilot"])
             Terminal().line(f"Report: {path}")
         words = {verdict["verdict"] for verdict in verdicts}
         raise typer.Exit(Exit.FAILED if "FAIL" in words else Exit.DONE if words == {"PASS"} else Exit.UNDECIDED)
@@ -117,7 +135,7 @@ def report(plan: LockedPlan = None, as_json: AsJson = False) -> None:
     with expected_failures(as_json):
         from harness.report.markdown import publish_report
 
-        study, locked, _ = _locked_plan(plan)
+        study, locked, _ = locked_plan(plan)
         path = from_here(publish_report(study, locked))
         if as_json:
             print_json({"plan": locked.name, "report": path})
@@ -144,19 +162,22 @@ def audit(
         raise typer.Exit(Exit.INTEGRITY if found.findings else Exit.DONE)
 
 
+def _dry_run(plan: str | None, criterion: str | None, as_json: bool) -> None:
+    from harness.plan.ledger import Ledger
+    from harness.planning.dry_run import dry_run
+
+    study, name = locate_plan(plan)
+    if name is None:
+        name = locked_plan(None)[1].name if Ledger.read(study).locked_plans() else unlocked_plan(None)[1]
+    cost = dry_run(study, name, criterion)
+    if as_json:
+        print_json(cost)
+    else:
+        show_cost(cost)
+
+
 def _sibling_notices(study: Study, locked: "Lock") -> list[str]:
     from harness.plan.ledger import Ledger
     from harness.plan.siblings import sibling_notices
 
     return sibling_notices(Ledger.read(study), locked)
-
-
-def _locked_plan(argument: str | None) -> tuple[Study, "Lock", "PlanSource"]:
-    from harness.plan.ledger import Ledger
-    from harness.plan.lock import require_lock
-
-    study, name = locate_plan(argument)
-    locked, source = require_lock(Ledger.read(study), name)
-    if name is None:
-        note(f"plan: {source.document.shown_as}")
-    return study, locked, source

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from estimators.profile import resolution
+from estimators.profile import resolution, variance_components
 from estimators.roots import roots_by_depth
 from harness.plan.schema import Plan
 from sampling.seeds import derive_seed
@@ -53,3 +53,16 @@ def profile(plan: Plan, role: str, tree: pd.DataFrame, level: float = 0.95) -> l
             where = {"model": model, "dataset": dataset, "depth": depth, "offset": offsets[depth]}
             rows.append(where | asdict(found) | {name: means[depth][name] for name in ("length", "ended")})
     return rows
+
+
+def components(tree: pd.DataFrame) -> pd.DataFrame:
+    """The parts of V for each cell, depth and problem that has them, with the mean length of its chains."""
+    keys, parts, rows = ["model", "dataset", "depth", "problem"], ["pass_rate", "between", "total", "naive_between"], []
+    for cell, own in by_cell(tree := graded(tree)):
+        names = sorted(own["problem"].unique())
+        for depth, roots in roots_by_depth(own).items():
+            found = variance_components(roots)
+            values = zip(names, found.usable, *(getattr(found, part).tolist() for part in parts), strict=True)
+            rows += [(*cell, depth, name, *rest) for name, usable, *rest in values if usable]
+    table = pd.DataFrame(rows, columns=keys + parts).astype(dict.fromkeys(keys, "str") | dict.fromkeys(parts, "float"))
+    return table.join(tree.groupby(keys)["length"].mean(), keys)

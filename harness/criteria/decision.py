@@ -12,3 +12,4 @@ class Decision:
     reasons: list[str]
     statistics: dict[str, Any]
     disclosures: list[str]
+    calibration: dict[str, Any] | None = None  # what a checkup needs to forecast a gain

@@ -10,6 +10,7 @@ from estimators.profile import ENOUGH_INFORMATIVE
 from harness.plan.lock import Lock
 
 SIMULATED_NOTICE = "SIMULATED: these data come from the simulated engine and say nothing about any real model."
+PILOT_NOTICE = "EXPLORATORY: this plan is a pilot."
 _MOST_NAMED = 4
 
 

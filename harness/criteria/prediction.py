@@ -1,11 +1,13 @@
 """Criterion a: the checkup's V predicts realised gain on held-out models."""
 
+from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from estimators.forecast import fit_predictor
 from estimators.prediction_rule import OutcomeTest, PredictionRule, judge_prediction
 from estimators.verdict import Verdict
 from harness.criteria.cells import bootstrap_seed, by_cell, graded, profile
@@ -18,6 +20,7 @@ from harness.plan.criteria import CriterionA
 from harness.plan.guidance import BEST, POOLED, Scored
 from harness.plan.lock import Lock
 
+CALIBRATION_FORMAT = 1
 _LOMO_KEYS = (
     *("mse_baseline", "mse_full", "error_reduction", "spearman_baseline", "spearman_full"),
     *("p_steiger", "p_bootstrap", "p_signflip", "slope"),
@@ -33,9 +36,10 @@ def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
     checkups = checkups.merge(pd.DataFrame(deciding, columns=[*_CELL, "p", "v", "v_naive", "length"]), "left")
     checkups = checkups.merge(_answer_entropy(graded(tree[tree["depth"] == str(criterion.depth)])), "left")
     checkups["difficulty"] = checkups["p"] * (1 - checkups["p"])
-    rule = PredictionRule(**criterion.model_dump(exclude={"depth", "benchmarks", "outcomes", "consequence"}))
     tables = {name: _outcome_rows(lock, name, checkups, gains) for name in criterion.outcomes}
-    test = judge_prediction(tables, rule, seed=bootstrap_seed(plan, "a"), draws=plan.bootstrap_draws)
+    test = judge_prediction(
+        tables, prediction_rule(criterion), seed=bootstrap_seed(plan, "a"), draws=plan.bootstrap_draws
+    )
 
     verdict, several = test.verdict, len(test.outcomes) > 1
     reasons = [f"{name}: " * several + reason for name, outcome in test.outcomes.items() for reason in outcome.reasons]
@@ -64,9 +68,42 @@ def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
         f"{cell['model']} on {cell['dataset']} is dropped: it has no V (no problem's outcomes vary) or no gain."
         for cell in outcomes[test.headline]["dropped"]
     )
-    return Decision(
-        verdict, reasons, statistics, disclosures + depth_disclosures(deciding) + guidance_disclosures(gains)
-    )
+    disclosures += depth_disclosures(deciding) + guidance_disclosures(gains)
+    calibration = _calibration(lock, criterion, test.headline, test.outcomes[test.headline].rows)
+    return Decision(verdict, reasons, statistics, disclosures, calibration)
+
+
+def prediction_rule(criterion: CriterionA) -> PredictionRule:
+    return PredictionRule(**criterion.model_dump(exclude={"depth", "benchmarks", "outcomes", "consequence"}))
+
+
+def _calibration(lock: Lock, criterion: CriterionA, outcome: str, rows: pd.DataFrame) -> dict[str, Any] | None:
+    plan, predictor = lock.plan, fit_predictor(rows).predictor
+    f1 = rows.groupby("scorer")["processbench_f1"].first().to_dict() if outcome == POOLED else {}
+    if predictor is None:
+        return None
+    return {
+        "format": CALIBRATION_FORMAT,
+        "plan": lock.name,
+        "lock": lock.hash,
+        "simulated": plan.simulated,
+        "outcome": outcome,
+        "depth": str(criterion.depth),
+        **plan.predictor.model_dump(include={"roots", "continuations"}),
+        "problems": sorted({len(lock.problems(*cell, "predictor")) for cell in plan.cells("a")}),
+        "temperatures": sorted({model.sampling.temperature for model in plan.models}),
+        "benchmarks": {name: plan.benchmark(name).identity for name in criterion.benchmarks},
+        "scorers": f1,
+        "predictor": asdict(predictor),
+    }
+
+
+def primary_gains(lock: Lock, problems: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `guided` that make up criterion a's first outcome."""
+    assert lock.plan.criteria.a
+    outcome = lock.plan.criteria.a.outcomes[0]
+    flag = {BEST: "best", POOLED: "best_of_scorer"}.get(outcome)
+    return problems[problems[flag] if flag else problems["method"] == outcome]
 
 
 def guided(lock: Lock, evidence: Evidence) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The one function that `run`, pytest and `audit` all call."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,9 @@ import pandas as pd
 
 from estimators.verdict import Verdict
 from harness.criteria.cells import Cell, by_cell, moderate_problems
-from harness.criteria.disclosures import SIMULATED_NOTICE, data_disclosures
+from harness.criteria.decision import Decision
+from harness.criteria.disclosures import PILOT_NOTICE, SIMULATED_NOTICE, data_disclosures
+from harness.criteria.pairs import decide_b
 from harness.criteria.prediction import decide_a
 from harness.criteria.tightness import decide_c
 from harness.errors import IntegrityError
@@ -19,6 +21,7 @@ from harness.plan.sentences import plan_warnings
 from harness.units import TREE_ROLES, planned_units, roles_of
 
 VERDICT_FORMAT = 1
+_DECIDERS: dict[str, Callable[[Lock, Any, Evidence], Decision]] = {"a": decide_a, "b": decide_b, "c": decide_c}
 
 
 def verdict_file(criterion: str) -> str:
@@ -30,7 +33,7 @@ def judge(lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
     plan, roles = lock.plan, roles_of(lock.plan, criterion)
     kept = require_planned_grid(lock, evidence, roles)
     settings = getattr(plan.criteria, criterion)
-    decision = decide_a(lock, settings, evidence) if criterion == "a" else decide_c(lock, settings, evidence)
+    decision = _DECIDERS[criterion](lock, settings, {role: evidence[role] for role in roles})
     units = pd.concat([evidence[role].units for role in roles])
     if (failures := units["ungraded"].sum() / max(1, units["chains"].sum())) > plan.max_checker_failures:
         decision = replace(
@@ -48,11 +51,13 @@ def judge(lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
             "simulated": plan.simulated,
             "reasons": decision.reasons,
             "disclosures": [SIMULATED_NOTICE] * plan.simulated
+            + [PILOT_NOTICE] * bool(plan.pilot)
             + [warning for warning in plan_warnings(plan) if warning.startswith(f"Criterion {criterion}")]
             + _screening_disclosures(evidence, kept)
             + decision.disclosures
             + data_disclosures(lock, units),
             "statistics": decision.statistics | {"tokens": int(units["tokens"].sum())},
+            "calibration": decision.calibration if decision.verdict == "PASS" else None,
         }
     )
 

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from harness.plan.fields import Alpha, Name, OneDepth, Section, Sentence, SetOf, Share
 from sampling.depths import Depth
 
 QUARTER = Depth("percent", 25)
+FEWEST_REFERENCE_CHAINS = 4
 Test = Literal["bootstrap", "signflip", "steiger"]
 
 
@@ -23,6 +24,24 @@ class CriterionA(Section):
     consequence: Sentence = "Abandon the diagnostic-tool claim and reduce the paper to an atlas."
 
 
+class CriterionB(Section):
+    depth: OneDepth = Depth("percent per problem", 25)
+    benchmarks: SetOf[Name] = Field(default_factory=list)
+    alpha: Alpha = 0.05
+    min_pass_rate: float = Field(0.1, ge=0, lt=0.5)
+    max_pass_rate: float = Field(0.9, gt=0.5, le=1)
+    max_difference: float = Field(0.125, ge=0, le=1)
+    min_matched: int = Field(10, ge=2, le=100_000)
+    consequence: Sentence = "Withdraw the claim that RL variants resolve late."
+
+    @field_validator("depth")
+    @classmethod
+    def _of_each_problem(cls, depth: Depth) -> Depth:
+        if not depth.relative:
+            raise ValueError("must be a share, such as 25%: an offset is another stage of a short and of a long chain")
+        return Depth("percent per problem", depth.amount)
+
+
 class CriterionC(Section):
     depth: OneDepth = QUARTER
     benchmarks: SetOf[Name] = Field(default_factory=list)
@@ -33,6 +52,7 @@ class CriterionC(Section):
 
 class Criteria(Section):
     a: CriterionA | None = None
+    b: CriterionB | None = None
     c: CriterionC | None = None
 
     @property

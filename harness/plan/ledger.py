@@ -15,13 +15,14 @@ import rfc8785
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
-from harness.errors import IntegrityError
+from harness.errors import IntegrityError, UsageError
 from harness.files import content_digest, write_atomically
 from harness.findings import Finding, refusal
 from harness.study import LEDGER_HEADER, LEDGER_NAME, PLAN_NAME, Study
 
 LEDGER_FORMAT = 1
 MOST_BYTES = 64_000_000
+_LONGEST_REASON = 2000
 _HEADING = re.compile(r"^(?=## )", re.MULTILINE)
 _SEAL = re.compile(r"Entry hash: `([0-9a-f]{64})`")
 _RECORD_OPENING, _RECORD_CLOSING = "<details><summary>Record</summary>\n\n```json\n", "\n```\n\n</details>\n\n"
@@ -136,6 +137,13 @@ def writing(study: Study) -> Iterator[Ledger]:
     (study.root / "runs").mkdir(exist_ok=True)
     with FileLock(study.root / "runs" / ".ledger.lock"):
         yield Ledger.read(study)
+
+
+def checked_reason(reason: str) -> str:
+    reason = " ".join(reason.split())
+    if not 0 < len(reason) <= _LONGEST_REASON or not reason.isprintable():
+        raise UsageError(f"--reason needs printable text of 1 to {_LONGEST_REASON:,} characters. Readers will see it.")
+    return reason
 
 
 def _hash(text: str) -> str:

@@ -10,6 +10,7 @@ from harness.plan.ledger import Entry, Ledger
 from harness.plan.schema import Plan
 from harness.plan.source import PlanSource
 from harness.plan.subjects import Benchmark, Model
+from harness.planning.result import PowerResult
 from harness.study import LEDGER_NAME, Study
 
 DISJOINT_PARTS = ("predictor", "outcome", "tuning")
@@ -51,6 +52,7 @@ class Pins(BaseModel):
     benchmarks: dict[str, BenchmarkPin]
     scorers: dict[str, ScorerPin] = {}
     code: dict[str, str]
+    power: PowerResult | None = None
 
     def shared_problems(self) -> list[str]:
         """Problems whose text occurs in two of the parts that must be disjoint, in any benchmark."""

@@ -9,6 +9,7 @@ from harness.plan.lock import CheckpointPin, Lock, ScorerPin, require_lock
 from harness.plan.pinning import pin
 from harness.plan.sentences import statements
 from harness.plan.source import PlanSource
+from harness.planning.result import PowerResult, power_path, read_power
 from harness.study import LEDGER_NAME, Study, check_plan_name
 from harness.text import markdown, plural
 
@@ -37,15 +38,30 @@ def lock_plan(study: Study, name: str, options: RunOptions) -> tuple[Lock, bool]
                     f"{study.relative(folder)} holds data, but {LEDGER_NAME} has no lock of {name}. A plan cannot be "
                     f"locked after its data exist. Restore {LEDGER_NAME} from version control."
                 )
+        power = matching_power(study, source)
         try:
-            pins = pin(study.root, source.plan, options)
+            pins = pin(study.root, source.plan, options).model_copy(update={"power": power})
         except FieldError as error:
             raise source.refusal(error.place, str(error)) from error
-        locked = {"plan": source.plan.canonical(), "pins": pins.model_dump()}
+        locked = {"plan": source.plan.canonical(), "pins": pins.model_dump(mode="json")}
         digest = canonical_digest(locked)
         prose = _prose(Lock(name, digest, source.plan, pins))
         ledger.append("lock", name, f"Lock of {markdown(name)}", prose, {"hash": digest, "locked": locked}, {})
         return Lock.from_entry(ledger.entries[-1]), True
+
+
+def matching_power(study: Study, source: PlanSource) -> PowerResult | None:
+    if (power := read_power(study, source.name)) is None:
+        return None
+    from harness.planning.designs import design_key
+
+    if power.design != design_key(source.plan, fitted=power.pilot is not None):
+        again = f"harness power {source.name}" + (f" --from {power.pilot.plan}" if power.pilot else "")
+        raise IntegrityError(
+            f"{study.relative(power_path(study, source.name))} was computed for another design: the plan's sizes, "
+            f"rules or assumptions have changed since.\nRemove the file, or compute it again: {again}"
+        )
+    return power
 
 
 def pin_in_words(pinned: CheckpointPin) -> str:

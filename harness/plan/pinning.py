@@ -11,7 +11,7 @@ from harness.files import canonical_digest, content_digest
 from harness.options import RunOptions
 from harness.plan.checkpoints import SIMULATED_BILLIONS, pin_checkpoint
 from harness.plan.code import code_digests
-from harness.plan.fields import FieldError
+from harness.plan.fields import FieldError, T
 from harness.plan.lock import DISJOINT_PARTS, BenchmarkPin, ModelPin, Pins
 from harness.plan.schema import Plan
 from harness.plan.subjects import Benchmark, Model
@@ -69,9 +69,8 @@ def pin_model(root: Path, model: Model) -> ModelPin:
     return ModelPin(**pinned.model_dump(), chats=bool(template), thinks="<think>" in template)
 
 
-def pin_benchmark(plan: Plan, benchmark: Benchmark, problems: Sequence[Problem], commits: list[str]) -> BenchmarkPin:
-    """Split once, by the seed alone and so alike for all models. Criterion c may use any problem."""
-    order = sorted(problems, key=lambda problem: (derive_seed(plan.seed, "split", problem.text_hash), problem.id))
+def split_problems(plan: Plan, benchmark: Benchmark, order: list[T]) -> dict[str, list[T]]:
+    """Criteria b and c may use any problem."""
     counts = plan.problem_counts(benchmark)
     disjoint = sum(counts[part] for part in DISJOINT_PARTS)
     if max(disjoint, counts["oracle"]) > len(order):
@@ -87,6 +86,13 @@ def pin_benchmark(plan: Plan, benchmark: Benchmark, problems: Sequence[Problem],
     parts["oracle"] = (order[counts["predictor"] :] + order[: counts["predictor"]])[: counts["oracle"]]
     parts["headroom"] = parts["oracle"][: counts["headroom"]]
     parts["reference"] = (parts["predictor"] or parts["oracle"])[: plan.reference.problems]
+    return parts
+
+
+def pin_benchmark(plan: Plan, benchmark: Benchmark, problems: Sequence[Problem], commits: list[str]) -> BenchmarkPin:
+    """Split once, by the seed alone and so alike for all models."""
+    order = sorted(problems, key=lambda problem: (derive_seed(plan.seed, "split", problem.text_hash), problem.id))
+    parts = split_problems(plan, benchmark, order)
     used = list({problem.id: problem for part in parts.values() for problem in part}.values())
     _check_golds(benchmark, used)
     return BenchmarkPin(

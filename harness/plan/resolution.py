@@ -1,10 +1,11 @@
 """The rules between a plan's fields: filling in what one takes from another, and refusing what cannot be run."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from harness.errors import suggestion
-from harness.plan.criteria import CriterionA
+from harness.plan.criteria import FEWEST_REFERENCE_CHAINS, CriterionA
 from harness.plan.fields import FieldError, inherit, require_distinct
 from harness.plan.guidance import BEST, POOLED, RESERVED_NAMES, Scored
 from harness.plan.yaml_text import Place
@@ -37,8 +38,10 @@ def _require(place: Place, names: Iterable[str], known: Sequence[str], kind: str
 
 
 def _resolve_subjects(plan: "Plan") -> None:
-    known = sorted(benchmark.name for benchmark in plan.benchmarks)
+    known, bases = sorted(benchmark.name for benchmark in plan.benchmarks), dict[str, str]()
     for index, model in enumerate(plan.models):
+        if (other := bases.setdefault(PurePath(model.base).name.casefold(), model.base)) != model.base:
+            raise FieldError(("models", index, "base"), f"looks like {other!r}. Write one base alike everywhere")
         model.sampling = inherit(model.sampling, plan.sampling)
         for field in ("prompts", "benchmarks", "token_budgets"):
             _require(("models", index, field), getattr(model, field), known, "a benchmark")
@@ -54,15 +57,16 @@ def _resolve_subjects(plan: "Plan") -> None:
 
 def _choose_benchmarks(plan: "Plan") -> None:
     known = sorted(benchmark.name for benchmark in plan.benchmarks)
-    deciding = [name for name in known if plan.benchmark(name).source != SATURATION_CHECK]
     for name in plan.criteria.names:
         criterion, place = getattr(plan.criteria, name), ("criteria", name, "benchmarks")
-        criterion.benchmarks = criterion.benchmarks or deciding or known
+        criterion.benchmarks = criterion.benchmarks or plan.deciding_benchmarks
         _require(place, criterion.benchmarks, known, "a benchmark")
-        if name == "a" and not set(criterion.benchmarks) <= set(deciding):
+        if name == "a" and any(plan.benchmark(each).source == SATURATION_CHECK for each in criterion.benchmarks):
             raise FieldError(place, "GSM8K is a saturation check and cannot be used in criterion a. Use others")
     if plan.criteria.a and plan.criteria.a.depth.unit == "percent per problem":
         raise FieldError(("criteria", "a", "depth"), "must be one depth for the whole cell, such as 25%")
+    if plan.criteria.b and plan.reference.chains < FEWEST_REFERENCE_CHAINS:
+        raise FieldError(("reference", "chains"), f"must be at least {FEWEST_REFERENCE_CHAINS} for criterion b")
 
 
 def _resolve_methods(plan: "Plan") -> None:
@@ -141,6 +145,9 @@ def _check_problem_counts(plan: "Plan") -> None:
                 if benchmark.name in getattr(plan.criteria, name).benchmarks and not getattr(benchmark.problems, part):
                     owner = ("benchmarks", index) if getattr(plan.problems, part) else ()
                     raise FieldError((*owner, "problems", part), f"is 0, but criterion {name} needs {part} problems")
+    for part in ("predictor", "oracle") if plan.pilot else ():
+        if not any(getattr(benchmark.problems, part) for benchmark in plan.benchmarks):
+            raise FieldError(("problems", part), f"is 0, but the pilot's review needs {part} problems")
     if plan.headroom and not any(benchmark.problems.oracle for benchmark in plan.benchmarks):
         raise FieldError(("problems", "oracle"), "is 0, but `headroom` needs oracle problems")
 

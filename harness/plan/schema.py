@@ -3,11 +3,12 @@
 The defaults belong to `format: 1` and never change. A field added later must default to what plans did without it.
 """
 
+from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from harness.plan.criteria import Criteria
+from harness.plan.criteria import QUARTER, Criteria
 from harness.plan.fields import (
     Count,
     Depths,
@@ -20,8 +21,11 @@ from harness.plan.fields import (
     shorthand_for,
 )
 from harness.plan.guidance import OF_THE_BENCHMARK, AnyMethod, Headroom, Method, Scorer
+from harness.plan.planning import Cost, Pilot, Power
 from harness.plan.resolution import resolve
-from harness.plan.subjects import STEP_RULES, Benchmark, Model, Problems, Prompts, Sampling
+from harness.plan.subjects import REGIMES, STEP_RULES, Benchmark, Model, Problems, Prompts, Sampling
+from sampling.benchmarks.catalogue import SATURATION_CHECK
+from sampling.depths import Depth
 from sampling.steps import SEGMENTATIONS
 
 PLAN_FORMAT = 1
@@ -61,6 +65,8 @@ class Simulation(Section):
     pass_rate: float = Field(0.4, ge=0.01, le=0.99)
     v: float = Field(0.2, ge=0.0001, le=0.99)
     v_spread: float = Field(1.0, ge=0, le=3)
+    pass_rate_spread: float = Field(0.3, ge=0, le=3)
+    rl_delay: float = Field(0.0, ge=-5, le=5)
 
 
 class Plan(Section):
@@ -92,6 +98,9 @@ class Plan(Section):
     bootstrap_draws: int = Field(2000, ge=200, le=100_000)
     problems_per_unit: Count = 8
     simulation: Simulation = Simulation()
+    pilot: Pilot | None = None
+    power: Power = Power()
+    cost: Cost = Cost()
 
     @property
     def simulated(self) -> bool:
@@ -115,6 +124,28 @@ class Plan(Section):
         """All of them, or those on which a criterion is decided."""
         datasets = getattr(self.criteria, criterion).benchmarks if criterion else [b.name for b in self.benchmarks]
         return sorted((model.name, each) for model in self.models for each in datasets if each in model.benchmarks)
+
+    @property
+    def deciding_benchmarks(self) -> list[str]:
+        """All but the saturation check, unless that is the only one."""
+        names = sorted(benchmark.name for benchmark in self.benchmarks)
+        return [name for name in names if self.benchmark(name).source != SATURATION_CHECK] or names
+
+    def by_family(self) -> list[Model]:
+        return sorted(
+            self.models, key=lambda model: (model.base or model.name, REGIMES.index(model.regime), model.name)
+        )
+
+    def pairs(self) -> list[tuple[Model, Model]]:
+        """Each SFT variant with each RL variant of its base."""
+        variants = combinations(self.by_family(), 2)
+        return [(a, b) for a, b in variants if a.base == b.base and (a.regime, b.regime) == ("sft", "rl")]
+
+    def matches(self, model: str, dataset: str) -> bool:
+        """Whether the cell's oracle problems get screening chains on which to match it with a relative."""
+        base, b = self.model(model).base, self.criteria.b
+        relatives = sum(each.base == base and dataset in each.benchmarks for each in self.models)
+        return bool(b and base) and relatives > 1 and (model, dataset) in self.cells("b")
 
     def budget(self, model: str, dataset: str) -> str:
         return self.model(model).token_budgets.get(dataset, self.token_budget)
@@ -155,20 +186,25 @@ class Plan(Section):
         a, counts = self.criteria.a, benchmark.problems
         guided = a is not None and benchmark.name in a.benchmarks
         return {
-            "predictor": counts.predictor * (a is not None or not self.criteria.names),
+            "predictor": counts.predictor * bool(a or self.pilot or not self.criteria.names),
             "outcome": counts.outcome * guided,
             "tuning": counts.tuning * (guided and self.tunes and benchmark.tune_on == benchmark.name),
-            "oracle": counts.oracle * bool(self.criteria.c or self.headroom),
+            "oracle": counts.oracle * bool(self.criteria.b or self.criteria.c or self.headroom or self.pilot),
             "headroom": min(counts.headroom, counts.oracle) * (self.headroom is not None),
         }
 
+    def deciding_depth(self, role: str) -> Depth:
+        """Where a tree is read when one depth must stand for it."""
+        deciders = [self.criteria.a] if role == "predictor" else [self.criteria.b, self.criteria.c]
+        return next((criterion.depth for criterion in deciders if criterion), QUARTER)
+
     def tree(self, role: str) -> PredictorTree:
-        """A tree's settings, with the depth at which its criterion decides."""
-        tree, criterion = (self.predictor, self.criteria.a) if role == "predictor" else (self.oracle, self.criteria.c)
-        depths = {*tree.depths, *([criterion.depth] if criterion else [])}
-        if role == "oracle" and self.headroom and not criterion:
-            depths.add(self.headroom.depths[0])
-        return tree.model_copy(update={"depths": sorted(depths)})
+        """A tree's settings, with the depths at which it is read."""
+        tree, depths = self.predictor if role == "predictor" else self.oracle, {self.deciding_depth(role)}
+        if role == "oracle":
+            depths |= {self.criteria.c.depth} if self.criteria.c else set()
+            depths |= {self.deciding_depth("predictor")} if self.pilot else set()
+        return tree.model_copy(update={"depths": sorted({*tree.depths, *depths})})
 
     def canonical(self) -> dict[str, Any]:
         """Every value spelled out, with the lists whose order means nothing sorted by name."""

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from estimators.prediction_rule import FEWEST_RESIDUAL_DF, TEST_NAMES
 from estimators.profile import ENOUGH_INFORMATIVE
-from harness.plan.criteria import CriterionA, CriterionC
+from harness.plan.criteria import CriterionA, CriterionB, CriterionC
 from harness.plan.guidance import BEST, POOLED
 from harness.plan.schema import Plan
 from sampling.depths import Depth
 
+NO_POWER = "The plan was locked with no power analysis, so a FAIL may only mean that the study was too small."
 _OUTCOMES = {BEST: "the method that is best on tuning problems", POOLED: "each PRM's best method (pooled over PRMs)"}
 
 
@@ -20,8 +21,9 @@ class Statement:
 
 
 def statements(plan: Plan) -> dict[str, Statement]:
-    a, c = plan.criteria.a, plan.criteria.c
-    return ({"a": _state_a(plan, a)} if a else {}) | ({"c": _state_c(plan, c)} if c else {})
+    a, b, c = plan.criteria.a, plan.criteria.b, plan.criteria.c
+    stated = {"a": a and _state_a(plan, a), "b": b and _state_b(plan, b), "c": c and _state_c(plan, c)}
+    return {name: statement for name, statement in stated.items() if statement}
 
 
 def depth_in_words(depth: Depth) -> str:
@@ -51,6 +53,14 @@ def plan_warnings(plan: Plan) -> list[str]:
         sizes = {benchmark.problems.predictor for benchmark in map(plan.benchmark, a.benchmarks)}
         if (plan.predictor.roots, plan.predictor.continuations, sizes) != (4, 4, {30}):
             warnings.append("Criterion a's predictor is not the standard checkup of 30 problems at R = m = 4.")
+        if relatives := len(plan.models) - len({model.base or model.name for model in plan.models}):
+            warnings.append(
+                f"Criterion a holds out one model at a time, but its {len(plan.models)} models have only "
+                f"{len(plan.models) - relatives} bases, so a held-out model's relatives stay in its fold."
+            )
+    if plan.criteria.b and (bases := len({sft.base for sft, _ in plan.pairs()})) < 2:
+        outlook = "cannot pass" if bases else "will not be testable"
+        warnings.append(f"Criterion b {outlook}: it needs 2 bases with an SFT and an RL variant and has {bases}.")
     if plan.criteria.c and min(plan.oracle.roots, plan.oracle.continuations) < 8:
         warnings.append("Criterion c seldom passes below R = m = 8, because the oracle's choice is then noisy.")
     if c := plan.criteria.c:
@@ -86,6 +96,24 @@ def _state_a(plan: Plan, a: CriterionA) -> Statement:
             "INCONCLUSIVE": "any other case",
         },
         a.consequence,
+    )
+
+
+def _state_b(plan: Plan, b: CriterionB) -> Statement:
+    pairs = "; ".join(f"{rl.name} against {sft.name}" for sft, rl in plan.pairs()) or "no pair"
+    return Statement(
+        f"V at {depth_in_words(b.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}) is lower in RL "
+        f"variants than in SFT variants of the same base ({pairs}), on the problems of {', '.join(b.benchmarks)} where "
+        f"both pass rates, from {plan.screening.chains} separate chains, lie in [{b.min_pass_rate:g}, "
+        f"{b.max_pass_rate:g}] and differ by at most {b.max_difference:g}.",
+        {
+            "NOT_TESTABLE": f"no pair has {b.min_matched} matched problems and a V on both sides, or "
+            + _ungraded(plan),
+            "FAIL": "the 95% interval of Delta, the mean over bases of V(RL) - V(SFT), contains 0",
+            "PASS": f"it lies below 0, and a one-sided t-test over at least 2 bases has p <= {b.alpha:g}",
+            "INCONCLUSIVE": "any other case, a difference the other way included",
+        },
+        b.consequence,
     )
 
 

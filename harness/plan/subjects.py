@@ -21,10 +21,12 @@ from harness.plan.fields import (
     TokenBudget,
     inherit,
 )
+from harness.plan.planning import Rates
 from sampling.benchmarks.arithmetic import Arithmetic
 from sampling.benchmarks.catalogue import NAMED, OWN, Source, benchmark_name
 from sampling.prompts import TEMPLATES
 
+REGIMES = ("base", "instruct", "sft", "rl", None)
 STEP_RULES = {"integer": "newline", "math": "blank_line", "choice": "paragraph", "code": "statement"}
 
 
@@ -57,10 +59,17 @@ class Prompts(Section):
         return stop
 
 
+def _regime(word: Any) -> Any:
+    word = word.lower() if isinstance(word, str) else word
+    return "sft" if word in ("sft-distill", "sft_distill", "distill") else word
+
+
 class Model(Section):
     source: Location
     name: Name = ""
     revision: Name = "main"
+    base: Name = ""  # the model that its family was trained from
+    regime: Annotated[Literal["base", "instruct", "sft", "rl"] | None, BeforeValidator(_regime)] = None
     prompt: Literal["auto", "few_shot", "chat", "thinking"] = "auto"
     system: str = ""
     chat_template: str = ""
@@ -71,10 +80,14 @@ class Model(Section):
     billions: Billions = None
     tensor_parallel: Count = 1
     sampling: Sampling = Sampling()
+    cost: Rates = Rates()
 
     @model_validator(mode="after")
     def _named(self) -> Self:
         self.name = self.name or PurePath(self.source).name or self.source
+        self.base = self.base or (self.name if self.regime == "base" else "")
+        if self.regime and not self.base:
+            raise FieldError(("regime",), "needs a `base`: the name of the model that its family was trained from")
         if self.prompt == "few_shot" and (self.system or self.chat_template):
             raise FieldError(("prompt",), "a few-shot prompt has no `system` turn and no `chat_template`. Use chat")
         return self
@@ -108,6 +121,12 @@ class Benchmark(Section):
     problems: Problems = Problems()
     tune_on: Name = ""
     prompts: Prompts = Prompts()
+    relative_length: float = Field(1, gt=0, le=1000)  # of its chains, for the cost
+
+    @property
+    def identity(self) -> str:
+        """The same in any plan that uses these problems, whatever it calls them."""
+        return f"arithmetic of {self.steps} steps" if self.source == "arithmetic" else PurePath(self.source).name
 
     @property
     def kind(self) -> Source:

@@ -1,21 +1,128 @@
 """The tables of analysis.json."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from harness.report.sheets import Rows, Sheet, estimate, named_cell, percent
-from harness.text import number
+from harness.report.sheets import Rows, Sheet, estimate, named_cell, percent, profile_by_depth
+from harness.text import number, with_interval
 
 
 def of_analysis(analysis: Mapping[str, Any]) -> list[Sheet]:
-    makers = {
+    makers: dict[str, Callable[[Any], list[Sheet]]] = {
+        "families": _families,
         "headroom": _headroom,
         "share_captured": _share_captured,
         "capture": _capture,
         "bounds": _bounds,
         "reranking": _reranking,
+        "consistency": _consistency,
+        "decomposition": _decomposition,
+        "gaussian": _gaussian,
+        "curves": _curves,
+        "ablations": _ablations,
     }
     return [sheet for key, make in makers.items() if analysis.get(key) for sheet in make(analysis[key]) if sheet.rows]
+
+
+def atlas(rows: Rows) -> list[Sheet]:
+    sheets = []
+    for tree in dict.fromkeys(row["tree"] for row in rows):
+        own = [row | {"dataset": row["model"], "model": row["base"]} for row in map(dict, rows) if row["tree"] == tree]
+        regimes = {row["dataset"]: row["regime"] or "" for row in own}
+        wide = profile_by_depth(own, "")
+        body = [[*line[:2], regimes[line[1]], *line[2:]] for line in wide.rows]
+        title = f"V by family, regime and depth on the {tree} tree, benchmarks pooled [95%]"
+        sheets.append(Sheet(title, ["base", "model", "regime", *wide.header[2:]], body, labels=3))
+    return sheets
+
+
+def review_lines(review: Mapping[str, Any]) -> list[str]:
+    checks = [f"{'Met' if check['met'] else 'Not met'}: {check['reason']}." for check in review["checks"].values()]
+    return [*checks, review["note"]]
+
+
+def review_sheet(review: Mapping[str, Any]) -> Sheet:
+    words = {True: "yes", False: "no", None: "n/a"}
+    body = [
+        [*named_cell(r), estimate(r, "v"), estimate(r, "checkup_v"), number(r["bound"]), estimate(r, "gain_held_out")]
+        + [words[r[key]] for key in ("stable", "bound_holds", "agrees")]
+        for r in review["cells"]
+    ]
+    header = ["model", "benchmark", "V", "checkup's V", "bound", "oracle gain", "stable", "bound holds", "agrees"]
+    return Sheet(f"The pilot's cells at {review['depth']} [95%]", header, body)
+
+
+def _families(rows: Rows) -> list[Sheet]:
+    body = [
+        [r["base"], f"{r['second']} - {r['first']}", r["depth"]]
+        + [text for side in ("matched", "unmatched") for text in (str(r[side]["problems"]), estimate(r[side], "delta"))]
+        for r in rows
+    ]
+    header = ["base", "variants", "depth", "matched problems", "difference", "all problems", "difference"]
+    return [Sheet("Differences in V within each family [95%]", header, body, labels=3)]
+
+
+def _consistency(found: Mapping[str, Any]) -> list[Sheet]:
+    figures = [number(found[key]) for key in ("coef_v", "lrt", "partial_r2")] + [_p(found["p"]), str(found["rows"])]
+    title = "Mixed model of a problem's H on its V (agreement is close to built in)"
+    header = ["reading", "note", "coefficient of V", "likelihood ratio", "partial R2", "p", "problems"]
+    return [Sheet(title, header, [[found["reading"] or "n/a", found["note"] or "", *figures]])]
+
+
+def _decomposition(fits: Rows) -> list[Sheet]:
+    body = [
+        [fit["method"], term["term"], fit["note"] or "", number(term["estimate"]), number(term["se"])]
+        + [number(term["df"], 1), _p(term["p"]), str(fit["rows"])]
+        for fit in fits
+        for term in fit["coefficients"] or [{"term": ""} | dict.fromkeys(("estimate", "se", "df", "p"))]
+    ]
+    header = ["method", "term", "note", "estimate", "CR2 error", "df", "p", "cells"]
+    return [Sheet("gain ~ H + capture + H:capture, with errors clustered by model", header, body, labels=3)]
+
+
+def _gaussian(found: Mapping[str, Any]) -> list[Sheet]:
+    body = [
+        [*named_cell(r), r["scorer"], *(number(r[key]) for key in ("p", "auroc", "gain", "gaussian_gain"))]
+        for r in found["points"]
+    ]
+    header = ["model", "benchmark", "PRM", "pass rate", "AUROC", "measured", "Gaussian model"]
+    return [Sheet("Gain over the pass rate from keeping a PRM's best root", header, body, labels=3)]
+
+
+def _curves(points: Rows) -> list[Sheet]:
+    def spread(found: Mapping[str, Any], optimistic: bool = False) -> str:
+        if found["median"] is None:
+            return "n/a"
+        return with_interval(found["median"], (found["low"], found["high"])) + " (o)" * optimistic
+
+    body = [
+        [r["tree"], str(r["problems"] or "all"), str(r["roots"]), str(r["continuations"])]
+        + [spread(r["sd"]), spread(r["spearman_disjoint"])]
+        + [spread(r[key], r["optimistic"]) for key in ("rmse", "spearman_full")]
+        + [spread(r["spearman_gain"], r["shares_outcome_problems"])]
+        for r in points
+    ]
+    header = ["tree", "problems", "R", "m", "SD of V", "Spearman, two samples", "RMSE", "with full V", "with gain"]
+    title = "Stability and fidelity of smaller checkups: median [5-95%]; (o) is optimistic, as the sides share problems"
+    return [Sheet(title, header, body, labels=1)]
+
+
+def _ablations(found: Mapping[str, Any]) -> list[Sheet]:
+    body = [
+        [r["ablation"], r["variant"], r["measure"], str(r["cells"]), number(r["mean"])]
+        + ["" if r[key] is None else number(r[key], 2) for key in ("spearman_planned", "spearman_gain")]
+        for r in found["rows"]
+    ]
+    header = ["ablation", "variant", "measure", "cells or pairs", "mean", "Spearman with the plan's", "with gain"]
+    missing = [[row["ablation"], row["needs"]] for row in found["missing"]]
+    return [
+        Sheet("Ablations", header, body, 3),
+        Sheet("Ablations that this plan lacks", ["ablation", "needs"], missing),
+    ]
+
+
+def _p(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3g}"
 
 
 def _headroom(rows: Rows) -> list[Sheet]:

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -10,16 +11,16 @@ from harness.analysis.results import ANALYSIS_FILE, Analysis
 from harness.criteria.disclosures import SIMULATED_NOTICE
 from harness.criteria.verdict import verdict_file
 from harness.errors import UsageError
-from harness.evidence import Evidence, published_roles, read_evidence
-from harness.files import file_digest, write_atomically
+from harness.evidence import published_roles, read_evidence
+from harness.files import file_digest, json_text, write_atomically
 from harness.findings import digest_findings, refusal
 from harness.plan.ledger import Ledger, writing
 from harness.plan.lock import Lock
 from harness.plan.locking import pin_in_words, scorer_in_words
-from harness.plan.sentences import statements
+from harness.plan.sentences import NO_POWER, statements
 from harness.plan.siblings import sibling_notices
-from harness.report import sheets
-from harness.report.analysis_sheets import of_analysis
+from harness.planning.sheets import power_lines, power_sheets
+from harness.report import analysis_sheets, sheets
 from harness.report.exports import csv_text
 from harness.study import Study
 from harness.text import markdown
@@ -30,7 +31,7 @@ REPORT_NAME = "report.md"
 
 def is_rendered(name: str) -> bool:
     """Whether a file under reports/PLAN only shows what the others hold, so that it may be rendered anew."""
-    return name.startswith(("report.", "tables/", "figures/"))
+    return name.startswith(("report.", "tables/", "figures/", "calibration."))
 
 
 def publish_report(study: Study, lock: Lock, analysis: Analysis | None = None) -> Path:
@@ -46,7 +47,12 @@ def publish_report(study: Study, lock: Lock, analysis: Analysis | None = None) -
         analysis = analysis or Analysis(lock, read_evidence(study, lock, published_roles(lock, recorded)))
         tables = analysis.by_problem()
         files = {f"tables/{name}-by-problem.csv": csv_text(table) for name, table in tables.items()}
-        files[REPORT_NAME] = _render(ledger, lock, analysis.evidence, sorted(files))
+        verdicts = {
+            name: json.loads((folder / verdict_file(name)).read_bytes()) for name in sorted(ledger.verdicts(lock.name))
+        }
+        files[REPORT_NAME] = _render(ledger, analysis, verdicts, sorted(files))
+        if calibration := verdicts.get("a", {}).get("calibration"):
+            files["calibration.json"] = json_text(calibration)
         for name, text in files.items():
             write_atomically(folder / name, text.encode())
         if new := {name: d for name in files if (d := file_digest(folder / name) or "") != recorded.get(name)}:
@@ -55,9 +61,9 @@ def publish_report(study: Study, lock: Lock, analysis: Analysis | None = None) -
     return folder / REPORT_NAME
 
 
-def _render(ledger: Ledger, lock: Lock, evidence: Evidence, tables: list[str]) -> str:
+def _render(ledger: Ledger, source: Analysis, verdicts: dict[str, Any], tables: list[str]) -> str:
+    lock, evidence = source.lock, source.evidence
     reports, entries = ledger.study.reports(lock.name), ledger.verdicts(lock.name)
-    verdicts = {name: json.loads((reports / verdict_file(name)).read_bytes()) for name in sorted(entries)}
     analysis = json.loads((reports / ANALYSIS_FILE).read_bytes()) if ledger.of(lock.name, "analysis") else None
     units = pd.concat([evidence[role].units.assign(role=role) for role in ROLES if role in evidence])
     units = units[units["checker"] != ""]  # the others hold only a PRM's scores
@@ -67,7 +73,7 @@ def _render(ledger: Ledger, lock: Lock, evidence: Evidence, tables: list[str]) -
         for name, entry in entries.items()
         if entry.body["code"]["analysis"] != lock.pins.code["analysis"]
     ]
-    disclosures = sibling_notices(ledger, lock) + disclosures
+    disclosures = sibling_notices(ledger, lock) + disclosures + [NO_POWER] * (not lock.pins.power)
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         undefined=StrictUndefined,
@@ -83,8 +89,14 @@ def _render(ledger: Ledger, lock: Lock, evidence: Evidence, tables: list[str]) -
         verdicts=verdicts,
         disclosures=list(dict.fromkeys(disclosures)),
         sheets=sheets,
-        secondary=analysis and of_analysis(analysis),
+        secondary=analysis and analysis_sheets.of_analysis(analysis),
+        atlas=analysis_sheets.atlas(source.atlas),
+        review=(analysis or {}).get("pilot"),
+        decisions=ledger.of(lock.name, "decision"),
+        analysis_sheets=analysis_sheets,
         tables=tables,
+        power_lines=power_lines,
+        power_sheets=power_sheets,
         units=units,
         scorer_in_words=scorer_in_words,
         pin_in_words=pin_in_words,

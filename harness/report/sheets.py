@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from harness.text import number, with_interval
+from harness.text import number, plural, with_interval
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -125,6 +125,12 @@ def predictions(outcome: str, rows: Rows) -> Sheet:
     return Sheet(title, ["model", "benchmark", "method", *columns], body, labels=3)
 
 
+def pairs(rows: Rows, which: str) -> Sheet:
+    columns = {"V, SFT": "v_sft", "V, RL": "v_rl", "pass rate, SFT": "pass_rate_sft", "pass rate, RL": "pass_rate_rl"}
+    body = [[r["base"], r["name"], str(r["matched"]), *(number(r[key]) for key in columns.values())] for r in rows]
+    return Sheet(f"Pairs on {which} problems", ["base", "pair", "problems", *columns], body)
+
+
 def tightness(rows: Rows) -> Sheet:
     columns = {"V": "v", "bound": "bound", "oracle gain": "gain_held_out", "same-half gain": "gain_same_half"}
     body = [
@@ -169,6 +175,11 @@ def estimate_lines(verdict: Mapping[str, Any]) -> list[str]:
     s = verdict["statistics"]
     if verdict["criterion"] == "a":
         return [f"{s['outcome']}: {line}" for line in lomo_lines(s)]
+    if verdict["criterion"] == "b":
+        matched, unmatched = (with_interval(each["delta"], each["delta_ci"], 3) for each in (s, s["unmatched"]))
+        return [
+            f"V(RL) - V(SFT) is {matched} on matched problems and {unmatched} on all, over {plural(s['bases'], 'base')}"
+        ]
     values = sorted(row["v"] for row in s["tightness"] if row["v"] is not None)
     spread = f"V from {number(values[0], 2)} to {number(values[-1], 2)}" if values else "V undefined"
     return [
@@ -179,6 +190,8 @@ def estimate_lines(verdict: Mapping[str, Any]) -> list[str]:
 
 def of_verdict(verdict: Mapping[str, Any]) -> list[Sheet]:
     s = verdict["statistics"]
+    if verdict["criterion"] == "b":
+        return [pairs(s["pairs"], "matched"), pairs(s["unmatched"]["pairs"], "all")] if s["pairs"] else []
     if verdict["criterion"] == "c":
         return [tightness(s["tightness"]), profile_in_full(s["profile"], "V by depth on the oracle's tree")]
     found = [

@@ -17,6 +17,7 @@ from harness.plan.lock import Lock
 from harness.plan.locking import pin_in_words, scorer_in_words
 from harness.plan.sentences import statements
 from harness.report import sheets
+from harness.report.analysis_sheets import review_lines
 from harness.text import plural, printable
 from harness.units import planned_units
 
@@ -99,6 +100,12 @@ class Terminal:
         tally = Counter(verdict["verdict"] for verdict in verdicts)
         style = _STYLES["FAIL"] if tally["FAIL"] else _STYLES["PASS"] if set(tally) == {"PASS"} else "bold yellow"
         self.rule(", ".join(f"{count} {_TALLY[word]}" for word, count in tally.items()) + f" in {seconds:.1f}s", style)
+
+    def review(self, lock: Lock, review: Mapping[str, Any]) -> None:
+        self.line(f"Pilot review: {review['recommendation']}", "bold")
+        for line in review_lines(review):
+            self.line(f"    {line}")
+        self.line(f"Record your own decision: harness decide go|no-go {lock.name} --reason TEXT")
 
     def audit(self, audit: "Audit", beyond: Sequence[str]) -> None:
         for finding in audit.findings:

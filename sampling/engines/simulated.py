@@ -45,17 +45,28 @@ class CellTraits:
         return round(pass_rate * _SCALE), round(self.stride * _SCALE), self.steps, self.wrong_answers, gold
 
 
-def draw_traits(seed: int, model: str, dataset: str, *, pass_rate: float, v: float, v_spread: float) -> CellTraits:
-    """Traits around the typical ones. `v` is V at a quarter of the chain and `v_spread` the SD of its logit."""
+def draw_traits(
+    seed: int,
+    family: str,
+    model: str,
+    dataset: str,
+    *,
+    pass_rate: float,
+    pass_rate_spread: float,
+    v: float,
+    v_spread: float,
+    delay: float,
+) -> CellTraits:
+    """Traits around the typical ones. `v` is V at a quarter of the chain; a family shares it, less `delay` logits."""
 
-    def effect(trait: str) -> float:
-        of_model, of_cell = (_normal(derive_seed(seed, "simulation", trait, model, part)) for part in ("", dataset))
-        return (of_model + of_cell) / sqrt(2)
+    def effect(trait: str, owner: str) -> float:
+        of_owner, of_cell = (_normal(derive_seed(seed, "simulation", trait, owner, part)) for part in ("", dataset))
+        return (of_owner + of_cell) / sqrt(2)
 
     quarter = 1 + derive_seed(seed, "simulation", "steps", model, dataset) % 3
-    stride = sqrt(1 - (1 - _shifted(v, v_spread * effect("v"))) ** (1 / quarter))
+    stride = sqrt(1 - (1 - _shifted(v, v_spread * effect("v", family) - delay)) ** (1 / quarter))
     return CellTraits(
-        pass_rate=_shifted(pass_rate, 0.3 * effect("pass rate")),
+        pass_rate=_shifted(pass_rate, pass_rate_spread * effect("pass rate", model)),
         stride=round(stride * _SCALE) / _SCALE,
         steps=4 * quarter,
         wrong_answers=2 + derive_seed(seed, "simulation", "wrong answers", model) % 2,

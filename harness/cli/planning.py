@@ -1,0 +1,123 @@
+"""The commands that come between a pilot and the lock of the full study."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+from harness.cli.options import LockedPlan, UnlockedPlan
+from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
+from harness.cli.plans import locked_plan, unlocked_plan
+from harness.errors import UsageError
+from harness.study import locate_plan
+from harness.text import markdown, note
+
+
+def power(
+    plan: UnlockedPlan = None,
+    pilot: Annotated[
+        str | None, typer.Option("--from", metavar="PILOT", help="A finished plan to fit. Default: the plan's figures.")
+    ] = None,
+    replicates: Annotated[int | None, typer.Option(min=20, max=100_000, help="Default: the plan's.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """The chance of each verdict by number of models and problems, and the cost. The lock takes the result in."""
+    with expected_failures(as_json):
+        from harness.files import json_text, write_atomically
+        from harness.plan.source import PlanSource
+        from harness.planning.dry_run import dry_run
+        from harness.planning.figure import power_figure
+        from harness.planning.pilots import FinishedPilot
+        from harness.planning.power import compute_power
+        from harness.planning.result import power_path
+        from harness.planning.sheets import power_lines, power_sheets
+        from harness.report.style import png
+        from harness.report.terminal import Terminal
+
+        study, name = unlocked_plan(plan)
+        locked = dry_run(study, name)[
+            "locked"
+        ]  # what would stop the estimate of cost should not wait for the simulation
+        written = PlanSource.read(study, name).plan
+        finished = None
+        if pilot is not None:
+            home, pilot_name = locate_plan(pilot, within=study)
+            finished = FinishedPilot.read(home, pilot_name or pilot)
+        with stdout_to_stderr():
+            result = compute_power(written, finished, replicates or written.power.replicates)
+        cost, path = dry_run(study, name, power=result), power_path(study, name)
+        if locked:
+            note(f"{name} is locked, so this result is shown but not stored.")
+        else:
+            write_atomically(path, json_text(result.model_dump(mode="json")).encode())
+            write_atomically(path.with_suffix(".png"), png(power_figure(result)))
+        files = {
+            kind: None if locked else from_here(path.with_suffix(end))
+            for kind, end in (("file", ".json"), ("figure", ".png"))
+        }
+        if as_json:
+            print_json({"plan": name, **result.model_dump(mode="json"), "cost": cost, **files})
+            return
+        terminal = Terminal()
+        show_cost(cost, closing=False)
+        for sheet in power_sheets(result):
+            terminal.sheet(sheet)
+        for line in power_lines(result):
+            terminal.paragraph(line)
+        for warning in result.warnings:
+            terminal.paragraph(f"note: {warning}", "yellow")
+        _show_total(cost)
+        if not locked:
+            terminal.line(f"Wrote {files['file']}, which `harness lock` takes in, and {files['figure']}")
+
+
+def decide(
+    decision: Annotated[Literal["go", "no-go"], typer.Argument(case_sensitive=False)],
+    reason: Annotated[str, typer.Option(help="It is published in the ledger and the report.")],
+    plan: LockedPlan = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record whether the full study goes ahead after a pilot's review. It may differ from the recommendation."""
+    with expected_failures(as_json):
+        from harness.plan.ledger import checked_reason, writing
+        from harness.report.markdown import publish_report
+
+        study, lock, _ = locked_plan(plan)
+        word, reason = decision.upper().replace("-", "_"), checked_reason(reason)
+        with writing(study) as ledger:
+            reviews = [entry.body["recommendation"] for entry in ledger.of(lock.name, "analysis") if lock.plan.pilot]
+            if not reviews:
+                remedy = (
+                    f"Run it first: harness run {lock.name}" if lock.plan.pilot else "Only a plan with `pilot` has one."
+                )
+                raise UsageError(f"{lock.name} has no review to decide on. {remedy}")
+            body = {"decision": word, "recommendation": reviews[-1], "reason": reason}
+            prose = f"The review recommended {reviews[-1]}. Reason: {markdown(reason)}"
+            ledger.append("decision", lock.name, f"Decision after {markdown(lock.name)}: {word}", prose, body, {})
+        publish_report(study, lock)
+        if as_json:
+            print_json({"plan": lock.name, **body})
+        else:
+            typer.echo(f"Recorded {word} for {lock.name}; the review recommended {reviews[-1]}.")
+
+
+def show_cost(cost: dict[str, Any], *, closing: bool = True) -> None:
+    from harness.planning.sheets import cost_sheets
+    from harness.report.terminal import Terminal
+
+    for sheet in cost_sheets(cost):
+        Terminal().sheet(sheet)
+    if closing:
+        _show_total(cost)
+
+
+def _show_total(cost: dict[str, Any]) -> None:
+    from harness.planning.cost import cost_in_words
+    from harness.report.terminal import Terminal
+
+    if any(row["length_basis"] == "max_tokens" for row in cost["assumptions"]):
+        Terminal().paragraph("note: with no `cost.chain_tokens`, every chain is taken to reach max_tokens.", "yellow")
+    Terminal().paragraph(
+        "SIMULATED. " * cost["simulated"] + cost_in_words(cost), "bold red" if cost["over_budget"] else "bold"
+    )
+    if (left := cost["left"])["units"] < cost["units"]:
+        Terminal().line(f"Left to collect: {left['units']:,} of {cost['units']:,} units, {left['tokens']:,} tokens.")

@@ -1,0 +1,1 @@
+"""What a study will show and what it will cost, before it is run."""

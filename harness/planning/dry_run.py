@@ -1,0 +1,51 @@
+"""The cost of what is left of a plan. An unlocked plan needs no network: made-up ids stand in for its problems."""
+
+from typing import Any
+
+from harness.plan.checkpoints import SIMULATED_BILLIONS
+from harness.plan.ledger import Ledger
+from harness.plan.lock import BenchmarkPin, Lock, ModelPin, Pins, ScorerPin, require_lock
+from harness.plan.pinning import split_problems
+from harness.plan.source import PlanSource
+from harness.planning.cost import estimate_cost
+from harness.planning.result import Measurements, PowerResult, read_power
+from harness.store import Store
+from harness.study import Study
+from harness.units import planned_units, roles_of
+from sampling.errors import SetupError
+
+
+def dry_run(study: Study, name: str, criterion: str | None = None, power: PowerResult | None = None) -> dict[str, Any]:
+    """Lengths and speeds are the pilot's where `power`, or else the plan's own power result, has one."""
+    ledger = Ledger.read(study)
+    locked = name in ledger.locked_plans()
+    lock = require_lock(ledger, name)[0] if locked else _provisional(PlanSource.read(study, name))
+    power = power or (lock.pins.power if locked else read_power(study, name))
+    roles, store = roles_of(lock.plan, criterion), Store(study, lock, {})
+    units = [unit for unit in planned_units(lock) if unit.role in roles]
+    left = [unit for unit in units if not locked or next(iter(store.files(unit))) in store.missing(unit)]
+    measured = power.pilot.measured if power and power.pilot else Measurements()
+    cost = estimate_cost(lock, units, measured)
+    remaining = cost if len(left) == len(units) else estimate_cost(lock, left, measured)
+    about = {"plan": name, "locked": locked, "simulated": lock.plan.simulated}
+    return about | cost | {"left": {key: remaining[key] for key in ("units", "tokens", "gpu_hours")}}
+
+
+def _provisional(source: PlanSource) -> Lock:
+    """Where a size is not stated, a PRM is taken to be as large as the model that it scores."""
+    plan, benchmarks = source.plan, {}
+    for index, benchmark in enumerate(plan.benchmarks):
+        size = benchmark.kind.size or sum(plan.problem_counts(benchmark).values())
+        try:
+            parts = split_problems(plan, benchmark, [f"{benchmark.name} {number}" for number in range(size)])
+        except SetupError as error:
+            raise source.refusal(("benchmarks", index), str(error)) from error
+        names = {name: name for part in parts.values() for name in part}
+        benchmarks[benchmark.name] = BenchmarkPin(commits=[], sha256="", parts=parts, text_hashes=names)
+    pins = Pins(
+        models={model.name: ModelPin(billions=model.billions or SIMULATED_BILLIONS) for model in plan.models},
+        scorers={scorer.name: ScorerPin(billions=scorer.billions or SIMULATED_BILLIONS) for scorer in plan.scorers},
+        benchmarks=benchmarks,
+        code={"checker": ""},
+    )
+    return Lock(source.name, "", plan, pins)

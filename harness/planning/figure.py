@@ -1,0 +1,59 @@
+"""The chance of a PASS by the number of models."""
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from harness.planning.result import PowerResult
+from harness.planning.sheets import effect_in_words
+from harness.report.style import GREY, LINES, MARKERS, PALETTE, plain
+
+
+def power_figure(result: PowerResult) -> Figure:
+    criteria = list(dict.fromkeys(row.criterion for row in result.rows))
+    figure = Figure(figsize=(0.6 + 3.4 * max(1, len(criteria)), 4.6), layout="constrained")
+    for axes, criterion in zip(
+        figure.subplots(1, max(1, len(criteria)), sharey=True, squeeze=False)[0], criteria, strict=False
+    ):
+        rows = [row for row in result.rows if row.criterion == criterion]
+        colours = dict(zip(sorted({row.effect for row in rows}, key=abs), (GREY, *PALETTE * 11), strict=False))
+        styles = dict(
+            zip(sorted({row.problems for row in rows}), zip(LINES * 17, MARKERS * 17, strict=False), strict=False)
+        )
+        for effect, problems in dict.fromkeys((row.effect, row.problems) for row in rows):
+            own = [row for row in rows if (row.effect, row.problems) == (effect, problems)]
+            models, rates = [row.models for row in own], [row.verdicts["PASS"] for row in own]
+            line, marker = styles[problems]
+            axes.plot(
+                models,
+                [rate.rate for rate in rates],
+                color=colours[effect],
+                linestyle=line,
+                marker=marker,
+                markersize=4,
+            )
+            axes.vlines(
+                models, *zip(*(rate.interval for rate in rates), strict=True), color=colours[effect], linewidth=0.8
+            )
+        planned = [row for row in rows if row.planned]
+        ring = {"marker": "o", "markersize": 11, "fillstyle": "none", "color": "black", "linestyle": "none"}
+        axes.plot([row.models for row in planned], [row.verdicts["PASS"].rate for row in planned], **ring)
+        axes.axhline(result.target, color=GREY, linewidth=0.8, zorder=0)
+        axes.set(
+            title=f"Criterion {criterion}", xlabel="models", ylim=(-0.04, 1.04), xticks=sorted({r.models for r in rows})
+        )
+        keys = [
+            Line2D([], [], color=colour, linewidth=4, label=effect_in_words(criterion, e))
+            for e, colour in colours.items()
+        ]
+        keys += [
+            Line2D([], [], color="black", linestyle=a, marker=b, markersize=4, label=f"{n} problems")
+            for n, (a, b) in styles.items()
+        ]
+        plain(axes).legend(
+            handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False, fontsize=8
+        )
+    figure.supylabel("chance of PASS, with its 95% interval", fontsize=10)
+    figure.suptitle(
+        f"Simulated power. Rings mark the plan; the line is the target of {result.target:.0%}.", fontsize=10
+    )
+    return figure

@@ -1,0 +1,32 @@
+"""What all figures share. Series differ in line or marker as well as colour, so they survive print."""
+
+import io
+import warnings
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+PALETTE = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+)  # Okabe and Ito's, safe for colour blindness
+GREY = "#555555"
+LINES: tuple[Any, ...] = ("-", "--", ":", "-.")
+MARKERS = ("o", "s", "^", "D", "v", "P")
+
+
+def plain(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # a name may hold glyphs that the font lacks
+        figure.savefig(buffer, format="png", dpi=150)
+    return buffer.getvalue()
