@@ -103,7 +103,10 @@ class Collector:
             self._tasks[dataset] = task
             resources.callback(task.checker.close)
         for name in sorted({u.scorer for u in missing if u.scorer and (u in unsampled or not u.sampled)}):
-            prm = open_scorer(root, written, name, self._lock.pins.scorers[name], options)
+            try:
+                prm = open_scorer(root, written, name, self._lock.pins.scorers[name], options)
+            except (SetupError, EngineError) as error:
+                raise type(error)(f"the PRM {name} cannot be used, so nothing was sampled: {error}") from error
             self._prms[name] = resources.enter_context(closing(prm))
         if not self._plan.simulated:  # which leaves no time to overlap with
             self._worker = ThreadPoolExecutor(1)
@@ -175,7 +178,9 @@ class Collector:
     ) -> Job[None]:
         """Write the grades or the scores of stored rollouts."""
         task = self._tasks[unit.dataset]
-        if unit.sampled:
+        if not self._store.missing(unit):  # the rollouts came out again as they were
+            pass
+        elif unit.sampled:
             rows = yield from task.grade_rows(rollouts, pool_programs=unit.role == "predictor")  # for answer entropy
             self._store.write(unit, "grades", rows, rollouts=digest, checker=code_digests()["checker"])
         else:

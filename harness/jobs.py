@@ -25,6 +25,8 @@ from sampling.seeds import derive_seed
 from sampling.steps import SEGMENTATIONS, Steps
 from sampling.tree import covering_pool, pool, tree
 
+_AMPLE_LENGTHS = 3
+
 
 def problem_seed(plan: Plan, unit: Unit, problem: str) -> int:
     """The lock's hash is no part of a seed, or rewording a title would redraw the study."""
@@ -65,6 +67,8 @@ class UnitWork:
 
     def job(self, problem: str, chains: Chains) -> Job[None]:
         unit = self.unit
+        if unit.work and self.lock.plan.budget(unit.model, unit.dataset).endswith("chains"):
+            chains.ample = ceil(_AMPLE_LENGTHS * self._cell_length)
         if unit.role in TREE_ROLES:
             shape = self.lock.plan.tree(unit.role)
             return tree(chains, self._goals(shape.depths, problem), shape.roots, shape.continuations)

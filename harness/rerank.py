@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
+from operator import eq
 from pathlib import Path
 from typing import Any
 
 from estimators.rerank import ScoredChains, curve
-from harness.errors import HarnessError
+from harness.errors import UsageError
 from harness.report.sheets import Sheet
 from harness.scored_completions import ScoredProblem, read_scored
 from harness.text import number, plural, with_interval
@@ -16,6 +17,7 @@ from sampling.checkers.protocol import Checker
 from sampling.seeds import derive_seed
 
 _FEW_INFORMATIVE = 10
+_ALL_BUT_SLIPS = 0.97  # two checkers agree about this often
 
 
 def rerank_file(
@@ -41,9 +43,15 @@ def rerank_file(
                 problems[problem.id] = found
     first_failure = f"{failed[0]['id'][:40]!r}: {failed[0]['reason']}" if failed else ""
     if not problems:
-        raise HarnessError(f"the checker failed on every problem, as on {first_failure}. Add a column correct.")
+        raise UsageError(f"{path}: the checker failed on every problem, as on {first_failure}. Add a column correct.")
 
     informative = sum(any(chains.correct) and not all(chains.correct) for chains in problems.values())
+    scores, correct = ([x for c in problems.values() for x in getattr(c, name)] for name in ("scores", "correct"))
+    if informative and set(scores) == {0, 1} and sum(map(eq, scores, correct)) >= _ALL_BUT_SLIPS * len(scores):
+        raise UsageError(
+            f"{path}: the scores are 0 or 1 and repeat the grades, so they are no reward model's. "
+            "Put the rewards in a column scores."
+        )
     graded = sum(problem.correct is None for problem in scored.problems)
     notes = list(_size_notes(problems))
     if failed:

@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from harness.text import plural
 from harness.user_columns import UserTable
 from harness.user_tables import read_table
 from sampling.benchmarks.cells import text_of
-from sampling.benchmarks.layouts import named
+from sampling.benchmarks.layouts import final_answer, named
 
 MOST_COMPLETIONS = 2048  # of one problem; the exact majority vote grows with about the cube of this
 _AGGREGATIONS: dict[str, Callable[[list[float]], float]] = {
@@ -25,10 +25,12 @@ _AGGREGATIONS: dict[str, Callable[[list[float]], float]] = {
     "min": min,
     "product": math.prod,
 }
+_OTHER_REWARDS = ("rm_score", "rm_scores", "prm_score", "prm_scores", "reward_score")
+_NUMPY_SCALAR = re.compile(r"np\.(?:float|int)\d+\(([^()]*)\)")
 _REQUIRED = {
     "id": ("problem_id", "question_id", "id", "unique_id", "idx", "problem", "question"),
     "completions": ("completions", "responses", "completion", "response", "code"),
-    "scores": ("scores", "pred_score", "agg_scores", "rewards", "reward", "score"),
+    "scores": ("scores", "pred_score", "agg_scores", "rewards", "reward", *_OTHER_REWARDS, "score"),
 }
 _OPTIONAL = {
     "gold": ("gold", "gt", "ground_truth", "answer"),
@@ -63,6 +65,8 @@ def read_scored(path: Path, aggregation: str | None) -> ScoredFile:
     grades = "score" if "pred_score" in table.columns and "correct" not in table.columns else "correct"
     if grades not in table.columns and "gold" not in table.columns:
         raise UsageError(f"{path} has no column gold or correct. Add the right answers, or a grade per completion.")
+    if grades in table.columns and all(map(text_of, table.columns[grades])):  # `answer` may then be the model's own
+        table = replace(table, columns={name: cells for name, cells in table.columns.items() if name != "gold"})
     ids = table.labels("id")
     in_lists = 2 * sum(map(_is_list_of_texts, table.columns["completions"])) > len(ids)
     flat, groups = _unpacked(table, ids, scores, grades) if in_lists else _grouped(table, ids)
@@ -75,6 +79,7 @@ def read_scored(path: Path, aggregation: str | None) -> ScoredFile:
     problems = []
     for row, members in groups.items():
         gold = text_of(table.columns["gold"][row]) if "gold" in table.columns else ""
+        gold = final_answer(gold)
         given = _selected(flat, members)
         labelled = any(map(text_of, given.columns.get(grades, ())))
         if not labelled and not gold:
@@ -168,7 +173,11 @@ def _is_list_of_texts(cell: Any) -> bool:
 
 def _list_in(table: UserTable, row: int, name: str) -> list[Any]:
     cell = table.columns[name][row]
-    values = _decoded(cell) if isinstance(cell, str) else cell
+    values = cell
+    if isinstance(cell, str):
+        values = _decoded(cell if name == "completions" else _NUMPY_SCALAR.sub(r"\1", cell))
+    if isinstance(cell, str) and name != "completions" and re.match(r"\s*\[+\s*[-+.\w]+\s+[-+.\w]", cell):
+        raise table.problem(row, f"{name} is a printed NumPy array, which loses digits. Give the Parquet file instead.")
     if not isinstance(values, list):
         raise table.problem(row, f"{name} is not a list: {text_of(cell)[:40]!r}. Write it as a JSON list.")
     if not values:

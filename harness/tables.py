@@ -83,7 +83,14 @@ def _table(name: str, key: str, columns: Mapping[str, pa.DataType], **checks: pa
 
 _TEXT, _INT, _FLAG, _REAL = pa.string(), pa.int32(), pa.bool_(), pa.float64()
 _CELL = {"model": _TEXT, "dataset": _TEXT}
-_ENDING = {"correct?": _FLAG, "vote?": _INT, "answered": _FLAG, "length": _INT, "truncated": _FLAG}
+_ENDING = {
+    "correct?": _FLAG,
+    "vote?": _INT,
+    "answered": _FLAG,
+    "length": _INT,
+    "truncated": _FLAG,
+    "over_budget": _FLAG,
+}
 _NOT_NEGATIVE, _POSITIVE = pandera.Check.ge(0), pandera.Check.ge(1)
 
 ROLLOUTS = _table(
@@ -136,7 +143,7 @@ SPENDING_EVIDENCE = _table(
     "model dataset problem arm",
     _CELL
     | {"problem": _TEXT, "arm": _TEXT, "setting": _TEXT, "tokens": pa.int64(), "probe_tokens": pa.int64()}
-    | {"scorer_tokens": pa.int64(), "scored": _INT, "overflowed": _INT, "starved": _FLAG},
+    | {"scorer_tokens": pa.int64(), "scorer_inputs": pa.int64(), "scored": _INT, "overflowed": _INT, "starved": _FLAG},
     tokens=_POSITIVE,
 )
 SCORE_EVIDENCE = _table(
@@ -151,7 +158,7 @@ UNIT_EVIDENCE = _table(
     "unit evidence",
     "unit",
     {"unit": _TEXT, **_CELL, "arm": _TEXT, "files": pa.list_(_TEXT), "digests": pa.list_(_TEXT)}
-    | {"chains": _INT, "tokens": pa.int64(), "truncated": _INT, "unparsed": _INT, "ungraded": _INT}
+    | {"chains": _INT, "tokens": pa.int64(), "truncated": _INT, "over_budget": _INT, "unparsed": _INT, "ungraded": _INT}
     | {"engine": _TEXT, "version": _TEXT, "device": _TEXT, "dtype": _TEXT, "checker": _TEXT},
     tokens=_NOT_NEGATIVE,
 )

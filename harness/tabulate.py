@@ -41,6 +41,7 @@ class _Ending(NamedTuple):
     answered: bool
     length: int
     truncated: bool
+    over_budget: bool
 
 
 def tabulate(store: Store, role: str, units: Sequence[Unit]) -> dict[str, pa.Table]:
@@ -58,7 +59,7 @@ def unit_rows(plan: Plan, unit: Unit, layers: Mapping[str, Layer], store: Store)
     origin = [first.metadata[key] for key in ("engine", "version", "device", "dtype")]
     named = unit.name, *cell, unit.arm, list(store.files(unit).values()), [layer.digest for layer in layers.values()]
     if isinstance(unit.work, Scores):
-        return {"scores": _score_rows(unit, unit.work, first), "units": [(*named, 0, 0, 0, 0, 0, *origin, "")]}
+        return {"scores": _score_rows(unit, unit.work, first), "units": [(*named, 0, 0, 0, 0, 0, 0, *origin, "")]}
 
     stored = list(map(_Stored._make, first.rows(*_Stored._fields)))
     graded = layers["grades"].rows("problem", "place", "correct", "vote", "answer")
@@ -69,11 +70,19 @@ def unit_rows(plan: Plan, unit: Unit, layers: Mapping[str, Layer], store: Store)
     for each in stored:
         problems[each.problem].append(each)
         if each.finish != "cut":
-            ending = _Ending(*grades[each.problem, each.place], each.length, each.finish == "length")
+            ending = _Ending(
+                *grades[each.problem, each.place], each.length, each.finish == "length", each.finish == "budget"
+            )
             endings[each.problem][each.place] = ending
             unparsed = each.finish == "stop" and not ending.answered
             counts["ungraded" if ending.correct is None else "unparsed" if unparsed else each.finish] += 1
-    quality = counts.total(), sum(each.generated for each in stored), counts["length"], counts["unparsed"]
+    quality = (
+        counts.total(),
+        sum(each.generated for each in stored),
+        counts["length"],
+        counts["budget"],
+        counts["unparsed"],
+    )
     outcomes = _tree_rows if unit.role in TREE_ROLES else _chain_rows
     rows: dict[str, Iterable[Row]] = {
         "outcomes": [
@@ -116,13 +125,14 @@ def _chain_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mapp
 
 
 def _spent(stored: Sequence[_Stored]) -> Row:
-    """As for the policy, a prefix that several nodes share counts once for the PRM."""
+    """As for the policy, a prefix that several nodes share counts once for the PRM; its inputs repeat it."""
     read = {each.place: each.scorer_tokens for each in stored}
     scored = [each for each in stored if each.scorer_tokens or each.overflowed]
     return (
         sum(each.generated for each in stored if each.kind not in UNCHARGED),
         sum(each.generated for each in stored if each.kind in UNCHARGED),
         sum(max(0, each.scorer_tokens - read.get(each.parent or "", 0)) for each in scored),
+        sum(each.scorer_tokens for each in scored),
         len(scored),
         sum(each.overflowed for each in scored),
     )

@@ -7,10 +7,10 @@ seed: 20261225 # fixes the simulated models, the split of problems, every rollou
 engine: simulated
 simulation:
   pass_rate: 0.4 # of a typical cell
-  v: 0.2 # V at a quarter of the chain, in a typical cell
+  v: 0.35 # V at a quarter of the chain, in a typical cell
   v_spread: 1.2 # SD of logit V between cells. Cells that settle sooner give the scorer more to find.
   rl_delay: 1 # how far logit V falls from an SFT variant to its RL child
-  pass_rate_spread: 0.15 # SD of the logit pass rate between cells
+  pass_rate_spread: 0.1 # SD of the logit pass rate between cells
 
 models: # six families
   - {source: ash-sft, base: ash, regime: sft}
@@ -29,7 +29,6 @@ models: # six families
 benchmarks:
   - {source: arithmetic, name: sums-3, steps: 3}
   - {source: arithmetic, name: sums-4, steps: 4}
-  - {source: arithmetic, name: sums-5, steps: 5}
 
 sampling:
   max_tokens: 64
@@ -37,10 +36,10 @@ sampling:
 problems: # per benchmark; predictor, tuning and outcome problems never overlap
   predictor: 30
   tuning: 4
-  outcome: 80
+  outcome: 60
   oracle: 30
   headroom: 10 # the first of the oracle's, on which it also searches
-problems_per_unit: 80 # a unit is one stored file
+problems_per_unit: 60 # a unit is one stored file
 
 reference: # separate chains whose mean length turns a percentage into tokens
   problems: 10
@@ -49,7 +48,7 @@ reference: # separate chains whose mean length turns a percentage into tokens
 predictor: # the checkup
   roots: 4 # R
   continuations: 4 # m
-  depths: [25%, 50%, 75%, 8, 2 steps, 1 step by 8 tokens] # the last three are ablations; one cut is sampled once
+  depths: [25%, 75%, 8, 2 steps, 1 step by 8 tokens] # the last three are ablations; one cut is sampled once
 
 screening: {criteria: [], chains: 16} # separate chains on which criterion b matches pass rates
 
@@ -74,10 +73,6 @@ guidance: # really run on the outcome problems, against majority vote at equal t
     n: 8
   - method: weighted # votes weighted by score, from the same pool
     n: 8
-  - method: beam
-    roots: 2
-    keep: 1
-    steps_per_round: 8
     aggregation: [last, min] # several values: the tuning problems choose one for each cell
 
 criteria:
@@ -103,7 +98,7 @@ criteria:
     consequence: Report the single-stage bound as uninformative.
 
 power: # assumptions of `harness power`; with `--from PILOT` the components are fitted instead
-  components: {v: 0.15, v_sd_model: 0.9, v_sd_cell: 0.8, pass_rate: 0.4, pass_rate_sd_problem: 1, gain_sd_problem: 0.4}
+  components: {v: 0.25, v_sd_model: 0.8, v_sd_cell: 0.7, pass_rate: 0.4, pass_rate_sd_problem: 1, gain_sd_problem: 0.4}
   slopes: [0.3, 0.6] # a: gain per unit of V
   gain_sd_model: 0.04
   gain_sd_cell: 0.05

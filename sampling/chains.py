@@ -60,6 +60,7 @@ class Chains:
     opening: str = ""  # the start of the response that the prompt already holds, such as "<think>\n"
     question: str = ""  # as a scorer sees it
     budget: int = NO_BUDGET  # on all charged tokens
+    ample: int = NO_BUDGET  # enough to finish nearly any chain, where its usual length is known
     reserve: int = 0  # the part of the budget that may not be spent yet
     spent: int = 0
     starved: bool = False  # the budget has stopped something

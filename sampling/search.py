@@ -40,7 +40,7 @@ def search(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape) -
     parents: list[Rollout | None] = [None] * shape.roots
     for level, stage in enumerate(stages, 1):
         shortest = min(len(parent.chain) if parent else 0 for parent in parents)
-        chains.reserve = min(chains.limit - shortest, chains.budget // 2)
+        chains.reserve = min(chains.limit - shortest, chains.budget // 2, chains.ample)
         branches = [Branch(f"s{level}/n{index}", parent, goals=[stage]) for index, parent in enumerate(parents)]
         if not (grown := (yield from chains.grow("node", branches))):
             break

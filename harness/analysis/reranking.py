@@ -29,6 +29,9 @@ def reranking_curves(plan: Plan, tables: Tables, gains: pd.DataFrame) -> list[di
         if setting := settings.get((arm[0], arm[1])):
             scorer, steps, aggregation = setting[0], plan.scorer_steps(dataset, setting[1]), setting[2]
             pool, scored = pools[model, dataset, problem], scores.get((model, dataset, problem, scorer, steps), ())
+            pool = [chain for chain in pool if not chain.over_budget]  # at most the last, and no sample of the policy
+            if not pool:
+                continue
             known = {row.chain: getattr(row, aggregation) for row in scored if pool[row.chain].answered}
             curves[model, dataset, scorer, steps, aggregation][problem] = ScoredChains(
                 ballots(pool),

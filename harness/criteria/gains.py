@@ -32,6 +32,7 @@ class Pick(NamedTuple):
     tokens: float
     starved: bool  # the budget stopped it
     scorer_tokens: int
+    scorer_inputs: int  # what a PRM with no prefix cache computes
     scored: int
     overflowed: int
     probe_tokens: int = 0  # the oracle's, which are not charged
@@ -115,7 +116,7 @@ def summary(plan: Plan, role: str, cell: Cell, rows: pd.DataFrame) -> dict[str, 
     found: dict[str, Any] = {"model": cell[0], "dataset": cell[1], "method": rows["method"].iloc[0]}
     found |= {"scorer": next(iter(rows["scorer"].dropna()), None), "problems": len(rows)}
     means = ("accuracy", "majority", "pass_rate", "pass_at_n", "tokens", "chains", "scorer_tokens", "charged_tokens")
-    for name in (*means, "starved", *["probe_tokens"] * (role == "headroom")):
+    for name in (*means, "scorer_inputs", "starved", *["probe_tokens"] * (role == "headroom")):
         found[name] = _mean(rows[name])
     found["overflow_rate"] = float(rows["overflowed"].sum() / rows["scored"].sum()) if rows["scored"].any() else None
     gains = ("gain", "gain_over_pass_rate", "charged_gain", "verifier_headroom")
@@ -172,12 +173,12 @@ def _reranked(
     values = [getattr(row, candidate.aggregation) for row in used]
     accuracy = _credit([pool[row.chain] for row in used], values, method.method == "weighted" and votes)
     tokens, starved = sum(chain.tokens for chain in pool[: method.n]), spent.starved and len(pool) <= method.n
-    read = sum(row.tokens for row in used), len(used), sum(row.overflowed for row in used)
+    read = *[sum(row.tokens for row in used)] * 2, len(used), sum(row.overflowed for row in used)
     return Pick(method.name, candidate.setting, method.scorer, accuracy, tokens, starved, *read)
 
 
 def _searched(spent: Any, chains: Sequence[Any], method: AnyMethod, votes: bool) -> Pick:
-    read = spent.starved, spent.scorer_tokens, spent.scored, spent.overflowed
+    read = spent.starved, spent.scorer_tokens, spent.scorer_inputs, spent.scored, spent.overflowed
     if not isinstance(method, Beam):
         return Pick(method.name, spent.setting, None, float(chains[0].correct is True), spent.tokens, *read)
     accuracy = _credit(chains, [chain.score for chain in chains], method.pick == "weighted" and votes)
@@ -188,5 +189,5 @@ def _evaluated(spent: Any, held_out: Sequence[Any], scorer: str | None) -> Pick:
     """The oracle's search is charged its nodes and one continuation of the mean length."""
     accuracy = fmean(chain.correct is True for chain in held_out)
     tokens = spent.tokens + fmean(chain.tokens for chain in held_out)
-    read = spent.scorer_tokens, spent.scored, spent.overflowed, spent.probe_tokens
+    read = spent.scorer_tokens, spent.scorer_inputs, spent.scored, spent.overflowed, spent.probe_tokens
     return Pick(spent.arm, "", scorer, accuracy, tokens, spent.starved, *read, nan if scorer else held_out[0].score)

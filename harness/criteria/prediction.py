@@ -68,6 +68,13 @@ def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
         f"{cell['model']} on {cell['dataset']} is dropped: it has no V (no problem's outcomes vary) or no gain."
         for cell in outcomes[test.headline]["dropped"]
     )
+    if plan.tunes:
+        tried = {cell for cell, _ in by_cell(graded(evidence["tuning"].outcomes))}
+        if untuned := [(m, d) for m, d in plan.cells("a") if (m, plan.benchmark(d).tune_on) not in tried]:
+            disclosures.append(
+                f"No tuning problem was left in {len(untuned)} of {len(plan.cells('a'))} cells, so each setting and "
+                "best method there is merely the first in alphabetical order."
+            )
     disclosures += depth_disclosures(deciding) + guidance_disclosures(gains)
     calibration = _calibration(lock, criterion, test.headline, test.outcomes[test.headline].rows)
     return Decision(verdict, reasons, statistics, disclosures, calibration)

@@ -63,7 +63,7 @@ def _as_set(values: list[Any]) -> list[Any]:
 def _increasing(depths: list[Depth]) -> list[Depth]:
     for kind in {(depth.unit, depth.rule) for depth in depths}:
         if any(low >= high for low, high in pairwise(depth for depth in depths if (depth.unit, depth.rule) == kind)):
-            raise ValueError("depths must increase. Write 1024, not 1,024")
+            raise ValueError("depths must increase" + ". Write 1024, not 1,024" * (kind[0] == "tokens"))
     return depths
 
 

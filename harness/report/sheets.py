@@ -87,7 +87,11 @@ def gains(rows: Rows) -> Sheet:
 
 def prm_costs(rows: Rows) -> Sheet:
     body = [
-        [*named_cell(row), row["method"], *(number(row[key], 0) for key in ("scorer_tokens", "charged_tokens"))]
+        [
+            *named_cell(row),
+            row["method"],
+            *(number(row[key], 0) for key in ("scorer_inputs", "scorer_tokens", "charged_tokens")),
+        ]
         + [estimate(row, "charged_gain"), percent(row["overflow_rate"])]
         for row in rows
         if row["scorer"]
@@ -96,7 +100,8 @@ def prm_costs(rows: Rows) -> Sheet:
         "model",
         "benchmark",
         "method",
-        "PRM tokens",
+        "PRM inputs",
+        "with shared prefixes once",
         "tokens with the PRM's",
         "gain at those",
         "past the context",
@@ -146,7 +151,10 @@ def tightness(rows: Rows) -> Sheet:
 
 
 def data_quality(units: pd.DataFrame) -> Sheet:
-    keys, counts = ["model", "dataset", "role", "arm"], ["chains", "tokens", "truncated", "unparsed", "ungraded"]
+    keys, counts = (
+        ["model", "dataset", "role", "arm"],
+        ["chains", "tokens", "truncated", "over_budget", "unparsed", "ungraded"],
+    )
     totals = units.groupby(keys, sort=False)[counts].sum().reset_index().sort_values(keys[:2], kind="stable")
     body = [[*row[:4], *(f"{count:,}" for count in row[4:])] for row in totals.itertuples(index=False)]
     return Sheet("Tokens and data quality", ["model", "benchmark", "role", "arm", *counts], body, labels=4)

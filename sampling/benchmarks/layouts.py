@@ -29,8 +29,11 @@ def _gold(value: Any, *, several: bool) -> str:
             f"answer is a list of {len(answers)}, which may all be required or be spellings of one. "
             'Write one text: "3, 4" for two answers, "[3, 4]" for an interval'
         )
-    gold = ", ".join(answers)
-    # GSM8K's follows its worked solution, whereas a program's tests may draw with that mark.
+    return final_answer(", ".join(answers))
+
+
+def final_answer(gold: str) -> str:
+    """GSM8K's follows its worked solution, whereas a program's tests may draw with that mark."""
     return gold if gold.startswith("{") else gold.rpartition("####")[2].strip()
 
 

@@ -21,10 +21,13 @@ class Agreement:
         # Probe by probe, so that a budget that runs out has treated the nodes alike.
         branches = [Branch(f"{n.place}/p{i}", n) for i in range(self.probes) for n in nodes if n.finish == "cut"]
         grown = yield from chains.complete("probe", branches)
+        going = sum(node.finish == "cut" for node in nodes)
+        rounds = sum(probe.finish != "budget" for probe in grown) // going if going else self.probes
+        if not rounds:
+            return [0.0] * len(nodes)
         # A finished node's probes would all be itself.
-        probes = [[p for p in grown if p.parent == node.place] if node.finish == "cut" else [node] for node in nodes]
-        asked = [self.probes if node.finish == "cut" else 1 for node in nodes]
-        return (yield from aside(lambda: [self._agreeing(each) / n for each, n in zip(probes, asked, strict=True)]))
+        probes = [[p for p in grown if p.parent == n.place][:rounds] if n.finish == "cut" else [n] for n in nodes]
+        return (yield from aside(lambda: [self._agreeing(each) / len(each) for each in probes]))
 
     def _agreeing(self, probes: Sequence[Rollout]) -> int:
         answers = self.checker.answers([probe.text or "" for probe in probes if probe.finish == "stop"])

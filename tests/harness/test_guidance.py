@@ -199,6 +199,24 @@ def test_budgets_are_set_by_model_and_benchmark_and_a_prms_tokens_are_charged_ap
     assert scored.scorer_tokens.sum() > 0
     assert scored.charged_tokens.tolist() == pytest.approx((scored.tokens + share * scored.scorer_tokens).tolist())
     assert scored.charged_gain.notna().all()
+    assert (scored.scorer_inputs > scored.scorer_tokens).groupby(scored.method).any().tolist() == [True, False, False]
+
+
+def test_a_chain_that_the_budget_cut_is_counted_but_is_no_sample_of_the_curve(tmp_path):
+    study = ran(tmp_path, SMALL + "token_budget: 3.5 chains\n")
+    pool = stored(study, "evidence/outcome.parquet").query("arm == 'pool' and model == 'm1'")
+    units = stored(study, "evidence/outcome-units.parquet").query("arm == 'pool' and model == 'm1'")
+    assert 0 < pool.over_budget.sum() == units.over_budget.sum()
+    rate = pool[~pool.over_budget].groupby("problem").correct.mean().mean()
+    assert stored(study, "analysis.json")["reranking"][0]["best_of_n"] == pytest.approx(rate)
+
+
+def test_a_choice_made_on_no_tuning_problem_is_disclosed(tmp_path):
+    screening = "screening: {criteria: [a], chains: 3, min_pass_rate: 0.4, max_pass_rate: 0.6}\n"
+    study = ran(tmp_path, SMALL + screening)
+    assert any(
+        "No tuning problem was left in 2 of 2" in line for line in stored(study, "verdict-a.json")["disclosures"]
+    )
 
 
 def test_an_edited_analysis_or_table_is_found(finished):

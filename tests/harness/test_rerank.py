@@ -214,3 +214,22 @@ def test_search_and_learns_published_completions(run, size, problems):
     found = run(content)
     assert (found["curve"][-1]["n"], found["problems"]) == (size, problems)
     assert found["curve"] == run(content, "--aggregation", "last")["curve"]
+
+
+def test_grades_are_not_mistaken_for_rewards(tmp_path):
+    row = {"idx": 1, "gt": "Half of 6.\n#### 3", "response": ["\\boxed{3}", "\\boxed{4}"], "score": [1, 0]}
+    (tmp_path / "graded.jsonl").write_text(json.dumps(row))
+    assert "repeat the grades" in Folder(tmp_path)("rerank", "graded.jsonl", code=2).stderr
+    (tmp_path / "both.jsonl").write_text(json.dumps(row | {"rm_score": [0.2, 0.7]}))
+    last = Folder(tmp_path).json("rerank", "both.jsonl")["curve"][-1]
+    assert (last["best_of_n"], last["pass_at_n"]) == (0, 1)
+
+
+def test_numpy_scalars_are_read_printed_arrays_refused_and_a_models_own_answer_is_no_gold(tmp_path):
+    study, header = Folder(tmp_path), "id,gold,completions,scores\n"
+    (tmp_path / "a.csv").write_text(header + """p,3,"['3', '4']","[np.float32(0.1), np.float32(0.2)]"\n""")
+    assert study.json("rerank", "a.csv", "--checker", "integer")["curve"][-1]["best_of_n"] == 0
+    (tmp_path / "b.csv").write_text(header + "p,3,['3' '4'],[0.1  0.2]\n")
+    assert "printed NumPy array" in study("rerank", "b.csv", code=2).stderr
+    (tmp_path / "c.csv").write_text("id,completion,score,answer,correct\np,3,0.9,3,True\np,4,0.2,4,False\n")
+    assert study.json("rerank", "c.csv")["curve"][-1]["best_of_n"] == 1

@@ -146,3 +146,13 @@ def test_the_searches_of_many_problems_are_scored_together():
     guide = Stepwise(scorer, "newline", "last")
     finish(SimulatedEngine(), *(search(fresh(seed), guide, [4, 8, 12], Shape(4, 2)) for seed in range(20)))
     assert scorer.calls == 3
+
+
+def test_a_budget_that_runs_out_among_the_probes_favours_no_root():
+    parents = Counter()
+    for seed in range(200):
+        chains = fresh(seed, budget=120)
+        finish(SimulatedEngine(), finish_best(chains, AGREEMENT, [4], Shape(4)))
+        assert chains.starved
+        parents.update(rollout.parent for rollout in chains.rollouts if rollout.chosen)
+    assert (len(parents), max(parents.values()) < 75) == (4, True)

@@ -1,0 +1,115 @@
+"""False PASS and forecast coverage of whole simulated studies: python -m benchmarks.pipeline --help"""
+
+import argparse
+import io
+import json
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
+from math import sqrt
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import harness
+from harness.cli import app
+from harness.criteria.verdict import judge
+from harness.evidence import read_evidence
+from harness.plan.ledger import Ledger
+from harness.plan.lock import require_lock
+from harness.study import Study
+from harness.units import roles_of
+
+NEW_MODELS = 3
+_SHARED: dict[str, Any] = {
+    "engine": "simulated",
+    "benchmarks": ["arithmetic", {"source": "arithmetic", "name": "sums-4", "steps": 4}],
+    "sampling": {"max_tokens": 64},
+    "problems": {"predictor": 30, "outcome": 30},
+    "problems_per_unit": 30,
+    "reference": {"problems": 10, "chains": 2},
+    "baseline_limit": 1,
+    "criteria": {"a": {}, "c": {}},  # c is never run, which spares the secondary analyses
+}
+
+
+def null_study(seed: int) -> tuple[bool, bool]:
+    """Whether a passes with one outcome, and with two PRMs pooled. Every cell has the same V."""
+    plan = {
+        "seed": seed,
+        "simulation": {"v_spread": 0},
+        "models": [f"m{number}" for number in range(8)],
+        "scorers": [
+            {"source": "simulated", "name": name, "quality": quality} for name, quality in (("p", 0.8), ("q", 0.4))
+        ],
+        "guidance": [{"method": "best_of_n", "n": 4, "scorer": name, "name": name} for name in "pq"],
+    }
+    with TemporaryDirectory() as folder:
+        pooled, study = _verdict(Path(folder), plan), Study(Path(folder))
+        lock = require_lock(Ledger.read(study), None)[0]
+        single = lock.plan.model_copy(deep=True)
+        assert single.criteria.a
+        single.criteria.a.outcomes = ["p"]
+        alone = judge(replace(lock, plan=single), "a", read_evidence(study, lock, roles_of(single, "a")))
+    return alone["verdict"] == "PASS", pooled["verdict"] == "PASS"
+
+
+def planted_study(seed: int) -> list[bool]:
+    """For each new model, whether its checkup's forecast covers its realised gain; none unless a passes."""
+    plan = {"seed": seed, "scorers": ["simulated"], "guidance": [{"method": "best_of_n", "n": 4}]}
+    new = [f"new{number}" for number in range(NEW_MODELS)]
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        if _verdict(folder / "study", plan | {"models": [f"m{number}" for number in range(12)]})["verdict"] != "PASS":
+            return []
+        later = _verdict(folder / "later", plan | {"models": new, "benchmarks": ["arithmetic"]})
+        options: dict[str, Any] = {"calibration": folder / "study/reports/plan/calibration.json", "out": folder}
+        covered = []
+        for row in later["statistics"]["gains"]:
+            with redirect_stderr(io.StringIO()):
+                found = harness.checkup(row["model"], "arithmetic", engine="simulated", seed=seed, **options)
+            if found.forecast and (interval := found.forecast[0]["interval"]):
+                covered.append(interval[0] <= row["gain"] <= interval[1])
+        return covered
+
+
+def _verdict(folder: Path, plan: dict[str, Any]) -> Any:
+    path = folder / "prereg" / "plan.yaml"
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps(_SHARED | plan))
+    for command in (["lock"], ["run", "--criterion", "a"]):
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), suppress(SystemExit):
+            app([*command, str(path)])
+    return json.loads((folder / "reports/plan/verdict-a.json").read_text())
+
+
+def _line(name: str, hits: list[bool], studies: int, target: float, *, at_most: bool) -> bool:
+    rate, tolerance = sum(hits) / max(1, len(hits)), 3 * sqrt(target * (1 - target) / max(1, studies)) + 0.005
+    met = bool(hits) and (rate - target if at_most else abs(rate - target)) <= tolerance
+    print(
+        f"| {name} | {sum(hits)} of {len(hits)} ({rate:.1%}) | {target:.0%} | {tolerance:.1%} | {'yes' if met else 'NO'} |"
+    )
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=200, help="studies of each kind, with the seeds 1, 2, ...")
+    seeds = range(1, parser.parse_args().seeds + 1)
+    print("| Simulated | Measured | Target | Tolerance | Within |\n|---|--:|--:|--:|---|")
+    with ProcessPoolExecutor() as pool:
+        alone, pooled = map(list, zip(*pool.map(null_study, seeds), strict=True))
+        met = _line("false PASS, one outcome", alone, len(seeds), 0.05, at_most=True)
+        met &= _line("false PASS, two PRMs pooled", pooled, len(seeds), 0.05, at_most=True)
+        sys.stdout.flush()
+        passed = [covered for covered in pool.map(planted_study, seeds) if covered]
+    hits = [hit for covered in passed for hit in covered]
+    met &= _line(
+        f"coverage of the forecast, from the {len(passed)} studies that passed", hits, len(passed), 0.8, at_most=False
+    )
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
