@@ -1,6 +1,7 @@
 """False PASS and forecast coverage of whole simulated studies: python -m benchmarks.pipeline --help"""
 
 import argparse
+import gc
 import io
 import json
 import sys
@@ -21,12 +22,12 @@ from harness.plan.lock import require_lock
 from harness.study import Study
 from harness.units import roles_of
 
-NEW_MODELS = 3
+NEW_MODELS = 2
 _SHARED: dict[str, Any] = {
     "engine": "simulated",
     "benchmarks": ["arithmetic", {"source": "arithmetic", "name": "sums-4", "steps": 4}],
     "sampling": {"max_tokens": 64},
-    "problems": {"predictor": 30, "outcome": 30},
+    "problems": {"predictor": 30, "outcome": 20},
     "problems_per_unit": 30,
     "reference": {"problems": 10, "chains": 2},
     "baseline_limit": 1,
@@ -39,7 +40,8 @@ def null_study(seed: int) -> tuple[bool, bool]:
     plan = {
         "seed": seed,
         "simulation": {"v_spread": 0},
-        "models": [f"m{number}" for number in range(8)],
+        "models": [f"m{number}" for number in range(7)],
+        "problems": {"predictor": 15, "outcome": 15},
         "scorers": [
             {"source": "simulated", "name": name, "quality": quality} for name, quality in (("p", 0.8), ("q", 0.4))
         ],
@@ -61,7 +63,7 @@ def planted_study(seed: int) -> list[bool]:
     new = [f"new{number}" for number in range(NEW_MODELS)]
     with TemporaryDirectory() as name:
         folder = Path(name)
-        if _verdict(folder / "study", plan | {"models": [f"m{number}" for number in range(12)]})["verdict"] != "PASS":
+        if _verdict(folder / "study", plan | {"models": [f"m{number}" for number in range(10)]})["verdict"] != "PASS":
             return []
         later = _verdict(folder / "later", plan | {"models": new, "benchmarks": ["arithmetic"]})
         options: dict[str, Any] = {"calibration": folder / "study/reports/plan/calibration.json", "out": folder}
@@ -87,18 +89,19 @@ def _verdict(folder: Path, plan: dict[str, Any]) -> Any:
 def _line(name: str, hits: list[bool], studies: int, target: float, *, at_most: bool) -> bool:
     rate, tolerance = sum(hits) / max(1, len(hits)), 3 * sqrt(target * (1 - target) / max(1, studies)) + 0.005
     met = bool(hits) and (rate - target if at_most else abs(rate - target)) <= tolerance
-    print(
-        f"| {name} | {sum(hits)} of {len(hits)} ({rate:.1%}) | {target:.0%} | {tolerance:.1%} | {'yes' if met else 'NO'} |"
-    )
+    measured = f"{sum(hits)} of {len(hits)} ({rate:.1%})"
+    print(f"| {name} | {measured} | {target:.0%} | {tolerance:.1%} | {'yes' if met else 'NO'} |")
     return met
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200, help="studies of each kind, with the seeds 1, 2, ...")
-    seeds = range(1, parser.parse_args().seeds + 1)
+    parser.add_argument("--processes", type=int, default=1)
+    options = parser.parse_args()
+    seeds = range(1, options.seeds + 1)
     print("| Simulated | Measured | Target | Tolerance | Within |\n|---|--:|--:|--:|---|")
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(options.processes, initializer=gc.set_threshold, initargs=(50_000,)) as pool:
         alone, pooled = map(list, zip(*pool.map(null_study, seeds), strict=True))
         met = _line("false PASS, one outcome", alone, len(seeds), 0.05, at_most=True)
         met &= _line("false PASS, two PRMs pooled", pooled, len(seeds), 0.05, at_most=True)
