@@ -38,7 +38,8 @@ class Depth:
         )
 
     def __str__(self) -> str:
-        return _FORMS[self.unit][1].format(self.amount) + f" by {self.rule}" * bool(self.rule)
+        text = "1 step" if (self.unit, self.amount) == ("steps", 1) else _FORMS[self.unit][1].format(self.amount)
+        return text + f" by {self.rule}" * bool(self.rule)
 
     @property
     def relative(self) -> bool:

@@ -51,8 +51,8 @@ class FinishedPilot:
         screened = dict(by_cell(self.evidence["screening"].outcomes)) if "screening" in self.evidence else {}
         for cell, rows in by_cell(trees):
             bins = np.array_split(np.sort(np.repeat(rows["length"].to_numpy(), LENGTH_BINS)), LENGTH_BINS)
-            in_steps = rows[rows["depth"].str.fullmatch(r"\d+ steps") & ~rows["ended"]]
-            step = (in_steps["offset"] / in_steps["depth"].str.removesuffix(" steps").astype(int)).mean()
+            in_steps = rows[rows["depth"].str.fullmatch(r"\d+ steps?") & ~rows["ended"]]
+            step = (in_steps["offset"] / in_steps["depth"].str.rstrip(" steps").astype(int)).mean()
             chains = screened.get(cell)
             cells.append(
                 MeasuredCell(
