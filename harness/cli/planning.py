@@ -23,20 +23,20 @@ def power(
     """The chance of each verdict by number of models and problems, and the cost. The lock takes the result in."""
     with expected_failures(as_json):
         from harness.files import json_text, write_atomically
+        from harness.plan.ledger import Ledger
         from harness.plan.source import PlanSource
         from harness.planning.dry_run import dry_run
         from harness.planning.figure import power_figure
         from harness.planning.pilots import FinishedPilot
         from harness.planning.power import compute_power
-        from harness.planning.result import power_path
+        from harness.planning.result import Measurements, power_path
         from harness.planning.sheets import power_lines, power_sheets
         from harness.report.style import png
         from harness.report.terminal import Terminal
 
         study, name = unlocked_plan(plan)
-        locked = dry_run(study, name)[
-            "locked"
-        ]  # what would stop the estimate of cost should not wait for the simulation
+        locked = name in Ledger.read(study).locked_plans()
+        dry_run(study, name, measured=Measurements())  # so that what it refuses does not wait for the simulation
         written = PlanSource.read(study, name).plan
         finished = None
         if pilot is not None:
@@ -44,7 +44,7 @@ def power(
             finished = FinishedPilot.read(home, pilot_name or pilot)
         with stdout_to_stderr():
             result = compute_power(written, finished, replicates or written.power.replicates)
-        cost, path = dry_run(study, name, power=result), power_path(study, name)
+        cost, path = dry_run(study, name, measured=result.measured), power_path(study, name)
         if locked:
             note(f"{name} is locked, so this result is shown but not stored.")
         else:

@@ -8,23 +8,26 @@ from harness.plan.lock import BenchmarkPin, Lock, ModelPin, Pins, ScorerPin, req
 from harness.plan.pinning import split_problems
 from harness.plan.source import PlanSource
 from harness.planning.cost import estimate_cost
-from harness.planning.result import Measurements, PowerResult, read_power
+from harness.planning.result import Measurements, read_power
 from harness.store import Store
 from harness.study import Study
 from harness.units import planned_units, roles_of
 from sampling.errors import SetupError
 
 
-def dry_run(study: Study, name: str, criterion: str | None = None, power: PowerResult | None = None) -> dict[str, Any]:
-    """Lengths and speeds are the pilot's where `power`, or else the plan's own power result, has one."""
+def dry_run(
+    study: Study, name: str, criterion: str | None = None, measured: Measurements | None = None
+) -> dict[str, Any]:
+    """By default, lengths and speeds are those of the pilot in the plan's power result, if it has one."""
     ledger = Ledger.read(study)
     locked = name in ledger.locked_plans()
     lock = require_lock(ledger, name)[0] if locked else _provisional(PlanSource.read(study, name))
-    power = power or (lock.pins.power if locked else read_power(study, name))
+    if measured is None:
+        power = lock.pins.power if locked else read_power(study, name)
+        measured = power.measured if power else Measurements()
     roles, store = roles_of(lock.plan, criterion), Store(study, lock, {})
     units = [unit for unit in planned_units(lock) if unit.role in roles]
     left = [unit for unit in units if not locked or next(iter(store.files(unit))) in store.missing(unit)]
-    measured = power.pilot.measured if power and power.pilot else Measurements()
     cost = estimate_cost(lock, units, measured)
     remaining = cost if len(left) == len(units) else estimate_cost(lock, left, measured)
     about = {"plan": name, "locked": locked, "simulated": lock.plan.simulated}

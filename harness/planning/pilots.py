@@ -52,7 +52,7 @@ class FinishedPilot:
         for cell, rows in by_cell(trees):
             bins = np.array_split(np.sort(np.repeat(rows["length"].to_numpy(), LENGTH_BINS)), LENGTH_BINS)
             in_steps = rows[rows["depth"].str.fullmatch(r"\d+ steps?") & ~rows["ended"]]
-            step = (in_steps["offset"] / in_steps["depth"].str.rstrip(" steps").astype(int)).mean()
+            step = (in_steps["offset"] / in_steps["depth"].str.replace(r" .*", "", regex=True).astype(int)).mean()
             chains = screened.get(cell)
             cells.append(
                 MeasuredCell(

@@ -74,6 +74,10 @@ class PowerResult(_Record):
     smallest: list[Smallest]
     warnings: list[str]
 
+    @property
+    def measured(self) -> Measurements:
+        return self.pilot.measured if self.pilot else Measurements()
+
 
 def power_path(study: Study, plan: str) -> Path:
     return study.root / "prereg" / f"{plan}.power.json"

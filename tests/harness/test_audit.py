@@ -101,7 +101,10 @@ def test_every_finding_is_reported_at_once(finished):
     assert named(finished) == {unit.replace("0000", "0009"), VERDICT, "prereg/small.yaml"}
 
 
-RENDERED = ["report.md", "tables/gains-by-problem.csv", "tables/pruning-by-problem.csv"]
+RENDERED = [
+    "report.md",
+    *(f"tables/{name}-by-problem.csv" for name in ("gains", "pruning", "oracle-variance", "predictor-variance")),
+]
 
 
 @pytest.mark.parametrize(

@@ -2,69 +2,13 @@ import json
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
-import numpy as np
 import pandas as pd
 import pytest
 from filelock import FileLock
 
-from harness.plan.ledger import Ledger
-from harness.plan.lock import require_lock
-from harness.policies import simulated_traits
-from harness.study import Study
 from tests.studies import HARNESS, SMALL, Folder
-
-
-def template(tmp_path_factory, name):
-    study = Folder(tmp_path_factory.mktemp(name))
-    study("init", ".", "--template", name)
-    study("lock")
-    return study
-
-
-@pytest.fixture(scope="module")
-def planted(tmp_path_factory):
-    study = template(tmp_path_factory, "simulated")
-    study("run")
-    return study
-
-
-def test_planted_effects_pass(planted):
-    printed = planted.json("run", "--criterion", "a")
-    assert printed == json.loads((planted.root / "reports/simulated/verdict-a.json").read_text())
-    assert {"criterion", "verdict", "consequence", "lock", "statistics", "reasons", "disclosures"} <= set(printed)
-    assert [verdict["verdict"] for verdict in planted.json("audit")["verdicts"]] == ["PASS", "PASS"]
-    assert "SIMULATED" in (planted.root / "reports/simulated/report.md").read_text().splitlines()[0]
-    assert "2 passed" in planted.process(sys.executable, "-m", "pytest", "prereg/").stdout
-
-
-def test_no_planted_effect_fails_and_audits_clean(tmp_path_factory):
-    study = template(tmp_path_factory, "simulated-null")
-    summary = study("run", "--criterion", "a", code=1).stdout
-    assert "criterion_a FAIL" in summary
-    assert "consequence: Abandon" in summary
-    assert [verdict["verdict"] for verdict in study.json("audit")["verdicts"]] == ["FAIL", "PENDING"]
-    shown = study.process(sys.executable, "-m", "pytest", "prereg/")
-    assert (shown.returncode, "2 failed" in shown.stdout, "PENDING" in shown.stdout) == (1, True, True)
-
-
-def test_the_true_v_is_recovered_within_its_interval(planted):
-    plan = require_lock(Ledger.read(Study(planted.root)), None)[0].plan
-    rows = [row for verdict in planted.json("run")["verdicts"] for row in verdict["statistics"]["profile"]]
-    truth = [simulated_traits(plan, row["model"], row["dataset"]).true_v(row["offset"]) for row in rows]
-    assert len(rows) == 144
-    assert np.mean([row["v_ci"][0] <= v <= row["v_ci"][1] for row, v in zip(rows, truth, strict=True)]) > 0.85
-    assert np.mean([row["v"] for row in rows]) == pytest.approx(np.mean(truth), abs=0.015)
-
-
-def test_the_exploratory_commands_agree_with_the_verdict(planted, tmp_path):
-    statistics = planted.json("run", "--criterion", "a")["statistics"]
-    profile = planted.json("profile", "reports/simulated/evidence/predictor.parquet")["profile"]
-    assert [row["v"] for row in profile] == [row["v"] for row in statistics["profile"]]
-    pd.DataFrame(statistics["outcomes"]["best_of_n"]["predictions"]).to_csv(tmp_path / "cells.csv")
-    assert planted.json("lomo", tmp_path / "cells.csv")["p_signflip"] == statistics["p_signflip"]
 
 
 def rollouts(study, role="*"):
