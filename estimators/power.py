@@ -5,8 +5,8 @@ any process, and its effects are compared on the same simulated cells.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from math import ceil, sqrt
 from typing import Generic, TypeVar
 
@@ -26,7 +26,6 @@ from estimators.tightness_rule import cell_tightness, judge_tightness
 from estimators.verdict import Verdict
 
 REPLICATES = 1000
-TARGET = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,20 +184,6 @@ def tightness_power(
         return judge_tightness(cells, max_ratio=max_ratio, alpha=alpha).verdict
 
     return _simulate(study, design, components, assumptions.v_scales, seed, replicates)
-
-
-def smallest_design(
-    powers: Iterable[Power[Design]],
-    effect: float,
-    target: float = TARGET,
-    cost: Callable[[Design], float] | None = None,
-) -> Design | None:
-    """The cheapest design whose PASS rate at `effect` reaches `target`, or None.
-
-    Without a cost, and among equal costs, fewer models, pairs or cells come first and then fewer problems.
-    """
-    enough = [p.design for p in powers if p.effect == effect and p.verdicts[Verdict.PASS].rate >= target]
-    return min(enough, key=lambda design: (cost(design) if cost else 0, astuple(design)), default=None)
 
 
 def _seed(rng: Generator) -> int:

@@ -39,6 +39,8 @@ class Progress(Protocol):
 
     def generated(self, completions: Sequence[Completion]) -> None: ...
 
+    def ended(self, rollout: Rollout) -> None: ...
+
     def finished(self, chains: int) -> None:
         """Work for which this many chains were planned is done."""
 
@@ -161,6 +163,7 @@ class Collector:
 
         def sample(problem: str) -> Job[None]:
             if problem in chains:  # else it was screened out
+                chains[problem].on_end = self._progress.ended
                 yield from work.job(problem, chains[problem])
             self._progress.finished(unit.chains)
             left.remove(problem)

@@ -1,6 +1,6 @@
 """Growing chains for one problem, and the record of every token that this took."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
@@ -64,6 +64,7 @@ class Chains:
     reserve: int = 0  # the part of the budget that may not be spent yet
     spent: int = 0
     starved: bool = False  # the budget has stopped something
+    on_end: Callable[[Rollout], None] = lambda _: None  # for progress
     rollouts: list[Rollout] = field(default_factory=list)
 
     @property
@@ -142,6 +143,7 @@ class Chains:
         rollout.chain = chain
         if ended or len(chain) == self.limit:
             rollout.finish, rollout.text = "stop" if ended else "length", self.opening + before_stop(text, stops)
+            self.on_end(rollout)
         return rollout.finish == "cut" and not reached
 
 

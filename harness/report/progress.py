@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from harness.text import note, printable
+from sampling.chains import Rollout
 from sampling.engines.protocol import Completion
 
 _SECONDS_BETWEEN_LINES = 15
@@ -31,7 +32,7 @@ class RunProgress:
         )
         self._work: Mapping[str, int] = {}
         self._model = ""
-        self._before = self._finished = self._ended = self._tokens = 0
+        self._before = self._finished = self._ended = self._ended_tokens = self._tokens = 0
         self._seconds = 0.0  # spent generating; loading a model would skew the rate
 
     def begin(self, work: Mapping[str, int]) -> None:
@@ -44,9 +45,14 @@ class RunProgress:
 
     def start(self, model: str) -> None:
         self._before += self._work.get(self._model, 0)
-        self._model, self._finished, self._ended = model, 0, 0
+        self._model, self._finished, self._ended, self._ended_tokens = model, 0, 0, 0
         self._clock = self._last_line = time.monotonic()
         self._bars.reset(self._current, total=self._work[model], description=printable(model), visible=True)
+        self._bars.update(self._overall, detail=self._detail())
+
+    def ended(self, rollout: Rollout) -> None:
+        self._ended += 1
+        self._ended_tokens += rollout.generated
 
     def finished(self, chains: int) -> None:
         self._finished += chains
@@ -55,7 +61,6 @@ class RunProgress:
         now = time.monotonic()
         self._seconds, self._clock = self._seconds + now - self._clock, now
         self._tokens += sum(len(completion.tokens) for completion in completions)
-        self._ended += sum(completion.finish == "stop" for completion in completions)
         self._bars.update(self._current, completed=self._done - self._before)
         self._bars.update(self._overall, completed=self._done, detail=self._detail())
         if self._bars.disable and now - self._last_line >= _SECONDS_BETWEEN_LINES:
@@ -73,8 +78,11 @@ class RunProgress:
         return self._before + max(self._finished, min(self._ended, self._work[self._model] - 1))
 
     def _detail(self) -> str:
-        left = sum(self._work.values()) - self._done
-        remaining = timedelta(seconds=round(self._seconds * left / self._done)) if self._done else "-:--:--"
+        left, remaining = sum(self._work.values()) - self._done, "-:--:--"
+        if self._ended and self._done:
+            # Early on, most tokens belong to chains that have not ended, and would make each seem very long.
+            each = min(self._tokens / self._done, 1.5 * self._ended_tokens / self._ended)
+            remaining = str(timedelta(seconds=round(left * each * self._seconds / max(1, self._tokens))))
         return f"{self._tokens:,} tokens, {self._tokens / max(self._seconds, 1e-3):,.0f}/s, {remaining} left"
 
     def _log(self) -> None:

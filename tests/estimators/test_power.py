@@ -10,13 +10,10 @@ from estimators.population import VarianceComponents, problem_sd
 from estimators.power import (
     Assumptions,
     PairsDesign,
-    Power,
     PredictionDesign,
-    Rate,
     TightnessDesign,
     pairs_power,
     prediction_power,
-    smallest_design,
     tightness_power,
 )
 from estimators.prediction_rule import PredictionRule
@@ -121,15 +118,6 @@ def test_each_replicate_takes_one_whole_posterior_draw():
     assert {(draw.nu, draw.tau) for draw in map(posterior.one_draw, [rng] * 30)} == {(-9, 1), (0, 1.1)}
     _, found = tightness_power(TightnessDesign(5, 100), posterior, ASSUMED, seed=0, replicates=60, draws=200)
     assert reproduces(passes(found), 60, 0.5, np.inf)
-
-
-def test_smallest_design():
-    rates = {(6, 400): 0.79, (8, 400): 0.8, (10, 100): 0.85, (12, 400): 0.99}
-    powers = [Power(PairsDesign(*size), -0.1, 100, {"PASS": Rate(rate, 0.04, (0, 1))}) for size, rate in rates.items()]
-    powers.append(Power(PairsDesign(2, 50), -0.3, 100, {"PASS": Rate(1, 0, (0, 1))}))
-    assert smallest_design(powers, -0.1) == PairsDesign(8, 400)
-    assert smallest_design(powers, -0.1, cost=lambda design: design.pairs * design.problems) == PairsDesign(10, 100)
-    assert smallest_design(powers, -0.1, target=0.995) is None
 
 
 def test_problem_sd_pools_within_cells():

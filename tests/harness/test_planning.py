@@ -1,6 +1,7 @@
 """Power, cost and the pilot's review."""
 
 import json
+import math
 from functools import partial
 
 import pandas as pd
@@ -10,7 +11,7 @@ from estimators.components import fit_components
 from harness.throughput import Meter, tokens_per_gpu_second
 from tests.studies import SMALL, Folder
 
-POWERED = SMALL + "power: {slopes: [2], models: [10], problems: [100], replicates: 20}\n"
+POWERED = SMALL + "power: {slopes: [2], models: [10], problems: [100], target: 0.3, replicates: 20}\n"
 PILOT = """\
 seed: 2
 engine: simulated
@@ -62,6 +63,8 @@ def test_power_is_locked_with_its_plan_and_refused_for_another_design(tmp_path):
     assert len(passes) == 8
     assert passes[2, 100, 2] == 0 <= passes[10, 100, 0] < 0.15 < passes[10, 100, 2]
     assert all(sum(rate["rate"] for rate in row["verdicts"].values()) == pytest.approx(1) for row in result["rows"])
+    enough = [size[:2] for size, rate in passes.items() if size[2] and rate >= 0.3]
+    assert [(row["models"], row["problems"]) for row in result["smallest"]] == [min(enough, key=math.prod)]
     assert (tmp_path / result["figure"]).read_bytes().startswith(b"\x89PNG")
 
     for old, new in (("outcome: 5", "outcome: 6"), ("alpha: 0.05", "alpha: 0.1"), ("slopes: [2]", "slopes: [3]")):
@@ -74,7 +77,7 @@ def test_power_is_locked_with_its_plan_and_refused_for_another_design(tmp_path):
     study("run", code=4)
     report = (tmp_path / "reports/small/report.md").read_text()
     assert "the plan passes with a chance of 0%" in report
-    assert ("No design tried reaches 80%" in report) == (passes[10, 100, 2] < 0.8)
+    assert "The smallest design that reaches 30% has 10 models" in report
 
 
 def test_a_plan_without_power_says_so_and_a_damaged_result_is_refused(original, tmp_path):
@@ -128,6 +131,7 @@ def test_a_pilot_gives_the_components_and_the_cost_of_every_role(pilot, tmp_path
     result = study.json("power", "--from", pilot[0].plan)
     assert result["components"]["v"] == pytest.approx(0.3, abs=0.1)
     assert result["components"]["pass_rate_sd_problem"] == pytest.approx(1, abs=0.3)
+    assert result["smallest"][0]["models"] is None  # two models reach no target
     assert "OVER BUDGET" in study("lock").stdout
     expected = study.json("run", "--dry-run")
     assert expected["tokens"] == result["cost"]["tokens"]
