@@ -75,7 +75,11 @@ def pair_of(problems: pd.DataFrame, first: Model, second: Model) -> Pair:
     one, other = (
         problems[problems["model"] == m.name].set_index(["dataset", "problem"])[columns] for m in (first, second)
     )
-    return Pair(first.base, f"{second.name} against {first.name}", one.join(other, None, "inner", "_sft", "_rl"))
+    return Pair(
+        first.base,
+        f"{second.name} against {first.name}",
+        one.add_suffix("_sft").join(other.add_suffix("_rl"), how="inner"),
+    )
 
 
 def _statistics(found: Contrast) -> dict[str, Any]:

@@ -6,9 +6,12 @@ from functools import partial
 
 import pandas as pd
 import pytest
+from scipy.special import logit
 
 from estimators.components import fit_components
 from harness.throughput import Meter, tokens_per_gpu_second
+from sampling.engines.simulated import CellTraits
+from sampling.seeds import derive_seed
 from tests.studies import SMALL, Folder
 
 POWERED = SMALL + "power: {slopes: [2], models: [10], problems: [100], target: 0.3, replicates: 20}\n"
@@ -130,7 +133,10 @@ def test_a_pilot_gives_the_components_and_the_cost_of_every_role(pilot, tmp_path
     study = Folder(tmp_path, FULL.replace("seed: 2\n", "seed: 2\nsimulation: {v: 0.3, v_spread: 0.3}\n"))
     result = study.json("power", "--from", pilot[0].plan)
     assert result["components"]["v"] == pytest.approx(0.3, abs=0.1)
-    assert result["components"]["pass_rate_sd_problem"] == pytest.approx(1, abs=0.3)
+    problems = pd.read_parquet(pilot[0].root / "reports/small/evidence/oracle.parquet").problem.unique()
+    seeds = [derive_seed(2, "simulation", "problem", "arithmetic", problem) for problem in problems]
+    logits = logit([CellTraits(0.4, 0.5, 4, 2).prompt(0, seed)[0] / 10_000 for seed in seeds])
+    assert result["components"]["pass_rate_sd_problem"] == pytest.approx(logits.std(), abs=0.3)
     assert result["smallest"][0]["models"] is None  # two models reach no target
     assert "OVER BUDGET" in study("lock").stdout
     expected = study.json("run", "--dry-run")
