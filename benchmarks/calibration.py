@@ -20,10 +20,10 @@ from estimators.decomposition import decompose_gain
 from estimators.generators import cell_table, clustered_noise, draw_roots, standard_cells, standard_pair, standard_roots
 from estimators.mixed import consistency_check
 from estimators.pairs_rule import PairsRule, judge_pairs
-from estimators.prediction_rule import TEST_NAMES, PredictionRule, judge_prediction
+from estimators.prediction_rule import PredictionRule, judge_prediction
 from estimators.profile import resolution
 from estimators.tightness_rule import cell_tightness, judge_tightness
-from estimators.verdict import Verdict
+from estimators.verdict import TEST_NAMES, Verdict
 
 MOMENT_TOLERANCE = 0.01
 Replicate = Mapping[str, Any]

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Literal, TypeAlias
 
-from estimators.profile import ENOUGH_INFORMATIVE, Resolution
+from estimators.profile import Resolution
+from estimators.verdict import ENOUGH_INFORMATIVE
 
 LEVEL = 0.90
 THRESHOLD = 0.10

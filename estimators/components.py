@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from estimators.population import VarianceComponents
-from estimators.profile import ENOUGH_INFORMATIVE, variance_components
+from estimators.profile import variance_components
 from estimators.roots import Roots
+from estimators.verdict import ENOUGH_INFORMATIVE
 
 TARGET_ACCEPT = 0.95
 LARGEST_R_HAT = 1.01

@@ -8,11 +8,9 @@ import pandas as pd
 
 from estimators.lomo import CONSTANT_SD, PERFECT_FIT_MSE, Lomo, leave_one_model_out
 from estimators.resampling import DRAWS
-from estimators.verdict import Verdict
+from estimators.verdict import FEWEST_RESIDUAL_DF, TEST_NAMES, Verdict
 
 FEWEST_MODELS = 6
-FEWEST_RESIDUAL_DF = 3
-TEST_NAMES = {"steiger": "Steiger", "bootstrap": "bootstrap", "signflip": "sign flip"}
 _NUMBERS = ("gain", "v", "difficulty", "length", "processbench_f1")
 
 

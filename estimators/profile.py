@@ -6,9 +6,9 @@ import numpy as np
 
 from estimators.resampling import DRAWS, Flags, Floats, Interval, bootstrap_sums, percentile_interval
 from estimators.roots import Roots
+from estimators.verdict import ENOUGH_INFORMATIVE
 
 ZERO_VARIANCE = 1e-12
-ENOUGH_INFORMATIVE = 10
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from estimators.bound import oracle_pruning
-from estimators.profile import ENOUGH_INFORMATIVE, ZERO_VARIANCE
+from estimators.profile import ZERO_VARIANCE
 from estimators.resampling import DRAWS, bootstrap_sums
 from estimators.roots import Roots
-from estimators.verdict import Verdict
+from estimators.verdict import ENOUGH_INFORMATIVE, Verdict
 
 _ROUNDING = 1e-12  # sums of exact fractions that should cancel leave about this much
 

@@ -1,4 +1,4 @@
-"""The four verdicts that a criterion can get."""
+"""The four verdicts, and the limits that their rules share with the sentences that state them."""
 
 from enum import StrEnum
 
@@ -8,3 +8,8 @@ class Verdict(StrEnum):
     FAIL = "FAIL"  # the kill rule fired: the claim is withdrawn, not disproved
     PASS = "PASS"  # the kill rule did not fire and a calibrated test supports the claim
     INCONCLUSIVE = "INCONCLUSIVE"  # the claim survived the kill rule but is not supported
+
+
+ENOUGH_INFORMATIVE = 10
+FEWEST_RESIDUAL_DF = 3
+TEST_NAMES = {"steiger": "Steiger", "bootstrap": "bootstrap", "signflip": "sign flip"}

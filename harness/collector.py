@@ -185,7 +185,9 @@ class Collector:
             pass
         elif unit.sampled:
             rows = yield from task.grade_rows(rollouts, pool_programs=unit.role == "predictor")  # for answer entropy
-            self._store.write(unit, "grades", rows, rollouts=digest, checker=code_digests()["checker"])
+            # An audit grades again from these, but never runs a program.
+            golds = {name: task.problems[name].gold for name in rollouts if self._plan.checker(unit.dataset) != "code"}
+            self._store.write(unit, "grades", rows, rollouts=digest, checker=code_digests()["checker"], golds=golds)
         else:
             prm, problems = self._prms[unit.scorer or ""], {name: task.problems[name] for name in rollouts}
             questions = {name: problem.question for name, problem in problems.items()}

@@ -34,8 +34,9 @@ def tables_of(role: str) -> dict[str, Table]:
 
 
 def evidence_files(lock: Lock, role: str) -> dict[str, str]:
-    """The file of each of a role's tables, from reports/PLAN."""
-    return {kind: f"evidence/{role}{f'-{kind}' * (kind != 'outcomes')}.parquet" for kind in tables_of(role)}
+    """The file of each of a role's tables, from reports/PLAN. A version that follows a look has a folder of its own."""
+    folder = "evidence" + f"/amendment-{lock.version}" * bool(lock.seen)
+    return {kind: f"{folder}/{role}{f'-{kind}' * (kind != 'outcomes')}.parquet" for kind in tables_of(role)}
 
 
 def files_of(lock: Lock, roles: Iterable[str]) -> list[str]:
@@ -52,13 +53,3 @@ def read_evidence(study: Study, lock: Lock, roles: Iterable[str]) -> Evidence:
         return tables_of(role)[kind].read(path, study.relative(path))
 
     return {role: Tables(**{kind: read(role, kind) for kind in tables_of(role)}) for role in roles}
-
-
-def unit_digests(evidence: Evidence) -> dict[str, str]:
-    """The digest of each file under runs/PLAN that the evidence came from."""
-    return {
-        name: digest
-        for tables in evidence.values()
-        for files, digests in zip(tables.units["files"], tables.units["digests"], strict=True)
-        for name, digest in zip(files, digests, strict=False)
-    }

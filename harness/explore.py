@@ -11,11 +11,17 @@ import pandas as pd
 from estimators.prediction_rule import PredictionRule, judge_prediction
 from estimators.profile import resolution
 from estimators.roots import roots_by_depth
-from harness.criteria.cells import by_cell
+from harness.criteria.cells import by_cell, graded
 from harness.criteria.prediction import outcome_statistics
 from harness.errors import UsageError, suggestion
+from harness.plan.ledger import Ledger
+from harness.plan.lock import locked_name, read_lock
+from harness.store import Store
+from harness.study import Study
+from harness.tabulate import tabulate
+from harness.units import TREE_ROLES, planned_units
 from harness.user_columns import NULLS, UserTable
-from harness.user_tables import read_table
+from harness.user_tables import read_table, table_of_frame
 from sampling.benchmarks.cells import text_of
 from sampling.benchmarks.layouts import named
 from sampling.checkers.catalogue import CHECKERS, open_checker
@@ -65,7 +71,25 @@ def grade_file(path: Path, *, unsafe_no_sandbox: bool) -> dict[str, Any]:
 
 
 def profile_file(path: Path, seed: int) -> dict[str, Any]:
+    if path.is_dir() and path.resolve().parent.name == "runs":
+        return profile_table(table_of_frame(_stored_trees(path.resolve()), *PROFILE_COLUMNS), seed)
     return profile_table(read_table(path, *PROFILE_COLUMNS), seed)
+
+
+def _stored_trees(runs: Path) -> pd.DataFrame:
+    """The complete units of a study's trees so far, each depth named with its tree."""
+    ledger = Ledger.read(Study.around(runs))
+    store = Store(ledger.study, read_lock(ledger, locked_name(ledger, runs.name)), {})
+    done = [unit for unit in planned_units(store.lock) if not store.missing(unit)]
+    trees = {
+        role: tabulate(store, role, [u for u in done if u.role == role])["outcomes"].to_pandas() for role in TREE_ROLES
+    }
+    rows = graded(
+        pd.concat([tree.assign(depth=tree["depth"] + f" ({role})") for role, tree in trees.items()], ignore_index=True)
+    )
+    if rows.empty:
+        raise UsageError(f"runs/{runs.name} has no complete unit of a tree yet. See `harness status`.")
+    return rows
 
 
 def profile_table(table: UserTable, seed: int) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """A benchmark's problems with their checker, and the grades of a unit's rollouts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.plan.lock import Lock
-from harness.plan.pinning import pinned_problems
+from harness.plan.pinning import as_posed, pinned_problems
 from harness.plan.subjects import Benchmark
 from sampling.benchmarks.protocol import Problem
 from sampling.chains import Rollout
@@ -16,8 +16,9 @@ from sampling.checkers.protocol import Checker, Grade
 from sampling.jobs import Job, aside
 from sampling.seeds import derive_seed
 
+LONG_TEXT = 200  # characters; shorter texts are often equal by chance
 Row = tuple[object, ...]
-_UNFINISHED = {"length": Grade(False, None, "ran out of tokens"), "budget": Grade(False, None, "ran out of budget")}
+UNFINISHED = {"length": Grade(False, None, "ran out of tokens"), "budget": Grade(False, None, "ran out of budget")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +29,7 @@ class Task:
     @classmethod
     def open(cls, root: Path, lock: Lock, benchmark: Benchmark, *, unsafe_no_sandbox: bool) -> "Task":
         problems = pinned_problems(root, benchmark, lock.pins.benchmarks[benchmark.name])
-        if lock.plan.simulated:  # the simulated policy answers with a number, whatever the question
-            problems = {
-                name: p
-                if p.gold.isdecimal() and len(p.gold) < 9
-                else Problem(name, p.question, str(derive_seed(name) % 1000))
-                for name, p in problems.items()
-            }
-            problems = {name: replace(p, gold=str(int(p.gold))) for name, p in problems.items()}
+        problems = {name: as_posed(lock.plan, problem) for name, problem in problems.items()}
         return cls(problems, open_checker(lock.plan.checker(benchmark.name), unsafe_no_sandbox=unsafe_no_sandbox))
 
     def grade_rows(self, rollouts: Mapping[str, Sequence[Rollout]], *, pool_programs: bool) -> Job[list[Row]]:
@@ -43,7 +37,7 @@ class Task:
         rows: list[Row] = []
         for problem, each in rollouts.items():
             rows += yield from aside(partial(self._rows, self.problems[problem], each, pool_programs))
-        checked = [row for row in rows if row[-1] not in [grade.reason for grade in _UNFINISHED.values()]]
+        checked = [row for row in rows if row[5] not in [grade.reason for grade in UNFINISHED.values()]]
         if len({row[0] for row in checked}) > 1 and all(row[2] is None for row in checked):
             raise HarnessError(f"the checker failed on every response of a unit: {checked[0][-1]}")
         return rows
@@ -51,11 +45,15 @@ class Task:
     def _rows(self, problem: Problem, rollouts: Sequence[Rollout], pool_programs: bool) -> list[Row]:
         ended = [rollout for rollout in rollouts if rollout.finish != "cut"]
         checked = iter(self.checker.grade(problem.full_gold(), [r.text or "" for r in ended if r.finish == "stop"]))
-        grades = [next(checked) if rollout.finish == "stop" else _UNFINISHED[rollout.finish] for rollout in ended]
+        grades = [next(checked) if rollout.finish == "stop" else UNFINISHED[rollout.finish] for rollout in ended]
         answers = [grade.answer for grade in grades]
         pooled = self.checker.votes or pool_programs
         votes = self.checker.pool(answers, problem.public) if pooled else [None] * len(answers)
         return [
-            (problem.id, rollout.place, grade.correct, grade.answer, vote, grade.reason)
+            (problem.id, rollout.place, grade.correct, grade.answer, vote, grade.reason, _fingerprint(rollout))
             for rollout, grade, vote in zip(ended, grades, votes, strict=True)
         ]
+
+
+def _fingerprint(rollout: Rollout) -> int | None:
+    return derive_seed(ascii(rollout.text)) if len(rollout.text or "") >= LONG_TEXT else None

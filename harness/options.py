@@ -22,6 +22,11 @@ class RunOptions:
     prm_device: int | None = None  # None shares the policy's GPU
     prm_memory: float = 0.25  # each PRM's share of its GPU
 
+    @classmethod
+    def to_lock(cls, servers: Sequence[str], prm_engine: str | None) -> "RunOptions":
+        """A lock loads at most one PRM, and no policy."""
+        return cls(servers=servers, prm_engine=prm_engine, prm_memory=_USABLE_MEMORY)
+
     def engine_for(self, plan: Plan) -> str:
         asked = self.engine or ("server" if self.servers else plan.engine)
         if asked not in ENGINES:

@@ -31,11 +31,11 @@ class PlanFolder(pytest.Directory):
 class PlanFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from harness.plan.ledger import Ledger
-        from harness.plan.lock import Lock
+        from harness.plan.lock import read_lock
 
         try:
-            entries = Ledger.read(Study(self.path.parent.parent)).of(self.path.stem, "lock")
-            criteria = Lock.from_entry(entries[0]).plan.criteria.names if entries else []
+            ledger, name = Ledger.read(Study(self.path.parent.parent)), self.path.stem
+            criteria = read_lock(ledger, name).criteria if name in ledger.locked_plans() else []
         except HarnessError as error:
             raise self.CollectError(str(error)) from error
         if not criteria:
@@ -61,7 +61,10 @@ class CriterionTest(pytest.Item):
         verdict, findings = recompute(study, lock, entry)
         if findings or verdict is None:
             raise refusal(findings, "See `harness audit`.")
-        self.user_properties.append(("verdict", verdict["verdict"] + " (SIMULATED)" * verdict["simulated"]))
+        later = [e.body for e in ledger.of(lock.name, "verdict") if e.body["criterion"] == criterion and e is not entry]
+        shown = verdict["verdict"] + " (SIMULATED)" * verdict["simulated"]
+        shown += "".join(f"; {body['verdict']} under amendment {body['version']}, after unblinding" for body in later)
+        self.user_properties.append(("verdict", shown))
         if verdict["verdict"] != "PASS":
             raise HarnessError("\n".join([f"{verdict['verdict']}:", *verdict_lines(verdict)]).replace("\n", " ", 1))
 

@@ -1,20 +1,19 @@
-"""Checks of stored files against their record, shared by `run`, pytest and `audit`."""
+"""Stored results against their record, shared by `run`, pytest and `audit`."""
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from harness.analysis.results import ANALYSIS_FILE, Analysis
-from harness.criteria.verdict import judge, verdict_file
+from harness.analysis.results import Analysis, analysis_file
+from harness.criteria.verdict import incomplete_verdict, judge, verdict_file
 from harness.errors import IntegrityError
-from harness.evidence import files_of, read_evidence
+from harness.evidence import evidence_files, files_of, published_roles, read_evidence, tables_of
 from harness.findings import Finding, digest_findings
-from harness.plan.ledger import Entry
+from harness.plan.entries import Entry
 from harness.plan.lock import Lock
-from harness.store import Store
 from harness.study import LEDGER_NAME, Study
-from harness.units import Unit, roles_of
+from harness.units import roles_of
 
 TOLERANCE = 1e-9
 _LOOSER = {"consistency": 1e-2, "gaussian": 1e-6}  # an optimiser or a quadrature finds these
@@ -25,32 +24,42 @@ _WORDING = (
     "note",
     "reason",
     "needs",
-)  # a later release may word these otherwise; the digest guards them
+)  # a later release may reword them; a digest guards them
 
 
 def recompute(study: Study, lock: Lock, entry: Entry) -> tuple[dict[str, Any] | None, list[Finding]]:
-    """A recorded verdict or analysis computed again (None if its evidence is not intact), and what disagrees."""
-    criterion, reports = str(entry.body.get("criterion")), study.reports(lock.name)
-    is_verdict = entry.kind == "verdict"
-    if (is_verdict and criterion not in lock.plan.criteria.names) or entry.body.get("lock") != lock.hash:
+    """A recorded verdict or analysis computed again (None if its evidence is not intact), and what disagrees.
+
+    `lock` is the plan's last version; the entry says which one it rests on.
+    """
+    criterion, reports, body = entry.body.get("criterion"), study.reports(lock.name), entry.body
+    version = next((v for v in lock.versions if (v.version, v.hash) == (body["version"], body["lock"])), None)
+    complete = body.get("complete", True)
+    if version is None or (criterion and complete and criterion not in version.plan.criteria.names):
         return None, [Finding(LEDGER_NAME, f"entry {entry.index} records a result that its plan's lock does not hold")]
-    roles = roles_of(lock.plan, criterion if is_verdict else None)
-    name = verdict_file(criterion) if is_verdict else ANALYSIS_FILE
+    roles = roles_of(version.plan, criterion) if complete else []
+    name = verdict_file(version, criterion) if criterion else analysis_file(version)
     findings = digest_findings(study, reports, {name: entry.files.get(name, "a digest")})
-    if damaged := digest_findings(study, reports, {f: entry.files.get(f, "a digest") for f in files_of(lock, roles)}):
+    if damaged := digest_findings(
+        study, reports, {f: entry.files.get(f, "a digest") for f in files_of(version, roles)}
+    ):
         return None, findings + damaged
     try:
-        evidence = read_evidence(study, lock, roles)
-        result = judge(lock, criterion, evidence) if is_verdict else Analysis(lock, evidence).document()
-    except (IntegrityError, LookupError, ValueError) as error:
+        evidence = read_evidence(study, version, roles)
+        if criterion:
+            result = judge(version, criterion, evidence) if complete else incomplete_verdict(version, criterion)
+        else:
+            result = Analysis(version, evidence).document()
+    except (IntegrityError, LookupError, ValueError, TypeError, ArithmeticError) as error:
         return None, [*findings, Finding(study.relative(reports / "evidence"), f"gives no {entry.kind}: {error}")]
 
-    if (stated := entry.body.get("verdict")) != result.get("verdict"):
-        findings.append(
-            Finding(LEDGER_NAME, f"entry {entry.index} states another verdict", result.get("verdict"), stated)
-        )
-    if (stated := entry.body.get("recommendation")) != (due := result.get("pilot", {}).get("recommendation")):
-        findings.append(Finding(LEDGER_NAME, f"entry {entry.index} states another review", due, stated))
+    due = {"verdict": result.get("verdict"), "recommendation": result.get("pilot", {}).get("recommendation")}
+    due["headline"] = criterion and criterion not in version.seen
+    findings += [
+        Finding(LEDGER_NAME, f"entry {entry.index} states another {key}", value, body.get(key))
+        for key, value in due.items()
+        if body.get(key) != value
+    ]
     if (reports / name).is_file():
         shown = study.relative(reports / name)
         try:
@@ -64,14 +73,28 @@ def recompute(study: Study, lock: Lock, entry: Entry) -> tuple[dict[str, Any] | 
     return result, findings
 
 
-def unplanned_files(store: Store, units: Sequence[Unit]) -> list[Finding]:
-    folder = store.study.runs(store.lock.name)
-    planned = {name for unit in units for name in store.files(unit).values()}
-    return [
-        Finding(store.study.relative(path), "is not a unit of the locked plan")
-        for path in sorted(folder.rglob("[!.]*.parquet"))
-        if path.relative_to(folder).as_posix() not in planned
-    ]
+def vouched_digests(study: Study, lock: Lock, recorded: Mapping[str, str]) -> dict[str, str]:
+    """The digest of each file under runs/PLAN that an intact inventory or evidence table holds."""
+    reports, digests = study.reports(lock.name), dict[str, str]()
+
+    def intact(name: str) -> bool:
+        return name in recorded and not digest_findings(study, reports, {name: recorded[name]})
+
+    for name in filter(intact, (name for name in recorded if name.startswith("evidence/inventory-"))):
+        try:
+            digests = {
+                str(file): str(d) for file, d in json.loads((reports / name).read_bytes())["files"].items()
+            } | digests
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise IntegrityError(f"{study.relative(reports / name)} is no list of digests. Restore it.") from error
+    for version in lock.versions:
+        for role in published_roles(version, recorded):
+            if intact(name := evidence_files(version, role)["units"]):
+                units = tables_of(role)["units"].read(reports / name, study.relative(reports / name))
+                for files, found in zip(units["files"], units["digests"], strict=True):
+                    for file, digest in zip(files, found, strict=False):
+                        digests.setdefault(file, digest)
+    return digests
 
 
 def _differences(stored: Any, fresh: Any, field: str) -> Iterator[tuple[str, object, object]]:
@@ -86,6 +109,6 @@ def _differences(stored: Any, fresh: Any, field: str) -> Iterator[tuple[str, obj
     elif isinstance(stored, float) and isinstance(fresh, float):
         tolerance = _LOOSER.get(field.partition(".")[0], TOLERANCE)
         if not math.isclose(stored, fresh, rel_tol=tolerance, abs_tol=tolerance):
-            yield field, fresh, stored
+            yield field, fresh, stored if math.isfinite(stored) else str(stored)
     elif stored != fresh:
         yield field, str(fresh)[:80], str(stored)[:80]

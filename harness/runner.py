@@ -1,149 +1,107 @@
 """`harness run`: collect what is missing, then publish evidence, verdicts and the report."""
 
-import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from harness.analysis.results import ANALYSIS_FILE, Analysis
+from harness.analysis.results import Analysis
 from harness.collector import Collector, Inputs, Progress
-from harness.criteria.verdict import judge, verdict_file
-from harness.errors import HarnessError
-from harness.evidence import Evidence, evidence_files, files_of, published_roles, read_evidence, tables_of, unit_digests
-from harness.files import content_digest, file_digest, json_text, write_atomically
-from harness.findings import Finding, digest_findings, refusal
+from harness.errors import IntegrityError
+from harness.evidence import Evidence
+from harness.findings import digest_findings, refusal
 from harness.options import RunOptions
-from harness.plan.code import code_digests
-from harness.plan.ledger import Ledger, writing
-from harness.plan.lock import Lock
+from harness.plan.code import changed_code
+from harness.plan.ledger import Ledger
+from harness.plan.lock import Lock, require_unamended
 from harness.plan.source import PlanSource
-from harness.recorded import unplanned_files
-from harness.report.analysis_sheets import review_lines
-from harness.report.markdown import is_rendered, publish_report
+from harness.publishing import publish_evidence, published_evidence, record_analysis, settle, stored_verdict
+from harness.recorded import vouched_digests
+from harness.report.publish import is_rendered, publish_report
 from harness.store import Store
-from harness.study import Study
-from harness.tabulate import tabulate
-from harness.text import markdown
+from harness.study import Study, only_run
 from harness.units import Unit, planned_units, roles_of
-
-_RESTORE = "Nothing was changed. Restore the file; one under reports/ can also be deleted, and `run` makes it again."
 
 
 def run_plan(
     study: Study, lock: Lock, source: PlanSource, criterion: str | None, options: RunOptions, progress: Progress
 ) -> tuple[list[dict[str, Any]], dict[str, Any] | None]:
-    """The verdict of one criterion or of all, and the secondary analyses once the plan is complete.
-
-    What the ledger already records is checked and never replaced.
-    """
-    criteria, roles = lock.plan.criteria.names, set(roles_of(lock.plan, criterion))
+    """The headline verdict of one criterion or of all, and the secondary analyses once the plan is complete."""
+    withdrawn = criterion in lock.criteria and criterion not in lock.plan.criteria.names
+    roles, criteria = (
+        set(() if withdrawn else roles_of(lock.plan, criterion)),
+        [criterion] if criterion else lock.criteria,
+    )
     options.engine_for(lock.plan)
-    with only_run(study, lock):
-        recorded, units = Ledger.read(study).recorded_files(lock.name), planned_units(lock)
-        published, store = _checked_state(study, lock, recorded, units)
+    with only_run(study, lock.name):
+        ledger = require_unamended(study, lock)
+        store, published = _checked_store(ledger, lock), published_evidence(study, lock)
         # Published evidence stands without its rollouts, as in a fresh clone.
-        absent = {role for role in published if not (study.runs(lock.name) / "rollouts" / role).is_dir()}
-        Collector(store, Inputs(study.root, source.plan), published, progress).collect(
-            [unit for unit in units if unit.role in roles - absent], options
-        )
+        absent = {role for role in published if not (store.folder / "rollouts" / role).is_dir()}
+        units = [unit for unit in planned_units(lock) if unit.role in roles - absent]
+        undecided = [
+            c for c in criteria if c in lock.plan.criteria.names and not ledger.verdict(lock.name, c, lock.version)
+        ]
+        if undecided or any(map(store.missing, units)):
+            _require_ready(store, units)
+        Collector(store, Inputs(study.root, source.plan), published, progress).collect(units, options)
 
-        for role in roles - set(published):
-            for kind, table in tabulate(store, role, [unit for unit in units if unit.role == role]).items():
-                content = tables_of(role)[kind].encode(table, lock=lock.hash)
-                _publish(study, lock, recorded, evidence_files(lock, role)[kind], content)
-        # From the published files, as an auditor will.
-        analysis = Analysis(lock, {**published, **read_evidence(study, lock, sorted(roles - set(published)))})
-        verdicts = [_settle(study, lock, name, analysis.evidence) for name in ([criterion] if criterion else criteria)]
-        secondary = _record_analysis(study, analysis) if set(analysis.evidence) == set(roles_of(lock.plan)) else None
-        publish_report(study, lock, analysis)
+        evidence = {**published, **publish_evidence(store, roles - set(published))}
+        verdicts = [_headline(store, name, evidence) for name in criteria]
+        analysis = Analysis(lock, evidence)
+        secondary = record_analysis(study, analysis) if set(evidence) == set(roles_of(lock.plan)) else None
+        publish_report(study, lock, analysis if evidence else None)
     return verdicts, secondary
 
 
-@contextmanager
-def only_run(study: Study, lock: Lock) -> Iterator[None]:
-    (study.root / "runs").mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(study.root / "runs" / f".run-{lock.name}.lock").acquire(timeout=0)
-    except Timeout as error:
-        raise HarnessError(f"another `harness` is at work on {lock.name}. Let it finish.") from error
-    with held:
-        yield
-
-
-def _checked_state(study: Study, lock: Lock, recorded: Mapping[str, str], units: list[Unit]) -> tuple[Evidence, Store]:
-    """The published evidence and the store, once every file that the ledger vouches for is found unchanged."""
-    reports = study.reports(lock.name)
+def _checked_store(ledger: Ledger, lock: Lock) -> Store:
+    """Every file that the ledger vouches for must be unchanged."""
+    study, recorded = ledger.study, ledger.recorded_files(lock.name)
     deciding = {name: digest for name, digest in recorded.items() if not is_rendered(name)}
-    if findings := digest_findings(study, reports, deciding, may_lack=True):
-        raise refusal(findings, _RESTORE)
-    present = [
-        r for r in published_roles(lock, recorded) if all((reports / name).is_file() for name in files_of(lock, [r]))
-    ]
-    published = read_evidence(study, lock, present)
-    store = Store(study, lock, unit_digests(published))
-    findings = digest_findings(study, study.runs(lock.name), store.recorded, may_lack=True)
-    if findings := findings + unplanned_files(store, units):
-        raise refusal(findings, "Nothing was changed. Restore a changed file, and remove one that does not belong.")
-    return published, store
-
-
-def _publish(study: Study, lock: Lock, recorded: Mapping[str, str], name: str, content: bytes) -> None:
-    path = study.reports(lock.name) / name
-    digest = content_digest(content, path.suffix)
-    if recorded.get(name, digest) != digest:
-        finding = Finding(
-            study.relative(path), "is missing, and making it again gave other content", recorded[name], digest
+    findings = digest_findings(study, study.reports(lock.name), deciding, may_lack=True)
+    inventories = {name: digest for name, digest in deciding.items() if "/inventory-" in name}
+    if findings := findings or digest_findings(study, study.reports(lock.name), inventories):
+        raise refusal(
+            findings, "Nothing was changed. Restore it. A verdict or table can also be deleted and made again by `run`."
         )
-        raise refusal([finding], "Restore it from version control.")
-    write_atomically(path, content)
+    store = Store(study, lock, vouched_digests(study, lock, recorded))
+    if findings := digest_findings(study, store.folder, store.recorded, may_lack=True) + store.unplanned():
+        raise refusal(findings, "Nothing was changed. Restore a changed file, and remove one that does not belong.")
+    return store
 
 
-def _settle(study: Study, lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
-    """Put the verdict on record before anyone sees it."""
-    roles, name, reports = roles_of(lock.plan, criterion), verdict_file(criterion), study.reports(lock.name)
-    verdict = judge(lock, criterion, evidence)
-    with writing(study) as ledger:
-        is_new = criterion not in ledger.verdicts(lock.name)
-        if is_new or not (reports / name).is_file():
-            _publish(study, lock, ledger.recorded_files(lock.name), name, json_text(verdict).encode())
-        if is_new:
-            names = [name, *files_of(lock, roles)]
-            prose = "\n".join(f"- {markdown(reason)}" for reason in verdict["reasons"])
-            ledger.append(
-                "verdict",
-                lock.name,
-                f"Criterion {criterion} of {markdown(lock.name)}: {verdict['verdict']}"
-                + " (SIMULATED)" * lock.plan.simulated,
-                prose + f"\n\nConsequence: {markdown(verdict['consequence'])}" * verdict["consequence_applies"],
-                {"criterion": criterion, "verdict": verdict["verdict"], "lock": lock.hash, "code": code_digests()},
-                {name: file_digest(reports / name) or "" for name in names},
-            )
-    return verdict
+def _require_ready(store: Store, units: Sequence[Unit]) -> None:
+    """For anything new: the deciding code is the locked code, and no token is spent on what exists elsewhere."""
+    lock = store.lock
+    if changed := changed_code(lock.pins.code):
+        raise IntegrityError(
+            f"the {' and '.join(changed)} code is not what {lock.name} locked, so nothing was sampled or decided.\n"
+            f'Install the locked version, or record the change: harness amend {lock.name} --reason "..."'
+        )
+    elsewhere = [unit for unit in units if not store.has(unit) and store.files(unit).get("rollouts") in store.recorded]
+    if elsewhere and not (store.folder / "rollouts" / elsewhere[0].role).is_dir() and not lock.plan.simulated:
+        folder = store.study.relative(store.folder)
+        raise IntegrityError(f"{folder} lacks the {elsewhere[0].role} rollouts that the ledger records. Restore them.")
 
 
-def _record_analysis(study: Study, analysis: Analysis) -> dict[str, Any]:
-    lock = analysis.lock
-    roles, reports = roles_of(lock.plan), study.reports(lock.name)
-    recorded = Ledger.read(study).recorded_files(lock.name)
-    if ANALYSIS_FILE in recorded and (reports / ANALYSIS_FILE).is_file():
-        return dict(json.loads((reports / ANALYSIS_FILE).read_bytes()))
-    document = analysis.document()
-    _publish(study, lock, recorded, ANALYSIS_FILE, json_text(document).encode())
-    if ANALYSIS_FILE not in recorded:
-        heading, prose, body = f"Secondary analyses of {markdown(lock.name)}", "They decide nothing.", {}
-        if review := document.get("pilot"):
-            heading = f"Review of the pilot {markdown(lock.name)}: {review['recommendation']}"
-            prose = "\n".join(f"- {markdown(line)}" for line in review_lines(review))
-            body = {"recommendation": review["recommendation"]}
-        with writing(study) as ledger:
-            ledger.append(
-                "analysis",
-                lock.name,
-                heading + " (SIMULATED)" * lock.plan.simulated,
-                prose,
-                {"lock": lock.hash, "code": code_digests(), **body},
-                {name: file_digest(reports / name) or "" for name in (ANALYSIS_FILE, *files_of(lock, roles))},
-            )
-    return document
+def _headline(store: Store, criterion: str, evidence: Evidence) -> dict[str, Any]:
+    """The verdict under the last blind plan. One under a later amendment stands beside it, as `amended`."""
+    study, lock, blind = store.study, store.lock, store.lock.blind(criterion)
+    headline = stored_verdict(study, blind, criterion)
+    if headline is None:
+        headline = settle(
+            study, blind, criterion, evidence if blind is lock else _earlier_evidence(store, blind, criterion)
+        )
+    if blind is lock or criterion not in lock.plan.criteria.names:
+        return headline
+    return headline | {"amended": stored_verdict(study, lock, criterion) or settle(study, lock, criterion, evidence)}
+
+
+def _earlier_evidence(store: Store, blind: Lock, criterion: str) -> Evidence | None:
+    """None if that version's grid is incomplete. Nothing is sampled for a plan that has been replaced."""
+    if criterion not in blind.plan.criteria.names:
+        return None
+    store, published = replace(store, lock=blind), published_evidence(store.study, blind)
+    lacking = set(roles_of(blind.plan, criterion)) - set(published)
+    if any(store.missing(unit) for unit in planned_units(blind) if unit.role in lacking):
+        return None
+    return {**published, **publish_evidence(store, lacking)}

@@ -27,12 +27,14 @@ from sampling.seeds import derive_seed
 _PROCESSBENCH = [HubDataset("Qwen/ProcessBench", split=name) for name in ("gsm8k", "math", "olympiadbench", "omnimath")]
 
 
-def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions) -> ScorerPin:
-    """The PRM is loaded only if its ProcessBench F1 is to be measured."""
+def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earlier: ScorerPin | None) -> ScorerPin:
+    """The PRM is loaded only to measure its ProcessBench F1, unless `earlier` has that for the same files."""
     if plan.simulated:
         f1 = 100 * scorer.quality if scorer.processbench_f1 is None else scorer.processbench_f1
         return ScorerPin(billions=scorer.billions or SIMULATED_BILLIONS, processbench_f1=f1)
     checkpoint, found = pin_checkpoint(root, scorer)
+    if earlier and (earlier.commit, earlier.sha256) == (found.commit, found.sha256):
+        return earlier
     check_architecture(checkpoint, scorer.format)
     pinned = ScorerPin(**found.model_dump(), processbench_f1=scorer.processbench_f1)
     if not scorer.processbench:

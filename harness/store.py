@@ -1,7 +1,9 @@
 """runs/PLAN: rollouts, and the grades and scores derived from them, one write-once file per unit and layer."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -9,8 +11,7 @@ import pyarrow as pa
 
 from harness.errors import IntegrityError
 from harness.files import content_digest, file_digest, write_atomically
-from harness.plan.lock import Lock
-from harness.study import Study
+from harness.layout import Layout
 from harness.tables import GRADES, ROLLOUTS, SCORES
 from harness.units import Unit
 from sampling.chains import Rollout
@@ -29,26 +30,13 @@ class Layer:
         return zip(*(self.table[column].to_pylist() for column in columns), strict=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Store:
-    study: Study
-    lock: Lock
+@dataclass(frozen=True)
+class Store(Layout):
     recorded: Mapping[str, str]  # digests that the ledger already vouches for, by file
-
-    def files(self, unit: Unit) -> dict[str, str]:
-        """The unit's file in each layer, from runs/PLAN."""
-        if not unit.sampled:
-            return {"scores": f"scores/{unit.name}"}
-        checker = self.lock.pins.code["checker"][:12]
-        return {"rollouts": f"rollouts/{unit.name}", "grades": f"grades/{checker}/{unit.name}"}
-
-    def missing(self, unit: Unit) -> list[str]:
-        folder = self.study.runs(self.lock.name)
-        return [layer for layer, name in self.files(unit).items() if not (folder / name).is_file()]
 
     def clear_for_sampling(self, unit: Unit, stored_users: Sequence[Unit]) -> None:
         """A unit that was lost may come out otherwise, so nothing made from the old one may stay beside the new."""
-        folder, files = self.study.runs(self.lock.name), self.files(unit)
+        folder, files = self.folder, self.files(unit)
         if files["rollouts"] in self.recorded or self.lock.plan.simulated:
             return  # only the same bytes will be written
         if steered := [user for user in stored_users if user.sampled]:
@@ -63,8 +51,8 @@ class Store:
     def write(self, unit: Unit, layer: str, rows: Iterable[Sequence[object]], **metadata: object) -> str:
         """Store a layer and return its digest."""
         name, table = self.files(unit)[layer], _TABLES[layer]
-        path = self.study.runs(self.lock.name) / name
-        content = table.encode(table.from_rows(rows), lock=self.lock.hash, unit=unit.key, **metadata)
+        path = self.folder / name
+        content = table.encode(table.from_rows(rows), lock=self.origins[name][0].hash, unit=unit.key, **metadata)
         digest = content_digest(content)
         if path.exists():
             raise IntegrityError(f"{self.study.relative(path)} exists, and a unit is never overwritten.")
@@ -85,18 +73,38 @@ class Store:
         return self.write(unit, "rollouts", rows, **metadata)
 
     def read(self, unit: Unit, layer: str, columns: Sequence[str] | None = None) -> Layer:
-        path = self.study.runs(self.lock.name) / self.files(unit)[layer]
+        return self._read(self.files(unit)[layer], layer, columns)
+
+    def first_grades(self, unit: Unit) -> Layer | None:
+        """The earliest stored grades of a unit that has since been graded again."""
+        stored = [name for name in self._gradings[unit.name] if (self.folder / name).is_file()]
+        return None if stored[:1] in ([], [self.files(unit)["grades"]]) else self._read(stored[0], "grades", None)
+
+    @cached_property
+    def _gradings(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name, (_, unit) in self.origins.items():
+            if name.startswith("grades/"):
+                names[unit.name].append(name)
+        return names
+
+    def _read(self, name: str, layer: str, columns: Sequence[str] | None) -> Layer:
+        (lock, unit), path = self.origins[name], self.folder / name
         content, shown = path.read_bytes(), self.study.relative(path)
         table, metadata = _TABLES[layer].decode(content, shown, columns)
-        if (metadata.get("lock"), metadata.get("unit")) != (self.lock.hash, unit.key):
-            raise IntegrityError(f"{shown} belongs to another lock or unit. Restore the right file.")
+        for key, due in {"lock": lock.hash, "unit": unit.key}.items():
+            if metadata.get(key) != due:
+                found = str(metadata.get(key))[:64]
+                raise IntegrityError(
+                    f"{shown} belongs to another {key} (expected {due}, found {found}). Restore the right file."
+                )
         return Layer(table, metadata, content_digest(content))
 
     def read_layers(self, unit: Unit, rollout_columns: Sequence[str]) -> dict[str, Layer]:
         """All layers that exist. Each derived one names the rollouts that it came from, which shows an edit."""
         present = [layer for layer in self.files(unit) if layer not in self.missing(unit)]
         layers = {name: self.read(unit, name, rollout_columns if name == "rollouts" else None) for name in present}
-        source = self.study.runs(self.lock.name) / self.files(unit if unit.sampled else unit.needs[0])["rollouts"]
+        source = self.folder / self.files(unit if unit.sampled else unit.needs[0])["rollouts"]
         digest = layers["rollouts"].digest if "rollouts" in layers else file_digest(source)
         for name, layer in layers.items():
             if name != "rollouts" and layer.metadata.get("rollouts") != digest:

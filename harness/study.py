@@ -1,10 +1,12 @@
 """A study folder: where its files are, and starting one."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import UsageError, suggestion
+from harness.errors import HarnessError, UsageError, suggestion
 from harness.files import write_atomically
 
 LEDGER_NAME = "LOCKFILE.md"
@@ -56,6 +58,19 @@ class Study:
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
+
+
+@contextmanager
+def only_run(study: Study, plan: str) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    (study.root / "runs").mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(study.root / "runs" / f".run-{plan}.lock").acquire(timeout=0)
+    except Timeout as error:
+        raise HarnessError(f"another `harness` is at work on {plan}. Let it finish.") from error
+    with held:
+        yield
 
 
 def locate_plan(argument: str | None, within: Study | None = None) -> tuple[Study, str | None]:

@@ -16,7 +16,8 @@ from pandera.errors import SchemaError
 from harness.errors import IntegrityError
 
 TABLE_FORMAT = 1
-_METADATA_KEY = b"guidance_headroom"
+MOST_ROWS, MOST_BYTES = 20_000_000, 8_000_000_000
+METADATA_KEY = b"guidance_headroom"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,7 @@ class Table:
         self._check(table)
         header = json.dumps({"format": TABLE_FORMAT, "table": self.name, **metadata}, sort_keys=True)
         buffer = io.BytesIO()
-        labelled = table.combine_chunks().replace_schema_metadata({_METADATA_KEY: header})
+        labelled = table.combine_chunks().replace_schema_metadata({METADATA_KEY: header})
         pq.write_table(labelled, buffer, compression="zstd", write_page_checksum=True)
         return buffer.getvalue()
 
@@ -46,15 +47,20 @@ class Table:
         """The rows and the metadata. Values are not checked again: a digest vouches for them."""
         try:
             file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-            metadata = json.loads(file.schema_arrow.metadata[_METADATA_KEY])
+            metadata = json.loads(file.schema_arrow.metadata[METADATA_KEY])
             if metadata["format"] > TABLE_FORMAT:
                 raise IntegrityError(
                     f"{shown_as} was written by a later release. Upgrade guidance-headroom to read it."
                 )
-            if metadata["table"] != self.name or file.schema_arrow.names != self.schema.names:
+            if metadata["table"] != self.name or not file.schema_arrow.equals(self.schema):
                 raise ValueError("it has other columns")
+            groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+            if file.metadata.num_rows > MOST_ROWS or sum(group.total_byte_size for group in groups) > MOST_BYTES:
+                raise IntegrityError(
+                    f"{shown_as} unpacks to over {MOST_ROWS:,} rows or {MOST_BYTES:,} bytes, the limits."
+                )
             return file.read(columns, use_threads=False), metadata
-        except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+        except (pa.ArrowException, OSError, KeyError, TypeError, ValueError, RecursionError) as error:
             raise IntegrityError(
                 f"{shown_as} is not a {self.name} table as `harness` writes them. Restore it."
             ) from error
@@ -115,7 +121,8 @@ ROLLOUTS = _table(
 GRADES = _table(
     "grades",
     "problem place",
-    {"problem": _TEXT, "place": _TEXT, "correct?": _FLAG, "answer?": _TEXT, "vote?": _INT, "reason": _TEXT},
+    {"problem": _TEXT, "place": _TEXT, "correct?": _FLAG, "answer?": _TEXT, "vote?": _INT, "reason": _TEXT}
+    | {"fingerprint?": pa.int64()},
 )
 SCORES = _table(
     "scores",
@@ -159,6 +166,7 @@ UNIT_EVIDENCE = _table(
     "unit",
     {"unit": _TEXT, **_CELL, "arm": _TEXT, "files": pa.list_(_TEXT), "digests": pa.list_(_TEXT)}
     | {"chains": _INT, "tokens": pa.int64(), "truncated": _INT, "over_budget": _INT, "unparsed": _INT, "ungraded": _INT}
-    | {"engine": _TEXT, "version": _TEXT, "device": _TEXT, "dtype": _TEXT, "checker": _TEXT},
+    | {"engine": _TEXT, "version": _TEXT, "device": _TEXT, "dtype": _TEXT, "checker": _TEXT}
+    | {"flipped?": _INT, "fingerprints": pa.list_(pa.int64())},
     tokens=_NOT_NEGATIVE,
 )

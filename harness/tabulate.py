@@ -59,7 +59,10 @@ def unit_rows(plan: Plan, unit: Unit, layers: Mapping[str, Layer], store: Store)
     origin = [first.metadata[key] for key in ("engine", "version", "device", "dtype")]
     named = unit.name, *cell, unit.arm, list(store.files(unit).values()), [layer.digest for layer in layers.values()]
     if isinstance(unit.work, Scores):
-        return {"scores": _score_rows(unit, unit.work, first), "units": [(*named, 0, 0, 0, 0, 0, 0, *origin, "")]}
+        return {
+            "scores": _score_rows(unit, unit.work, first),
+            "units": [(*named, 0, 0, 0, 0, 0, 0, *origin, "", None, [])],
+        }
 
     stored = list(map(_Stored._make, first.rows(*_Stored._fields)))
     graded = layers["grades"].rows("problem", "place", "correct", "vote", "answer")
@@ -83,12 +86,20 @@ def unit_rows(plan: Plan, unit: Unit, layers: Mapping[str, Layer], store: Store)
         counts["budget"],
         counts["unparsed"],
     )
+    flipped, prints = None, list[int]()
+    if first_grades := store.first_grades(unit):
+        before = first_grades.rows("problem", "place", "correct")
+        flipped = sum(grades[problem, place][0] != right for problem, place, right in before)
+    if unit.role in ("predictor", "outcome"):
+        prints = layers["grades"].table["fingerprint"].drop_null().to_pylist()
     outcomes = _tree_rows if unit.role in TREE_ROLES else _chain_rows
     rows: dict[str, Iterable[Row]] = {
         "outcomes": [
             (*cell, p, *row) for p, each in problems.items() for row in outcomes(plan, unit, each, endings[p])
         ],
-        "units": [(*named, *quality, counts["ungraded"], *origin, layers["grades"].metadata["checker"])],
+        "units": [
+            (*named, *quality, counts["ungraded"], *origin, layers["grades"].metadata["checker"], flipped, prints)
+        ],
     }
     if unit.role in GUIDED_ROLES and unit.arm != BASELINE:
         setting, starved = first.metadata["setting"], first.metadata["starved"]

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import ceil
 from typing import Any
 
 from harness.errors import UsageError
-from harness.files import canonical_digest
+from harness.files import canonical_digest, content_digest
 from harness.plan.guidance import BASELINE, POOL, AgreementSearch, Beam, Candidate, Headroom, Reranking
 from harness.plan.lock import Lock
 from harness.plan.schema import Plan
@@ -55,6 +56,7 @@ class Unit:
     index: int
     problems: tuple[str, ...]
     key: str  # hashes only the settings that shape its content, so a change elsewhere in a plan leaves it valid
+    grading: str  # hashes the checker and the right answers
     chains: int  # about how many it samples for each problem
     needs: tuple["Unit", ...] = field(repr=False)
     work: Search | OracleSearch | Scores | None = None  # None for a tree or a pool
@@ -98,6 +100,7 @@ def oracle_searches(plan: Plan) -> list[OracleSearch]:
     )
 
 
+@lru_cache(maxsize=16)
 def planned_units(lock: Lock) -> list[Unit]:
     """Cell by cell; each unit comes after those that it needs."""
     plan, roles, planned = lock.plan, roles_of(lock.plan), dict[tuple[str, str], list[Unit]]()
@@ -123,6 +126,7 @@ class _CellPlanner:
                 else None,
             }
         )
+        self._contents = lock.pins.benchmarks[dataset].contents
         self._budget = lock.plan.budget(model, dataset)
         self._screening: list[Unit] = []
         self._cell_reference: list[Unit] = []
@@ -206,7 +210,7 @@ class _CellPlanner:
         for batch in self._batches(self._problems(["headroom"])):
             rivals = []
             for work in oracle_searches(self._plan):
-                guide: Any = self._lock.pins.code["checker"]
+                guide: Any = self._grading(batch[1])
                 chains = shape.roots * shape.continuations * len(shape.depths) // 2
                 if work.scorer:
                     guide = [self._scorer_settings(work.scorer), steps, self._plan.scorer(work.scorer).aggregation]
@@ -233,7 +237,7 @@ class _CellPlanner:
     def _scores(self, role: str, source: Unit, work: Scores) -> Unit:
         key = canonical_digest([source.key, self._scorer_settings(work.scorer), work.steps])
         arm = f"scores@{work.scorer}@{work.steps}"
-        return Unit(role, *self._cell, arm, source.index, source.problems, key, 0, (source,), work)
+        return Unit(role, *self._cell, arm, source.index, source.problems, key, "", 0, (source,), work)
 
     def _unit(
         self,
@@ -257,10 +261,16 @@ class _CellPlanner:
             shaping.append(plan.segmentation(self._cell[1]))
         if plan.screens(role):
             steering += _covering(self._screening, problems)
-            shaping += [plan.screening.model_dump(exclude={"criteria"}), self._lock.pins.code["checker"]]
-        texts = [self._lock.pins.benchmarks[self._cell[1]].text_hashes[problem] for problem in problems]
+            shaping += [plan.screening.model_dump(exclude={"criteria"}), self._grading(problems)]
+        texts = [self._contents[problem][0] for problem in problems]
         key = canonical_digest([self._policy, role, arm, shaping, budget, problems, texts, [u.key for u in steering]])
-        return Unit(role, *self._cell, arm, index, problems, key, chains, (*steering, *waits), work)
+        return Unit(
+            role, *self._cell, arm, index, problems, key, self._grading(problems), chains, (*steering, *waits), work
+        )
+
+    def _grading(self, problems: Sequence[str]) -> str:
+        checker = self._lock.pins.code["checker"], self._plan.checker(self._cell[1])
+        return content_digest(" ".join([*checker, *(self._contents[problem][1] for problem in problems)]).encode())
 
 
 def _depths(plan: Plan, role: str) -> list[Depth]:

@@ -5,7 +5,7 @@ from math import hypot
 from typing import Any
 
 from estimators.prediction_rule import FEWEST_MODELS
-from estimators.profile import ENOUGH_INFORMATIVE
+from estimators.verdict import ENOUGH_INFORMATIVE
 from harness.criteria.cells import profile
 from harness.evidence import Evidence
 from harness.plan.planning import Pilot

@@ -24,9 +24,12 @@ from harness.files import as_stored
 from harness.plan.lock import Lock
 from harness.units import TREE_ROLES, roles_of
 
-ANALYSIS_FILE = "analysis.json"
 ANALYSIS_FORMAT = 1
 _OF_THE_ORACLE = ["probe_tokens", "same_half", "winners_curse"]
+
+
+def analysis_file(lock: Lock) -> str:
+    return "analysis" + f".amendment-{lock.version}" * bool(lock.seen) + ".json"
 
 
 @dataclass(frozen=True)

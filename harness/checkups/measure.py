@@ -20,9 +20,8 @@ from harness.plan.pinning import pin_benchmark, pin_model, simulated_pin
 from harness.plan.schema import CHECKUP, Plan
 from harness.plan.source import explained
 from harness.plan.subjects import Benchmark
-from harness.runner import only_run
 from harness.store import Store
-from harness.study import Study
+from harness.study import Study, only_run
 from harness.tabulate import tabulate
 from harness.text import note
 from harness.units import planned_units, roles_of, slug
@@ -79,7 +78,7 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     lock = Lock(f"{slug(model.name)}--{slug(benchmark.name)}--{digest[:8]}", digest, plan, pins)
     study, units = Study(folder.absolute()), planned_units(lock)
     store = Store(study, lock, {})
-    with only_run(study, lock):
+    with only_run(study, lock.name):
         Collector(store, Inputs(here, plan), {}, progress).collect(units, options)
     evidence = {role: Tables.of(tabulate(store, role, [u for u in units if u.role == role])) for role in roles_of(plan)}
     return Measurement(lock, evidence, len(problems), warnings)

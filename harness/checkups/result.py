@@ -9,14 +9,16 @@ import pandas as pd
 
 from estimators.bound import bound_constant
 from estimators.checkup import LEVEL, THRESHOLD, Advice, Recommendation, advise
-from estimators.profile import ENOUGH_INFORMATIVE, Resolution
+from estimators.profile import Resolution
 from estimators.resampling import mean_interval
+from estimators.verdict import ENOUGH_INFORMATIVE
 from estimators.vote import Pool, majority, pass_at
 from harness.checkups.calibration import Calibration
 from harness.checkups.measure import DECIDING_DEPTH, Measurement
 from harness.criteria.cells import bootstrap_seed, graded, profile
-from harness.criteria.disclosures import SIMULATED_NOTICE, data_disclosures
+from harness.criteria.disclosures import data_disclosures
 from harness.errors import HarnessError
+from harness.plan.sentences import SIMULATED_NOTICE
 from harness.text import number, plural
 
 CHECKUP_FORMAT = 1
@@ -84,7 +86,7 @@ def summarise(measured: Measurement, figure: str, calibration: Calibration | Non
         problems=found.problems,
         tokens=int(units["tokens"].sum()),
         sampling=plan.models[0].sampling.model_dump(),
-        disclosures=[SIMULATED_NOTICE] * plan.simulated + measured.warnings + data_disclosures(lock, units),
+        disclosures=[SIMULATED_NOTICE] * plan.simulated + measured.warnings + data_disclosures(units),
         figure=figure,
         simulated=plan.simulated,
         forecast=forecast,

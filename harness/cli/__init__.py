@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import analysis, checkup, planning, study
+from harness.cli import analysis, checkup, planning, records, study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_OF_A_STUDY = study.init, planning.power, study.lock, study.run, planning.decide, study.report, study.audit
-for command in (checkup.checkup, *_OF_A_STUDY, analysis.grade, analysis.profile, analysis.rerank, analysis.lomo):
+_OF_A_STUDY = study.init, planning.power, study.lock, study.run, records.status, records.amend, planning.decide
+_OF_ITS_RECORD = records.stamp, records.report, records.audit
+_OF_OWN_DATA = analysis.grade, analysis.profile, analysis.rerank, analysis.lomo
+for command in (checkup.checkup, *_OF_A_STUDY, *_OF_ITS_RECORD, *_OF_OWN_DATA):
     app.command()(command)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from harness.cli.options import UnsafeNoSandbox
+from harness.cli.options import Unblind, UnsafeNoSandbox
 from harness.cli.output import AsJson, expected_failures, print_json
 from harness.text import note
 
@@ -14,17 +14,21 @@ Seed = Annotated[int, typer.Option(help="Of the bootstrap.")]
 _EXPLORATORY = "EXPLORATORY: no locked plan stands behind these figures."
 
 
-def grade(file: TableFile, unsafe_no_sandbox: UnsafeNoSandbox = False, as_json: AsJson = False) -> None:
+def grade(
+    file: TableFile, unsafe_no_sandbox: UnsafeNoSandbox = False, unblind: Unblind = False, as_json: AsJson = False
+) -> None:
     """Grade your own responses with the study's checkers.
 
     One row per response: id, checker (math, choice or code), gold, response.
     """
     with expected_failures(as_json):
+        from harness.blinding import looking_at
         from harness.explore import grade_file
         from harness.report.sheets import grades
         from harness.report.terminal import Terminal
 
-        result = grade_file(file, unsafe_no_sandbox=unsafe_no_sandbox)
+        with looking_at(file, "grade", unblind=unblind):
+            result = grade_file(file, unsafe_no_sandbox=unsafe_no_sandbox)
         if result["failed"]:
             note(f"warning: the checker failed on {result['failed']} rows, which are neither right nor wrong")
         if as_json:
@@ -34,17 +38,20 @@ def grade(file: TableFile, unsafe_no_sandbox: UnsafeNoSandbox = False, as_json: 
             Terminal().line(f"{result['correct']} of {len(result['rows']) - result['failed']} correct")
 
 
-def profile(file: TableFile, seed: Seed = 0, as_json: AsJson = False) -> None:
+def profile(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: AsJson = False) -> None:
     """V by depth from your own rollouts.
 
     One row per continuation: problem, depth, root, correct, and optionally model and dataset.
+    With --unblind, FILE may be the folder runs/PLAN of a live study.
     """
     with expected_failures(as_json):
+        from harness.blinding import looking_at
         from harness.explore import profile_file
         from harness.report.sheets import profile_in_full
         from harness.report.terminal import Terminal
 
-        result = profile_file(file, seed)
+        with looking_at(file, "profile", unblind=unblind):
+            result = profile_file(file, seed)
         for row in result["profile"]:
             dropped = f"{row['dropped']} problems dropped for having one root or one continuation a root"
             for remark in [row["note"]] * bool(row["note"]) + [dropped] * bool(row["dropped"]):
@@ -66,6 +73,7 @@ def rerank(
     ] = None,
     seed: Annotated[int, typer.Option(help="Of the bootstrap and of drawn subsets.")] = 0,
     unsafe_no_sandbox: UnsafeNoSandbox = False,
+    unblind: Unblind = False,
     as_json: AsJson = False,
 ) -> None:
     """Best-of-n and weighted voting against majority vote, from your own scored completions.
@@ -74,10 +82,12 @@ def rerank(
     of Qwen2.5-Math and search-and-learn as they are.
     """
     with expected_failures(as_json):
+        from harness.blinding import looking_at
         from harness.report.terminal import Terminal
         from harness.rerank import curve_sheet, rerank_file
 
-        result = rerank_file(file, checker, aggregation, seed=seed, unsafe_no_sandbox=unsafe_no_sandbox)
+        with looking_at(file, "rerank", unblind=unblind):
+            result = rerank_file(file, checker, aggregation, seed=seed, unsafe_no_sandbox=unsafe_no_sandbox)
         for remark in result["notes"]:
             note(f"warning: {remark}")
         if as_json:
@@ -87,17 +97,19 @@ def rerank(
             Terminal().sheet(curve_sheet(result))
 
 
-def lomo(file: TableFile, seed: Seed = 0, as_json: AsJson = False) -> None:
+def lomo(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: AsJson = False) -> None:
     """Criterion a's leave-one-model-out test on your own cells.
 
     One row per cell: model, dataset, gain, v, difficulty, length, and optionally processbench_f1.
     """
     with expected_failures(as_json):
+        from harness.blinding import looking_at
         from harness.explore import lomo_file
         from harness.report.sheets import lomo_lines
         from harness.report.terminal import Terminal
 
-        result = lomo_file(file, seed)
+        with looking_at(file, "lomo", unblind=unblind):
+            result = lomo_file(file, seed)
         for remark in result["notes"]:
             note(f"warning: {remark}")
         if as_json:

@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -21,3 +22,8 @@ PrmDevice = Annotated[int | None, typer.Option(min=0, help="A GPU for the PRMs. 
 PrmMemory = Annotated[float, typer.Option(min=0.01, max=0.95, help="Each PRM's share of its GPU's memory, on vLLM.")]
 LockedPlan = Annotated[str | None, typer.Argument(help="A name or a path. Default: the plan locked last.")]
 UnlockedPlan = Annotated[str | None, typer.Argument(help="A name or a path. Default: the only unlocked plan.")]
+Tsa = Annotated[
+    str | None, typer.Option(metavar="URL", help="An RFC 3161 authority that timestamps the ledger's head.")
+]
+TsaRoot = Annotated[Path | None, typer.Option(help="That authority's root certificate (PEM).")]
+Unblind = Annotated[bool, typer.Option("--unblind", help="Look at a live study's outcomes, on the record.")]

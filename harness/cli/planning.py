@@ -24,6 +24,7 @@ def power(
     with expected_failures(as_json):
         from harness.files import json_text, write_atomically
         from harness.plan.ledger import Ledger
+        from harness.plan.lock import read_lock
         from harness.plan.source import PlanSource
         from harness.planning.dry_run import dry_run
         from harness.planning.figure import power_figure
@@ -35,16 +36,17 @@ def power(
         from harness.report.terminal import Terminal
 
         study, name = unlocked_plan(plan)
-        locked = name in Ledger.read(study).locked_plans()
-        dry_run(study, name, measured=Measurements())  # so that what it refuses does not wait for the simulation
-        written = PlanSource.read(study, name).plan
+        ledger, source = Ledger.read(study), PlanSource.read(study, name)
+        written, locked = source.plan, name in ledger.locked_plans()
+        locked = locked and not source.differences(read_lock(ledger, name).plan)  # else it awaits an amendment
+        dry_run(study, name, measured=Measurements(), changed=not locked)  # what it refuses should not have to wait
         finished = None
         if pilot is not None:
             home, pilot_name = locate_plan(pilot, within=study)
             finished = FinishedPilot.read(home, pilot_name or pilot)
         with stdout_to_stderr():
             result = compute_power(written, finished, replicates or written.power.replicates)
-        cost, path = dry_run(study, name, measured=result.measured), power_path(study, name)
+        cost, path = dry_run(study, name, measured=result.measured, changed=not locked), power_path(study, name)
         if locked:
             note(f"{name} is locked, so this result is shown but not stored.")
         else:
@@ -67,7 +69,7 @@ def power(
             terminal.paragraph(f"note: {warning}", "yellow")
         _show_total(cost)
         if not locked:
-            terminal.line(f"Wrote {files['file']}, which `harness lock` takes in, and {files['figure']}")
+            terminal.line(f"Wrote {files['file']}, which `harness lock` or `amend` takes in, and {files['figure']}")
 
 
 def decide(
@@ -79,7 +81,7 @@ def decide(
     """Record whether the full study goes ahead after a pilot's review. It may differ from the recommendation."""
     with expected_failures(as_json):
         from harness.plan.ledger import checked_reason, writing
-        from harness.report.markdown import publish_report
+        from harness.report.publish import publish_report
 
         study, lock, _ = locked_plan(plan)
         word, reason = decision.upper().replace("-", "_"), checked_reason(reason)
@@ -92,6 +94,7 @@ def decide(
                 raise UsageError(f"{lock.name} has no review to decide on. {remedy}")
             body = {"decision": word, "recommendation": reviews[-1], "reason": reason}
             prose = f"The review recommended {reviews[-1]}. Reason: {markdown(reason)}"
+            ledger.require_public(prose, body)
             ledger.append("decision", lock.name, f"Decision after {markdown(lock.name)}: {word}", prose, body, {})
         publish_report(study, lock)
         if as_json:

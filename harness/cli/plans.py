@@ -29,3 +29,15 @@ def locked_plan(argument: str | None) -> tuple[Study, "Lock", "PlanSource"]:
     if name is None:
         note(f"plan: {source.document.shown_as}")
     return study, locked, source
+
+
+def locked_name(argument: str | None) -> tuple[Study, str]:
+    """Whether or not its file still matches its lock."""
+    from harness.plan import lock
+    from harness.plan.ledger import Ledger
+
+    study, name = locate_plan(argument)
+    found = lock.locked_name(Ledger.read(study), name)
+    if name is None:
+        note(f"plan: {study.relative(study.plan_path(found))}")
+    return study, found

@@ -17,13 +17,16 @@ from harness.cli.options import (
     PrmEngine,
     PrmMemory,
     Servers,
+    Tsa,
+    TsaRoot,
     UnlockedPlan,
     UnsafeNoSandbox,
 )
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
 from harness.cli.planning import show_cost
-from harness.cli.plans import locked_plan, unlocked_plan
-from harness.errors import Exit, UsageError
+from harness.cli.plans import locked_name, locked_plan, unlocked_plan
+from harness.cli.stamping import try_stamp
+from harness.errors import Exit
 from harness.study import Study, locate_plan, start_study
 from harness.text import printable
 
@@ -51,6 +54,8 @@ def lock(
     plan: UnlockedPlan = None,
     server: Servers = None,
     prm_engine: PrmEngine = None,
+    tsa: Tsa = None,
+    tsa_root: TsaRoot = None,
     as_json: AsJson = False,
 ) -> None:
     """Validate a plan, pin its models and problems, and record its hash in LOCKFILE.md.
@@ -64,11 +69,12 @@ def lock(
         from harness.planning.cost import cost_in_words
         from harness.planning.dry_run import dry_run
         from harness.report.terminal import Terminal
+        from harness.witness import Authority
 
-        study, name = unlocked_plan(plan)
+        (study, name), authority = unlocked_plan(plan), Authority.named(tsa, tsa_root)
         with stdout_to_stderr():
-            options = RunOptions(servers=server or (), prm_engine=prm_engine, prm_memory=0.9)
-            locked, is_new = lock_plan(study, name, options)
+            locked, is_new = lock_plan(study, name, RunOptions.to_lock(server or (), prm_engine))
+        try_stamp(study, authority)
         warnings = _sibling_notices(study, locked) + plan_warnings(locked.plan)
         if (cost := dry_run(study, name))["over_budget"]:
             warnings.append(cost_in_words(cost))
@@ -95,6 +101,8 @@ def run(
     prm_device: PrmDevice = None,
     prm_memory: PrmMemory = 0.25,
     unsafe_no_sandbox: UnsafeNoSandbox = False,
+    tsa: Tsa = None,
+    tsa_root: TsaRoot = None,
     as_json: AsJson = False,
 ) -> None:
     """Collect the rollouts that are missing, then write the verdicts and the report."""
@@ -104,16 +112,19 @@ def run(
         started = time.monotonic()
         study, locked, source = locked_plan(plan)
         from harness.options import RunOptions
-        from harness.report.markdown import REPORT_NAME
         from harness.report.progress import RunProgress
+        from harness.report.publish import REPORT_NAME
         from harness.report.terminal import Terminal
         from harness.runner import run_plan
+        from harness.witness import Authority
 
+        authority = Authority.named(tsa, tsa_root)
         with stdout_to_stderr(), closing(RunProgress()) as progress:
             options = RunOptions(
                 engine, server or (), concurrency, unsafe_no_sandbox, prm_engine, prm_device, prm_memory
             )
             verdicts, analysis = run_plan(study, locked, source, criterion, options, progress)
+        try_stamp(study, authority)
         path = from_here(study.reports(locked.name) / REPORT_NAME)
         if as_json:
             everything = {"plan": locked.name, "lock": locked.hash, "verdicts": verdicts, "report": path}
@@ -125,41 +136,9 @@ def run(
             )
             if analysis and "pilot" in analysis:
                 Terminal().review(locked, analysis["pilot"])
-            Terminal().line(f"Report: {path}")
+            Terminal().line(f"Report: {path}, and report.html beside it")
         words = {verdict["verdict"] for verdict in verdicts}
         raise typer.Exit(Exit.FAILED if "FAIL" in words else Exit.DONE if words == {"PASS"} else Exit.UNDECIDED)
-
-
-def report(plan: LockedPlan = None, as_json: AsJson = False) -> None:
-    """Render the report again from the recorded verdicts."""
-    with expected_failures(as_json):
-        from harness.report.markdown import publish_report
-
-        study, locked, _ = locked_plan(plan)
-        path = from_here(publish_report(study, locked))
-        if as_json:
-            print_json({"plan": locked.name, "report": path})
-        else:
-            typer.echo(printable(f"Report: {path}"))
-
-
-def audit(
-    folder: Annotated[Path, typer.Argument(metavar="[STUDY]", help="Default: the study around this folder.")] = Path(),
-    as_json: AsJson = False,
-) -> None:
-    """Check the ledger, the plans and the digests, and compute each verdict again. Only reads."""
-    with expected_failures(as_json):
-        from harness.audit import BEYOND_ANY_AUDIT, audit_study
-        from harness.report.terminal import Terminal
-
-        if not folder.exists() or (folder.is_file() and folder.name != "LOCKFILE.md"):
-            raise UsageError(f"{folder} is not a study's folder. Name the one that holds LOCKFILE.md.")
-        found = audit_study(Study.around(folder))
-        if as_json:
-            print_json({"clean": not found.findings, **asdict(found), "beyond_audit": BEYOND_ANY_AUDIT})
-        else:
-            Terminal().audit(found, BEYOND_ANY_AUDIT)
-        raise typer.Exit(Exit.INTEGRITY if found.findings else Exit.DONE)
 
 
 def _dry_run(plan: str | None, criterion: str | None, as_json: bool) -> None:
@@ -168,7 +147,7 @@ def _dry_run(plan: str | None, criterion: str | None, as_json: bool) -> None:
 
     study, name = locate_plan(plan)
     if name is None:
-        name = locked_plan(None)[1].name if Ledger.read(study).locked_plans() else unlocked_plan(None)[1]
+        name = locked_name(None)[1] if Ledger.read(study).locked_plans() else unlocked_plan(None)[1]
     cost = dry_run(study, name, criterion)
     if as_json:
         print_json(cost)
@@ -178,6 +157,6 @@ def _dry_run(plan: str | None, criterion: str | None, as_json: bool) -> None:
 
 def _sibling_notices(study: Study, locked: "Lock") -> list[str]:
     from harness.plan.ledger import Ledger
-    from harness.plan.siblings import sibling_notices
+    from harness.plan.notices import sibling_notices
 
     return sibling_notices(Ledger.read(study), locked)

@@ -6,15 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from estimators.profile import ENOUGH_INFORMATIVE
-from harness.plan.lock import Lock
+from estimators.verdict import ENOUGH_INFORMATIVE
+from harness.criteria.cells import by_cell
 
-SIMULATED_NOTICE = "SIMULATED: these data come from the simulated engine and say nothing about any real model."
-PILOT_NOTICE = "EXPLORATORY: this plan is a pilot."
 _MOST_NAMED = 4
 
 
-def data_disclosures(lock: Lock, units: pd.DataFrame) -> list[str]:
+def data_disclosures(units: pd.DataFrame) -> list[str]:
     totals = units[["chains", "truncated", "unparsed", "ungraded"]].sum()
     units, disclosures = units[units["checker"] != ""], []  # the others hold only a PRM's scores
     if totals["truncated"] or totals["unparsed"]:
@@ -33,9 +31,22 @@ def data_disclosures(lock: Lock, units: pd.DataFrame) -> list[str]:
     if len(setups) > 1:
         listed = "; ".join(f"{count} on {setup}" for setup, count in sorted(setups.items()))
         disclosures.append(f"The units were not all sampled alike: {listed}.")
-    if changed := int((units["checker"] != lock.pins.code["checker"]).sum()):
-        disclosures.append(f"{changed} units were graded by checker code that differs from the locked code.")
+    if len(regraded := units[units["flipped"].notna()]):
+        flips = {cell: int(rows["flipped"].sum()) for cell, rows in by_cell(regraded)}
+        listed = "; ".join(f"{count:,} for {model} on {dataset}" for (model, dataset), count in flips.items() if count)
+        disclosures.append(
+            f"Grading again changed {sum(flips.values()):,} of {regraded['chains'].sum():,} earlier grades"
+            + f": {listed}" * bool(listed)
+            + "."
+        )
     return disclosures
+
+
+def repeated_texts(predictor: pd.DataFrame, outcome: pd.DataFrame) -> list[str]:
+    """From the two roles' units. They share no problem, so a long text in both hints at a copy."""
+    known = {each for prints in predictor["fingerprints"] for each in prints}
+    repeated = [each in known for prints in outcome["fingerprints"] for each in prints]
+    return [f"{sum(repeated):,} of {len(repeated):,} long outcome texts equal a predictor text."] * bool(repeated)
 
 
 def depth_disclosures(deciding: Sequence[Mapping[Any, Any]]) -> list[str]:

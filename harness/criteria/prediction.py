@@ -12,7 +12,7 @@ from estimators.prediction_rule import OutcomeTest, PredictionRule, judge_predic
 from estimators.verdict import Verdict
 from harness.criteria.cells import bootstrap_seed, by_cell, graded, profile
 from harness.criteria.decision import Decision
-from harness.criteria.disclosures import depth_disclosures, guidance_disclosures
+from harness.criteria.disclosures import depth_disclosures, guidance_disclosures, repeated_texts
 from harness.criteria.gains import WHERE, realised, summary, tuned
 from harness.criteria.rivals import rival_predictors
 from harness.evidence import Evidence
@@ -75,6 +75,7 @@ def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
                 f"No tuning problem was left in {len(untuned)} of {len(plan.cells('a'))} cells, so each setting and "
                 "best method there is merely the first in alphabetical order."
             )
+    disclosures += repeated_texts(evidence["predictor"].units, evidence["outcome"].units)
     disclosures += depth_disclosures(deciding) + guidance_disclosures(gains)
     calibration = _calibration(lock, criterion, test.headline, test.outcomes[test.headline].rows)
     return Decision(verdict, reasons, statistics, disclosures, calibration)

@@ -9,7 +9,7 @@ import pandas as pd
 from estimators.verdict import Verdict
 from harness.criteria.cells import Cell, by_cell, moderate_problems
 from harness.criteria.decision import Decision
-from harness.criteria.disclosures import PILOT_NOTICE, SIMULATED_NOTICE, data_disclosures
+from harness.criteria.disclosures import data_disclosures
 from harness.criteria.pairs import decide_b
 from harness.criteria.prediction import decide_a
 from harness.criteria.tightness import decide_c
@@ -17,15 +17,17 @@ from harness.errors import IntegrityError
 from harness.evidence import Evidence
 from harness.files import as_stored
 from harness.plan.lock import Lock
-from harness.plan.sentences import plan_warnings
+from harness.plan.notices import amendment_notices
+from harness.plan.sentences import PILOT_NOTICE, SIMULATED_NOTICE, plan_warnings
 from harness.units import TREE_ROLES, planned_units, roles_of
 
 VERDICT_FORMAT = 1
 _DECIDERS: dict[str, Callable[[Lock, Any, Evidence], Decision]] = {"a": decide_a, "b": decide_b, "c": decide_c}
 
 
-def verdict_file(criterion: str) -> str:
-    return f"verdict-{criterion}.json"
+def verdict_file(lock: Lock, criterion: str) -> str:
+    """Only the verdict under the last blind plan has the plain name."""
+    return f"verdict-{criterion}" + f".amendment-{lock.version}" * (criterion in lock.seen) + ".json"
 
 
 def judge(lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
@@ -39,24 +41,38 @@ def judge(lock: Lock, criterion: str, evidence: Evidence) -> dict[str, Any]:
         decision = replace(
             decision, verdict=Verdict.NOT_TESTABLE, reasons=[f"the checker failed on {failures:.1%} of chains"]
         )
+    disclosures = [warning for warning in plan_warnings(plan) if warning.startswith(f"Criterion {criterion}")]
+    disclosures += _screening_disclosures(evidence, kept) + decision.disclosures + data_disclosures(units)
+    statistics = decision.statistics | {"tokens": int(units["tokens"].sum())}
+    return _document(lock, criterion, replace(decision, disclosures=disclosures, statistics=statistics))
+
+
+def incomplete_verdict(lock: Lock, criterion: str) -> dict[str, Any]:
+    """The headline where the last blind plan can give none."""
+    reason = "the plan was amended after outcomes were seen, and the last blind plan's grid was never completed"
+    if criterion not in lock.plan.criteria.names:
+        reason = "this criterion was added after its outcomes were seen"
+    return _document(lock, criterion, Decision(Verdict.NOT_TESTABLE, [reason], {}, []))
+
+
+def _document(lock: Lock, criterion: str, decision: Decision) -> dict[str, Any]:
+    plan, settings = lock.plan, getattr(lock.plan.criteria, criterion)
+    notices = [SIMULATED_NOTICE] * plan.simulated + [PILOT_NOTICE] * bool(plan.pilot) + amendment_notices(lock)
     return as_stored(
         {
             "format": VERDICT_FORMAT,
             "plan": lock.name,
             "criterion": criterion,
             "verdict": decision.verdict,
-            "consequence": settings.consequence,
+            "consequence": settings.consequence if settings else "",
             "consequence_applies": decision.verdict == "FAIL",
             "lock": lock.hash,
+            "amendment": lock.version,
+            "headline": criterion not in lock.seen,
             "simulated": plan.simulated,
             "reasons": decision.reasons,
-            "disclosures": [SIMULATED_NOTICE] * plan.simulated
-            + [PILOT_NOTICE] * bool(plan.pilot)
-            + [warning for warning in plan_warnings(plan) if warning.startswith(f"Criterion {criterion}")]
-            + _screening_disclosures(evidence, kept)
-            + decision.disclosures
-            + data_disclosures(lock, units),
-            "statistics": decision.statistics | {"tokens": int(units["tokens"].sum())},
+            "disclosures": notices + decision.disclosures,
+            "statistics": decision.statistics,
             "calibration": decision.calibration if decision.verdict == "PASS" else None,
         }
     )

@@ -76,7 +76,7 @@ def _one_line(name: str) -> str:
 def _without_absolute_path(location: str) -> str:
     """A lock is published, so it names no place on this machine. The content is pinned instead."""
     path = PurePath(location)
-    return f".../{path.name}" if path.is_absolute() or location.startswith("~") else location
+    return f".../{path.name}" if path.is_absolute() or location.startswith("~") or ".." in path.parts else location
 
 
 def _segmentation(name: str) -> str:

@@ -13,31 +13,22 @@ from typing import Any
 
 import rfc8785
 from filelock import FileLock
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from harness.errors import IntegrityError, UsageError
 from harness.files import content_digest, write_atomically
 from harness.findings import Finding, refusal
-from harness.study import LEDGER_HEADER, LEDGER_NAME, PLAN_NAME, Study
+from harness.plan.entries import Entry, Header
+from harness.privacy import private_matter
+from harness.study import LEDGER_HEADER, LEDGER_NAME, Study
 
 LEDGER_FORMAT = 1
 MOST_BYTES = 64_000_000
+MOST_ENTRIES = 2000
 _LONGEST_REASON = 2000
 _HEADING = re.compile(r"^(?=## )", re.MULTILINE)
 _SEAL = re.compile(r"Entry hash: `([0-9a-f]{64})`")
 _RECORD_OPENING, _RECORD_CLOSING = "<details><summary>Record</summary>\n\n```json\n", "\n```\n\n</details>\n\n"
-
-
-class Entry(BaseModel):
-    format: int
-    index: int
-    previous: str
-    time: str
-    harness: str
-    kind: str
-    plan: str = Field(pattern=f"^{PLAN_NAME}$")
-    body: dict[str, Any]
-    files: dict[str, str]  # digests by path, from the plan's folder under reports/
 
 
 @dataclass(slots=True)
@@ -47,6 +38,7 @@ class Ledger:
     head: str
     entries: list[Entry] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    hashes: dict[int, str] = field(default_factory=dict)  # by entry
 
     @classmethod
     def inspect(cls, study: Study) -> "Ledger":
@@ -59,7 +51,9 @@ class Ledger:
         header, *blocks = _HEADING.split(text)
         ledger = cls(study, text, _hash(header.rstrip("\n")), findings=faults)
         line = header.count("\n") + 1
-        for position, block in enumerate(blocks, start=1):
+        if len(blocks) > MOST_ENTRIES:
+            faults.append(Finding(LEDGER_NAME, f"has over {MOST_ENTRIES:,} entries, the limit for a ledger"))
+        for position, block in enumerate(blocks[:MOST_ENTRIES], start=1):
             ledger._read_entry(block, position, f"entry {position} (line {line})")
             line += block.count("\n")
         return ledger
@@ -76,14 +70,24 @@ class Ledger:
         return [entry for entry in self.entries if (entry.plan, entry.kind) == (plan, kind)]
 
     def locked_plans(self) -> list[str]:
-        return [entry.plan for entry in self.entries if entry.kind == "lock"]
+        return list(dict.fromkeys(entry.plan for entry in self.entries if entry.kind == "lock"))
 
     def verdicts(self, plan: str) -> dict[str, Entry]:
-        return {str(entry.body.get("criterion")): entry for entry in self.of(plan, "verdict")}
+        """The headline of each criterion that has one."""
+        return {entry.body["criterion"]: entry for entry in self.of(plan, "verdict") if entry.body["headline"]}
+
+    def verdict(self, plan: str, criterion: str, version: int) -> Entry | None:
+        entries = self.of(plan, "verdict")
+        return next((e for e in entries if (e.body["criterion"], e.body["version"]) == (criterion, version)), None)
 
     def recorded_files(self, plan: str) -> dict[str, str]:
         """The latest digest of each file under reports/PLAN."""
-        return {name: digest for entry in self.entries if entry.plan == plan for name, digest in entry.files.items()}
+        latest = {name: digest for entry in self.entries if entry.plan == plan for name, digest in entry.files.items()}
+        return {name: digest for name, digest in latest.items() if digest}
+
+    def require_public(self, prose: str, body: dict[str, Any]) -> None:
+        if matter := private_matter(prose + rfc8785.dumps(body).decode(), self.study.root):
+            raise UsageError(f"the plan or the reason holds {matter}, and {LEDGER_NAME} is public for good. Remove it.")
 
     def append(
         self, kind: str, plan: str, heading: str, prose: str, body: dict[str, Any], files: dict[str, str]
@@ -100,12 +104,17 @@ class Ledger:
             body=body,
             files=files,
         )
+        if entry.index > MOST_ENTRIES:
+            raise IntegrityError(
+                f"{LEDGER_NAME} has {MOST_ENTRIES:,} entries, its limit. Start further plans in a new study."
+            )
         record = rfc8785.dumps(entry.model_dump()).decode()
         sealed = f"## {entry.index}. {heading}\n\n{entry.time}\n\n{prose}\n\n{_RECORD_OPENING}{record}{_RECORD_CLOSING}"
         text = self.text.rstrip("\n") + f"\n\n{sealed}Entry hash: `{_hash(sealed)}`\n"
         write_atomically(self.study.ledger_path, text.encode())
         self.text, self.head = text, _hash(sealed)
         self.entries.append(entry)
+        self.hashes[entry.index] = self.head
 
     def _read_entry(self, block: str, position: int, where: str) -> None:
         def report(problem: str, expected: object = None, found: object = None) -> None:
@@ -118,17 +127,23 @@ class Ledger:
         elif seal[1] != _hash(sealed):
             report("was edited", seal[1], _hash(sealed))
         previous, self.head = self.head, seal[1] if seal else _hash(sealed)
+        record = block.partition(_RECORD_OPENING)[2].partition("\n")[0]
         try:
-            entry = Entry.model_validate_json(block.partition(_RECORD_OPENING)[2].partition("\n")[0])
+            if (header := Header.model_validate_json(record)).format > LEDGER_FORMAT and not self.findings:
+                raise IntegrityError(
+                    f"{LEDGER_NAME} was written by a later release ({header.harness}). Upgrade to read it."
+                )
+            entry = Entry.model_validate_json(record)
         except ValidationError:
             report("has no readable record")
             return
-        if entry.format > LEDGER_FORMAT and not self.findings:
-            raise IntegrityError(f"{LEDGER_NAME} was written by a later release ({entry.harness}). Upgrade to read it.")
         if entry.previous != previous:
             cause = "the header was edited or an entry removed" if position == 1 else "entries were removed or moved"
             report(f"does not follow what stands before it: {cause}", entry.previous, previous)
+        elif entry.index != position and not self.findings:
+            report("has the wrong number", position, entry.index)
         self.entries.append(entry)
+        self.hashes[entry.index] = self.head
 
 
 @contextmanager

@@ -1,12 +1,15 @@
 """A lock: the resolved plan, what it pins, and the one hash that stands for both."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from harness.errors import IntegrityError, UsageError
-from harness.files import canonical_digest
-from harness.plan.ledger import Entry, Ledger
+from harness.files import canonical_digest, content_digest
+from harness.plan.entries import Amendment, Entry
+from harness.plan.ledger import Ledger
 from harness.plan.schema import Plan
 from harness.plan.source import PlanSource
 from harness.plan.subjects import Benchmark, Model
@@ -44,7 +47,8 @@ class BenchmarkPin(BaseModel):
     commits: list[str]  # of its hub repositories; none for a file
     sha256: str  # of the questions and right answers in use
     parts: dict[str, list[str]]  # problem ids by role
-    text_hashes: dict[str, str]  # by problem id
+    text_hashes: dict[str, str]  # by problem id; the same for texts that differ in case or spacing
+    contents: dict[str, tuple[str, str]]  # by problem id: hashes of its exact text and of its answer
 
 
 class Pins(BaseModel):
@@ -53,6 +57,20 @@ class Pins(BaseModel):
     scorers: dict[str, ScorerPin] = {}
     code: dict[str, str]
     power: PowerResult | None = None
+
+    def require_cover(self, plan: Plan) -> None:
+        """Raises ValueError unless all that the plan names is pinned."""
+        for section in ("models", "benchmarks", "scorers"):
+            if {entry.name for entry in getattr(plan, section)} != getattr(self, section).keys():
+                raise ValueError(section)
+        for pin in self.benchmarks.values():
+            if (
+                not {problem for part in pin.parts.values() for problem in part}
+                <= pin.text_hashes.keys() & pin.contents.keys()
+            ):
+                raise ValueError("problems")
+        if not {"analysis", "checker"} <= self.code.keys():
+            raise ValueError("code")
 
     def shared_problems(self) -> list[str]:
         """Problems whose text occurs in two of the parts that must be disjoint, in any benchmark."""
@@ -69,29 +87,43 @@ class Pins(BaseModel):
         return shared
 
 
-@dataclass(frozen=True, slots=True)
+def gold_hash(problem: str, gold: str) -> str:
+    return content_digest(f"{problem}\n{gold}".encode(errors="replace"))[:12]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Lock:
+    """One version of a plan: as first locked, or after an amendment."""
+
     name: str
     hash: str
     plan: Plan
     pins: Pins
     time: str = ""
+    earlier: tuple["Lock", ...] = ()
+    amendment: Amendment | None = None
+    seen: frozenset[str] = frozenset()  # the criteria whose outcomes had been looked at before this version
 
-    @classmethod
-    def from_entry(cls, entry: Entry) -> "Lock":
-        """The hash is checked on the record as stored, so fields that a later release adds cannot change it."""
-        where = f"{LEDGER_NAME}: entry {entry.index}"
-        try:
-            locked = entry.body["locked"]
-            lock = cls(entry.plan, entry.body["hash"], Plan(**locked["plan"]), Pins(**locked["pins"]), entry.time)
-            intact = canonical_digest(locked) == lock.hash
-        except (KeyError, TypeError, ValueError, ValidationError) as error:
-            raise IntegrityError(
-                f"{where} holds no lock that this release can read. It is damaged or newer."
-            ) from error
-        if not intact:
-            raise IntegrityError(f"{where} holds a plan that does not have the hash {lock.hash}.")
-        return lock
+    @property
+    def version(self) -> int:
+        return len(self.earlier)
+
+    @property
+    def versions(self) -> tuple["Lock", ...]:
+        return (*self.earlier, self)
+
+    def blind(self, criterion: str) -> "Lock":
+        """The last version that was written before the criterion's outcomes were seen."""
+        return [version for version in self.versions if criterion not in version.seen][-1]
+
+    @property
+    def criteria(self) -> list[str]:
+        """Those that get a headline verdict. One cannot be withdrawn once its outcomes are seen."""
+        return [name for name in "abc" if name in self.plan.criteria.names + self.blind(name).plan.criteria.names]
+
+    def record(self) -> dict[str, Any]:
+        """What the hash is of."""
+        return {"plan": self.plan.canonical(), "pins": self.pins.model_dump(mode="json")}
 
     def prompt_style(self, model: str, dataset: str) -> str:
         return self.pins.models[model].prompt_style(self.plan.model(model), self.plan.benchmark(dataset))
@@ -105,17 +137,52 @@ class Lock:
         return above / below if above and below else None
 
 
-def require_lock(ledger: Ledger, name: str | None) -> tuple[Lock, PlanSource]:
-    """The lock of a plan (by default the one locked last) and the plan's file, which must still match it."""
-    study, locked = ledger.study, ledger.locked_plans()
+def seen_criteria(looks: Iterable[Entry]) -> set[str]:
+    return {criterion for look in looks for criterion in look.body["criteria"]}
+
+
+def read_lock(ledger: Ledger, name: str) -> Lock:
+    """The last version. Each hash is checked on the record as stored, so a later release's fields cannot change it."""
+    versions: tuple[Lock, ...] = ()
+    for entry in [ledger.of(name, "lock")[0], *ledger.of(name, "amendment")]:
+        where, locked = f"{LEDGER_NAME}: entry {entry.index}", entry.body["locked"]
+        try:
+            plan, pins, digest = Plan(**locked["plan"]), Pins(**locked["pins"]), canonical_digest(locked)
+            pins.require_cover(plan)
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise IntegrityError(
+                f"{where} holds no lock that this release can read. It is damaged or newer."
+            ) from error
+        if digest != entry.body["hash"]:
+            raise IntegrityError(f"{where} holds a plan that does not have the hash {entry.body['hash']}.")
+        amendment = Amendment(**entry.body) if versions else None
+        seen = seen_criteria(look for look in ledger.of(name, "unblinding") if look.index < entry.index and versions)
+        versions += (Lock(name, digest, plan, pins, entry.time, versions, amendment, frozenset(seen)),)
+    return versions[-1]
+
+
+def locked_name(ledger: Ledger, name: str | None) -> str:
+    """By default the plan locked last."""
+    locked = ledger.locked_plans()
     if name is None and not locked:
         raise IntegrityError("no plan is locked, so nothing was sampled. Lock one first: harness lock")
-    name = name or locked[-1]
-    if name not in locked:
-        shown = PlanSource.read(study, name).document.shown_as
+    if name is not None and name not in locked:
+        shown = PlanSource.read(ledger.study, name).document.shown_as
         raise IntegrityError(f"{shown} is not locked, so nothing was sampled. Lock it first: harness lock {name}")
-    lock = Lock.from_entry(ledger.of(name, "lock")[0])
-    return lock, matching_source(study, lock)
+    return name or locked[-1]
+
+
+def require_lock(ledger: Ledger, name: str | None) -> tuple[Lock, PlanSource]:
+    """A plan's last version and its file, which must still match it."""
+    lock = read_lock(ledger, locked_name(ledger, name))
+    return lock, matching_source(ledger.study, lock)
+
+
+def require_unamended(study: Study, lock: Lock) -> Ledger:
+    ledger = Ledger.read(study)
+    if len(ledger.of(lock.name, "amendment")) != lock.version:
+        raise IntegrityError(f"{lock.name} was amended meanwhile. Give the command again.")
+    return ledger
 
 
 def matching_source(study: Study, lock: Lock) -> PlanSource:
@@ -127,7 +194,9 @@ def matching_source(study: Study, lock: Lock) -> PlanSource:
             f"{shown} no longer matches its lock: {error}\nNothing was sampled. Restore it."
         ) from error
     if differences := source.differences(lock.plan):
-        remedy = "Nothing was sampled. Restore the values, or lock the changed plan openly, under a new name."
+        remedy = (
+            f'Nothing was sampled. Restore the values, or record the change: harness amend {lock.name} --reason "..."'
+        )
         raise IntegrityError(
             "\n".join([f"{shown} no longer matches its lock", *(f"  {d}" for d in differences), remedy])
         )

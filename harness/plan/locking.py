@@ -1,11 +1,16 @@
 """`harness lock`: freeze a plan, once."""
 
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
 from harness.errors import IntegrityError, UsageError
-from harness.files import canonical_digest
+from harness.files import canonical_digest, write_atomically
 from harness.options import RunOptions
 from harness.plan.fields import FieldError
 from harness.plan.ledger import Ledger, writing
-from harness.plan.lock import CheckpointPin, Lock, ScorerPin, require_lock
+from harness.plan.lock import CheckpointPin, Lock, ScorerPin, read_lock, require_lock
+from harness.plan.notices import sibling_refusal
 from harness.plan.pinning import pin
 from harness.plan.sentences import statements
 from harness.plan.source import PlanSource
@@ -43,11 +48,39 @@ def lock_plan(study: Study, name: str, options: RunOptions) -> tuple[Lock, bool]
             pins = pin(study.root, source.plan, options).model_copy(update={"power": power})
         except FieldError as error:
             raise source.refusal(error.place, str(error)) from error
-        locked = {"plan": source.plan.canonical(), "pins": pins.model_dump(mode="json")}
-        digest = canonical_digest(locked)
-        prose = _prose(Lock(name, digest, source.plan, pins))
-        ledger.append("lock", name, f"Lock of {markdown(name)}", prose, {"hash": digest, "locked": locked}, {})
-        return Lock.from_entry(ledger.entries[-1]), True
+        lock = Lock(name, "", source.plan, pins)
+        if problem := sibling_refusal(ledger, lock):
+            raise source.refusal(("seed",), problem)
+        lock = replace(lock, hash=canonical_digest(lock.record()))
+        prose, body = lock_in_words(lock), {"hash": lock.hash, "locked": lock.record()}
+        ledger.require_public(prose, body)
+        ledger.append("lock", name, f"Lock of {markdown(name)}", prose, body, {})
+        lock = read_lock(ledger, name)
+        write_atomically(registration_path(study, name), _registration(lock, ledger.head).encode())
+        return lock, True
+
+
+def registration_path(study: Study, plan: str) -> Path:
+    return study.root / "prereg" / f"{plan}.registration.md"
+
+
+def _registration(lock: Lock, head: str) -> str:
+    """Short enough to paste into a public registry."""
+    plan = lock.plan
+    lines = [
+        f"# Preregistration: {'SIMULATED. ' * plan.simulated}{markdown(plan.title or lock.name)}",
+        f"Locked at {lock.time} by guidance-headroom {version('guidance-headroom')}. SHA-256 of the pinned plan:",
+        f"`{lock.hash}`",
+        f"Head of the ledger: `{head}`",
+        f"Models: {markdown(', '.join(model.name for model in plan.models))}. "
+        f"Benchmarks: {markdown(', '.join(each.name for each in plan.benchmarks))}.",
+        *(
+            f"Criterion {name}. {markdown(each.claim)} FAIL if {markdown(each.verdicts['FAIL'])}. "
+            f"Then: {markdown(each.consequence)}"
+            for name, each in statements(plan).items()
+        ),
+    ]
+    return "\n\n".join(lines) + "\n"
 
 
 def matching_power(study: Study, source: PlanSource) -> PowerResult | None:
@@ -75,7 +108,7 @@ def scorer_in_words(pinned: ScorerPin) -> str:
     return f"{pin_in_words(pinned)}, ProcessBench F1 {pinned.processbench_f1:.1f} ({how})"
 
 
-def _prose(lock: Lock) -> str:
+def lock_in_words(lock: Lock) -> str:
     plan = lock.plan
     size = f"{plural(len(plan.models), 'model')} on {plural(len(plan.benchmarks), 'benchmark')}, seed {plan.seed}"
     lines = [f"Lock hash: `{lock.hash}`", "", f"{'SIMULATED. ' * plan.simulated}{size}.", ""]

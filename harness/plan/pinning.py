@@ -1,8 +1,9 @@
 """Turning a plan's names into fixed things, and finding those same things again for a run."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 
 from harness.benchmarks import copy_warnings, hub_commits, load_problems
@@ -11,8 +12,9 @@ from harness.files import canonical_digest, content_digest
 from harness.options import RunOptions
 from harness.plan.checkpoints import SIMULATED_BILLIONS, pin_checkpoint
 from harness.plan.code import code_digests
-from harness.plan.fields import FieldError, T
-from harness.plan.lock import DISJOINT_PARTS, BenchmarkPin, ModelPin, Pins
+from harness.plan.fields import FieldError, Section
+from harness.plan.guidance import Scorer
+from harness.plan.lock import DISJOINT_PARTS, BenchmarkPin, Lock, ModelPin, Pins, gold_hash
 from harness.plan.schema import Plan
 from harness.plan.subjects import Benchmark, Model
 from harness.scorers import pin_scorer
@@ -24,12 +26,18 @@ from sampling.errors import SetupError
 from sampling.seeds import derive_seed
 
 
-def pin(root: Path, plan: Plan, options: RunOptions) -> Pins:
-    """Relative paths start at `root`. Raises FieldError for the entry that cannot be pinned."""
+def pin(root: Path, plan: Plan, options: RunOptions, locked: Lock | None = None) -> Pins:
+    """Relative paths start at `root`. Raises FieldError for the entry that cannot be pinned.
+
+    In an amendment of `locked`, a branch keeps its commit and a problem its part.
+    """
+    before, pinned = (locked.plan, locked.pins) if locked else (plan, Pins(models={}, benchmarks={}, code={}))
     benchmarks, models = {}, {}
     for index, benchmark in enumerate(plan.benchmarks):
         with _blaming("benchmarks", index):
-            commits = hub_commits(benchmark)
+            own = pinned.benchmarks.get(benchmark.name)
+            kept = own and _alike(benchmark, before.benchmark(benchmark.name), "source", "revision", "path")
+            commits = own.commits if own and kept else hub_commits(benchmark)
             problems = load_problems(root, benchmark, commits)
             if plan.criteria.a and benchmark.name in plan.criteria.a.benchmarks and is_gsm8k(problems):
                 raise SetupError(
@@ -38,10 +46,16 @@ def pin(root: Path, plan: Plan, options: RunOptions) -> Pins:
                 )
             for warning in copy_warnings(benchmark, problems):
                 note(f"warning: {warning}")
-            benchmarks[benchmark.name] = pin_benchmark(plan, benchmark, problems, commits)
+            history = [
+                each for v in (locked.versions if locked else ()) if (each := v.pins.benchmarks.get(benchmark.name))
+            ]
+            benchmarks[benchmark.name] = pin_benchmark(plan, benchmark, problems, commits, history)
     owners: dict[object, str] = {}
     for index, model in enumerate(plan.models):
         with _blaming("models", index, "source"):
+            commit = model.name in pinned.models and pinned.models[model.name].commit
+            if commit and _alike(model, before.model(model.name), "source", "revision"):
+                model = model.model_copy(update={"revision": commit})
             found = models[model.name] = simulated_pin(model) if plan.simulated else pin_model(root, model)
         owner = owners.setdefault(found.sha256 or found.commit or model.source, model.name)
         if owner != model.name:
@@ -50,11 +64,19 @@ def pin(root: Path, plan: Plan, options: RunOptions) -> Pins:
     scorers = {}
     for index, scorer in enumerate(plan.scorers):
         with _blaming("scorers", index):
-            scorers[scorer.name] = pin_scorer(root, plan, scorer, options)
+            earlier = pinned.scorers.get(scorer.name)
+            if earlier and earlier.commit and _alike(scorer, before.scorer(scorer.name), "source", "revision"):
+                scorer = scorer.model_copy(update={"revision": earlier.commit})
+            same = earlier and _alike(plan.scorer(scorer.name), before.scorer(scorer.name), *Scorer.model_fields)
+            scorers[scorer.name] = pin_scorer(root, plan, scorer, options, earlier if same else None)
     pins = Pins(models=models, benchmarks=benchmarks, scorers=scorers, code=code_digests())
     if shared := pins.shared_problems():
         raise FieldError(("benchmarks",), f"{shared[0]}. Use benchmarks that have no problem in common")
     return pins
+
+
+def _alike(one: Section, other: Section, *fields: str) -> bool:
+    return one.model_dump(mode="json", include=set(fields)) == other.model_dump(mode="json", include=set(fields))
 
 
 def simulated_pin(model: Model) -> ModelPin:
@@ -69,37 +91,78 @@ def pin_model(root: Path, model: Model) -> ModelPin:
     return ModelPin(**pinned.model_dump(), chats=bool(template), thinks="<think>" in template)
 
 
-def split_problems(plan: Plan, benchmark: Benchmark, order: list[T]) -> dict[str, list[T]]:
-    """Criteria b and c may use any problem."""
-    counts = plan.problem_counts(benchmark)
-    disjoint = sum(counts[part] for part in DISJOINT_PARTS)
-    if max(disjoint, counts["oracle"]) > len(order):
-        asked = " + ".join(f"{counts[part]} {part}" for part in DISJOINT_PARTS)
-        asked = f"{asked}, all different" if disjoint > len(order) else f"{counts['oracle']} for the oracle"
-        raise SetupError(f"has {len(order)} distinct problems, but the plan asks for {asked}. Lower `problems`")
+def split_problems(
+    plan: Plan, benchmark: Benchmark, order: list[str], history: Sequence[Mapping[str, list[str]]] = ()
+) -> dict[str, list[str]]:
+    """Problem ids by part. `history` has the parts of earlier versions, and no problem ever changes sides."""
+    counts, known = plan.problem_counts(benchmark), set(order)
+    had = {
+        part: [each for parts in history for each in parts.get(part, ()) if each in known]
+        for part in (*counts, "reference")
+    }
+    taken = {problem for part in DISJOINT_PARTS for problem in had[part]}
+    free, parts = (problem for problem in order if problem not in taken), dict[str, list[str]]()
 
-    parts, start = {}, 0
+    def first(part: str, count: int, others: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys([*had[part], *others]))[:count]
+
     for part in DISJOINT_PARTS:
-        parts[part] = order[start : start + counts[part]]
-        start += counts[part]
-    # Outcome problems first, so that H and the realised gains can be paired.
-    parts["oracle"] = (order[counts["predictor"] :] + order[: counts["predictor"]])[: counts["oracle"]]
+        parts[part] = first(part, counts[part], islice(free, max(0, counts[part] - len(set(had[part])))))
+    # Criteria b and c may use any problem: outcome problems first, so that H and the realised gains can be paired.
+    last = set(parts["predictor"])
+    parts["oracle"] = first("oracle", counts["oracle"], [*parts["outcome"], *sorted(order, key=last.__contains__)])
     parts["headroom"] = parts["oracle"][: counts["headroom"]]
-    parts["reference"] = (parts["predictor"] or parts["oracle"])[: plan.reference.problems]
+    sources = parts["predictor"] or parts["oracle"]
+    parts["reference"] = first(
+        "reference", min(plan.reference.problems, max(len(sources), len(set(had["reference"])))), sources
+    )
+    if short := [part for part in counts if len(parts[part]) < counts[part]]:
+        asked = " + ".join(f"{counts[part]} {part}" for part in DISJOINT_PARTS) + ", all different"
+        asked = asked if short[0] in DISJOINT_PARTS else f"{counts['oracle']} for the oracle"
+        asked += " and none moved from another part" * bool(history and short[0] in DISJOINT_PARTS)
+        raise SetupError(f"has {len(order)} distinct problems, but the plan asks for {asked}. Lower `problems`")
     return parts
 
 
-def pin_benchmark(plan: Plan, benchmark: Benchmark, problems: Sequence[Problem], commits: list[str]) -> BenchmarkPin:
+def pin_benchmark(
+    plan: Plan,
+    benchmark: Benchmark,
+    problems: Sequence[Problem],
+    commits: list[str],
+    history: Sequence[BenchmarkPin] = (),
+) -> BenchmarkPin:
     """Split once, by the seed alone and so alike for all models."""
     order = sorted(problems, key=lambda problem: (derive_seed(plan.seed, "split", problem.text_hash), problem.id))
-    parts = split_problems(plan, benchmark, order)
-    used = list({problem.id: problem for part in parts.values() for problem in part}.values())
+    by_id, by_text = {problem.id: problem for problem in order}, {problem.text_hash: problem.id for problem in order}
+    earlier = [  # a problem is known by its text, or by its id if its text was mended
+        {part: [by_text.get(each.text_hashes[name], name) for name in names] for part, names in each.parts.items()}
+        for each in history
+    ]
+    parts = split_problems(plan, benchmark, list(by_id), earlier)
+    used = [by_id[name] for name in dict.fromkeys(name for part in parts.values() for name in part)]
     _check_golds(benchmark, used)
     return BenchmarkPin(
         commits=commits,
         sha256=_content_digest(used),
-        parts={part: [problem.id for problem in problems] for part, problems in parts.items()},
+        parts=parts,
         text_hashes={problem.id: problem.text_hash for problem in used},
+        contents={
+            p.id: (
+                content_digest((p.question + p.public).encode(errors="replace"))[:12],
+                gold_hash(p.id, as_posed(plan, p).gold),
+            )
+            for p in used
+        },
+    )
+
+
+def as_posed(plan: Plan, problem: Problem) -> Problem:
+    """The simulated policy answers with a number, whatever the question."""
+    if not plan.simulated:
+        return problem
+    is_number = problem.gold.isdecimal() and len(problem.gold) < 9
+    return Problem(
+        problem.id, problem.question, str(int(problem.gold) if is_number else derive_seed(problem.id) % 1000)
     )
 
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from estimators.prediction_rule import FEWEST_RESIDUAL_DF, TEST_NAMES
-from estimators.profile import ENOUGH_INFORMATIVE
+from estimators.verdict import ENOUGH_INFORMATIVE, FEWEST_RESIDUAL_DF, TEST_NAMES
 from harness.plan.criteria import CriterionA, CriterionB, CriterionC
 from harness.plan.guidance import BEST, POOLED
 from harness.plan.schema import Plan
 from sampling.depths import Depth
 
+SIMULATED_NOTICE = "SIMULATED: these data come from the simulated engine and say nothing about any real model."
+PILOT_NOTICE = "EXPLORATORY: this plan is a pilot."
 NO_POWER = "The plan was locked with no power analysis, so a FAIL may only mean that the study was too small."
 _OUTCOMES = {BEST: "the method that is best on tuning problems", POOLED: "each PRM's best method (pooled over PRMs)"}
 
@@ -24,6 +25,16 @@ def statements(plan: Plan) -> dict[str, Statement]:
     a, b, c = plan.criteria.a, plan.criteria.b, plan.criteria.c
     stated = {"a": a and _state_a(plan, a), "b": b and _state_b(plan, b), "c": c and _state_c(plan, c)}
     return {name: statement for name, statement in stated.items() if statement}
+
+
+def threshold_in_words(plan: Plan, criterion: str) -> str:
+    """What a PASS needs, in short."""
+    rule = getattr(plan.criteria, criterion)
+    if criterion == "a":
+        return f"an error reduction of {rule.min_error_reduction:g} or more, at alpha = {rule.alpha:g}"
+    if criterion == "b":
+        return f"an interval below 0, and a t-test at alpha = {rule.alpha:g}"
+    return f"a bound within {rule.max_ratio:g} times the gain in most cells, at alpha = {rule.alpha:g}"
 
 
 def depth_in_words(depth: Depth) -> str:

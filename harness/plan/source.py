@@ -59,8 +59,8 @@ class PlanSource:
             problems = [document.problem(*explained(details)) for details in error.errors()[:_MOST_SHOWN]]
             raise UsageError("\n  ".join([f"{document.shown_as} is not a valid plan", *problems])) from error
 
-    def refusal(self, place: Place, message: str) -> UsageError:
-        return UsageError(f"{self.document.shown_as} cannot be locked\n  {self.document.problem(place, message)}")
+    def refusal(self, place: Place, message: str, act: str = "locked") -> UsageError:
+        return UsageError(f"{self.document.shown_as} cannot be {act}\n  {self.document.problem(place, message)}")
 
     def differences(self, locked: Plan) -> list[Difference]:
         return [

@@ -1,5 +1,6 @@
 """Tokens, disk and GPU-hours of a plan, by cell and role."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -7,8 +8,6 @@ from math import exp
 from pathlib import PurePath
 from statistics import NormalDist, fmean
 from typing import Any
-
-import pandas as pd
 
 from harness.plan.lock import Lock
 from harness.plan.schema import Plan
@@ -33,7 +32,7 @@ class _CellRates:
 
 def estimate_cost(lock: Lock, units: Sequence[Unit], measured: Measurements) -> dict[str, Any]:
     """GPU-hours are None where a speed is neither measured nor stated."""
-    plan, rows = lock.plan, []
+    plan, totals = lock.plan, defaultdict[tuple[str, ...], Counter[str]](Counter)
     rates = cache(lambda model, dataset: _rates(plan, model, dataset, measured))
     per_problem: dict[tuple[str, ...], Any] = {}
     for unit in units:
@@ -45,10 +44,11 @@ def estimate_cost(lock: Lock, units: Sequence[Unit], measured: Measurements) -> 
         size = (
             _BYTES_PER_TOKEN * tokens + _BYTES_PER_CHAIN * problems * unit.chains + _BYTES_PER_FILE * (1 + unit.sampled)
         )
-        rows.append((*kind[:3], 1, tokens, read, size))
-    keys = ["model", "dataset", "role"]
-    table = pd.DataFrame(rows, columns=keys + _AMOUNTS).groupby(keys, sort=False, as_index=False).sum()
-    found: list[dict[Any, Any]] = table.round().astype(dict.fromkeys(_AMOUNTS, int)).to_dict("records")
+        totals[kind[:3]].update(dict(zip(_AMOUNTS, (1, round(tokens), round(read), round(size)), strict=True)))
+    found: list[dict[str, Any]] = [
+        {"model": model, "dataset": dataset, "role": role, **amounts}
+        for (model, dataset, role), amounts in totals.items()
+    ]
     for row in found:
         cell = rates(row["model"], row["dataset"])
         row["gpu_hours"] = cell.tokens_per_second and row["tokens"] / cell.tokens_per_second / 3600

@@ -22,6 +22,7 @@ from harness.criteria.pairs import matching_rule
 from harness.criteria.prediction import prediction_rule
 from harness.files import as_stored, canonical_digest
 from harness.plan.guidance import POOLED, Scored
+from harness.plan.planning import Components
 from harness.plan.schema import Plan
 
 _USUAL_MODELS = (6, 9, 12)
@@ -55,8 +56,7 @@ def design_key(plan: Plan, *, fitted: bool) -> str:
     return canonical_digest(as_stored({"grid": used, "target": plan.power.target, "components": stated}))
 
 
-def stated_components(plan: Plan) -> VarianceComponents:
-    stated = plan.power.components
+def stated_components(stated: Components) -> VarianceComponents:
     return VarianceComponents(
         nu=log(stated.v / (1 - stated.v)),
         sd_model=stated.v_sd_model,

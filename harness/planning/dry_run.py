@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from harness.layout import Layout
 from harness.plan.checkpoints import SIMULATED_BILLIONS
 from harness.plan.ledger import Ledger
 from harness.plan.lock import BenchmarkPin, Lock, ModelPin, Pins, ScorerPin, require_lock
@@ -9,25 +10,32 @@ from harness.plan.pinning import split_problems
 from harness.plan.source import PlanSource
 from harness.planning.cost import estimate_cost
 from harness.planning.result import Measurements, read_power
-from harness.store import Store
 from harness.study import Study
 from harness.units import planned_units, roles_of
 from sampling.errors import SetupError
 
 
 def dry_run(
-    study: Study, name: str, criterion: str | None = None, measured: Measurements | None = None
+    study: Study,
+    name: str,
+    criterion: str | None = None,
+    measured: Measurements | None = None,
+    *,
+    changed: bool = False,
 ) -> dict[str, Any]:
-    """By default, lengths and speeds are those of the pilot in the plan's power result, if it has one."""
+    """By default, lengths and speeds are those of the pilot in the plan's power result, if it has one.
+
+    A locked plan that has `changed`, and so awaits an amendment, is taken as it stands in its file.
+    """
     ledger = Ledger.read(study)
-    locked = name in ledger.locked_plans()
+    locked = name in ledger.locked_plans() and not changed
     lock = require_lock(ledger, name)[0] if locked else _provisional(PlanSource.read(study, name))
     if measured is None:
         power = lock.pins.power if locked else read_power(study, name)
         measured = power.measured if power else Measurements()
-    roles, store = roles_of(lock.plan, criterion), Store(study, lock, {})
+    roles, store = roles_of(lock.plan, criterion), Layout(study, lock)
     units = [unit for unit in planned_units(lock) if unit.role in roles]
-    left = [unit for unit in units if not locked or next(iter(store.files(unit))) in store.missing(unit)]
+    left = [unit for unit in units if not locked or not store.has(unit)]
     cost = estimate_cost(lock, units, measured)
     remaining = cost if len(left) == len(units) else estimate_cost(lock, left, measured)
     about = {"plan": name, "locked": locked, "simulated": lock.plan.simulated}
@@ -44,7 +52,9 @@ def _provisional(source: PlanSource) -> Lock:
         except SetupError as error:
             raise source.refusal(("benchmarks", index), str(error)) from error
         names = {name: name for part in parts.values() for name in part}
-        benchmarks[benchmark.name] = BenchmarkPin(commits=[], sha256="", parts=parts, text_hashes=names)
+        benchmarks[benchmark.name] = BenchmarkPin(
+            commits=[], sha256="", parts=parts, text_hashes=names, contents={name: (name, "") for name in names}
+        )
     pins = Pins(
         models={model.name: ModelPin(billions=model.billions or SIMULATED_BILLIONS) for model in plan.models},
         scorers={scorer.name: ScorerPin(billions=scorer.billions or SIMULATED_BILLIONS) for scorer in plan.scorers},

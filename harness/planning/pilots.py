@@ -15,7 +15,7 @@ from harness.errors import UsageError
 from harness.evidence import Evidence, files_of, published_roles, read_evidence
 from harness.findings import digest_findings, refusal
 from harness.plan.ledger import Ledger
-from harness.plan.lock import Lock, require_lock
+from harness.plan.lock import Lock, read_lock
 from harness.plan.schema import Plan
 from harness.planning.result import LENGTH_BINS, MeasuredCell, Measurements
 from harness.study import Study
@@ -34,10 +34,11 @@ class FinishedPilot:
     def read(cls, study: Study, name: str) -> "FinishedPilot":
         ledger = Ledger.read(study)
         recorded = ledger.recorded_files(name)
-        if not recorded:
-            known = ", ".join(plan for plan in ledger.locked_plans() if ledger.recorded_files(plan)) or "none"
+        if not ledger.verdicts(name):
+            known = ", ".join(plan for plan in ledger.locked_plans() if ledger.verdicts(plan)) or "none"
             raise UsageError(f"--from: {name} has no results. Lock and run it first. Plans with results: {known}.")
-        lock = require_lock(ledger, name)[0]
+        lock = read_lock(ledger, name)
+        lock = lock.versions[max(entry.body["version"] for entry in ledger.of(name, "verdict"))]
         roles = published_roles(lock, recorded)
         if findings := digest_findings(
             study, study.reports(name), {file: recorded[file] for file in files_of(lock, roles)}

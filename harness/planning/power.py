@@ -13,8 +13,9 @@ from scipy.special import expit
 from estimators.components import LARGEST_R_HAT
 from estimators.population import VarianceComponents
 from harness.errors import UsageError
+from harness.plan.planning import Components
 from harness.plan.schema import Plan
-from harness.planning.designs import design_key, grid, stated_components
+from harness.planning.designs import GridPoint, design_key, grid, stated_components
 from harness.planning.pilots import FinishedPilot
 from harness.planning.result import PilotRecord, PowerResult, PowerRow, Rate, Smallest
 from harness.text import note
@@ -22,8 +23,10 @@ from sampling.seeds import derive_seed
 
 
 def compute_power(plan: Plan, pilot: FinishedPilot | None, replicates: int) -> PowerResult:
-    components, record, warnings = (stated_components(plan), None, []) if pilot is None else _fitted(plan, pilot)
-    rows = _simulate(plan, components, replicates)
+    components, record, warnings = (
+        (stated_components(plan.power.components), None, []) if pilot is None else _fitted(plan, pilot)
+    )
+    rows = _simulate(plan, grid(plan), components, replicates)
     if plan.criteria.b and not plan.pairs():
         warnings.append("criterion b has no pair of an SFT and an RL variant, so it is certain to be NOT_TESTABLE")
     smallest = []
@@ -42,6 +45,16 @@ def compute_power(plan: Plan, pilot: FinishedPilot | None, replicates: int) -> P
         smallest=smallest,
         warnings=warnings,
     )
+
+
+def power_of_amended(plan: Plan, earlier: PowerResult) -> PowerResult:
+    """For the plan's own design alone. A pilot's components enter by their medians."""
+    stated = Components.model_construct(None, **earlier.components) if earlier.pilot else plan.power.components
+    rows = _simulate(
+        plan, [point for point in grid(plan) if point.planned], stated_components(stated), earlier.replicates
+    )
+    changed = {"rows": rows, "smallest": [], "components": stated.model_dump(), "target": plan.power.target}
+    return earlier.model_copy(update=changed | {"design": design_key(plan, fitted=earlier.pilot is not None)})
 
 
 def _fitted(plan: Plan, pilot: FinishedPilot) -> tuple[VarianceComponents, PilotRecord, list[str]]:
@@ -67,8 +80,8 @@ def _fitted(plan: Plan, pilot: FinishedPilot) -> tuple[VarianceComponents, Pilot
     return fit.components, record, [*fit.warnings, *notes]
 
 
-def _simulate(plan: Plan, components: VarianceComponents, replicates: int) -> list[PowerRow]:
-    points, seed = grid(plan), derive_seed(plan.seed, "power")
+def _simulate(plan: Plan, points: list[GridPoint], components: VarianceComponents, replicates: int) -> list[PowerRow]:
+    seed = derive_seed(plan.seed, "power")
     pool = ProcessPoolExecutor(mp_context=get_context("spawn"))
     before = os.environ.copy()
     try:

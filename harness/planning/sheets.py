@@ -44,20 +44,26 @@ def power_lines(result: PowerResult) -> list[str]:
     if pilot:
         state = "converged" if pilot.converged else "NOT CONVERGED"
         origin = f"fitted to {pilot.plan} ({state}: R-hat {number(pilot.r_hat)}, {pilot.divergences} divergences)"
-    lines = [f"Variance components {origin}: {parts}."]
+    lines = [f"Variance components {origin}: {parts}.", *planned_power_lines(result, None)]
     for found in result.smallest:
-        planned = next(
-            r for r in result.rows if r.planned and (r.criterion, r.effect) == (found.criterion, found.effect)
-        )
-        reach = f"No design tried reaches {result.target:.0%}"
+        reach = f"no design tried reaches {result.target:.0%}"
         if found.models:
-            reach = f"The smallest design that reaches {result.target:.0%} has {found.models} models and "
+            reach = f"the smallest design that reaches {result.target:.0%} has {found.models} models and "
             reach += f"{found.problems} problems a cell"
-        lines.append(
-            f"Criterion {found.criterion}, {effect_in_words(found.criterion, found.effect)}: the plan passes with a "
-            f"chance of {planned.verdicts['PASS'].rate:.0%}. {reach}."
-        )
+        lines.append(f"For {found.criterion} with {effect_in_words(found.criterion, found.effect)}, {reach}.")
     return lines
+
+
+def planned_power_lines(result: PowerResult, before: PowerResult | None) -> list[str]:
+    was = {
+        (row.criterion, row.effect): row.verdicts["PASS"].rate for row in (before.rows if before else ()) if row.planned
+    }
+    return [
+        f"Criterion {row.criterion}, {effect_in_words(row.criterion, row.effect)}: the plan passes with a chance of "
+        f"{row.verdicts['PASS'].rate:.0%}" + (f" (it was {was[key]:.0%})." if key in was else ".")
+        for row in result.rows
+        if row.planned and (key := (row.criterion, row.effect))[1]
+    ]
 
 
 def cost_sheets(cost: Mapping[str, Any]) -> list[Sheet]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from harness.text import number, plural, with_interval
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -150,7 +151,7 @@ def tightness(rows: Rows) -> Sheet:
     return Sheet("The bound against the oracle's gain", ["model", "benchmark", *columns, "ratio", "reading"], body)
 
 
-def data_quality(units: pd.DataFrame) -> Sheet:
+def data_quality(units: "pd.DataFrame") -> Sheet:
     keys, counts = (
         ["model", "dataset", "role", "arm"],
         ["chains", "tokens", "truncated", "over_budget", "unparsed", "ungraded"],
@@ -178,9 +179,28 @@ def lomo_lines(statistics: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def key_figure(verdict: Mapping[str, Any]) -> str:
+    """The number that every release's report gives beside a verdict, in this form."""
+    key = {"a": "error_reduction", "b": "delta", "c": "p_simes"}[verdict["criterion"]]
+    return number(verdict["statistics"].get(key))
+
+
+def key_estimate(verdict: Mapping[str, Any]) -> str:
+    s, figure = verdict["statistics"], key_figure(verdict)
+    if figure == "n/a":
+        return f"n/a: {verdict['reasons'][0]}"
+    if verdict["criterion"] == "a":
+        tests = f"{s['p_steiger']:.2g} (Steiger), {s['p_bootstrap']:.2g} (bootstrap), {s['p_signflip']:.2g} (sign flip)"
+        return f"V cuts the held-out error for {s['outcome']} by a share of {figure}; p = {tests}"
+    if verdict["criterion"] == "b":
+        return f"V(RL) - V(SFT) = {with_interval(s['delta'], s['delta_ci'], 3)} over {plural(s['bases'], 'base')}"
+    return f"{s['readable']} of {s['planned_cells']} cells readable, {s['flagged']} flagged; Simes p = {figure}"
+
+
 def estimate_lines(verdict: Mapping[str, Any]) -> list[str]:
     """The figures that belong beside a verdict, whatever it is."""
-    s = verdict["statistics"]
+    if not (s := verdict["statistics"]):
+        return []
     if verdict["criterion"] == "a":
         return [f"{s['outcome']}: {line}" for line in lomo_lines(s)]
     if verdict["criterion"] == "b":
@@ -197,7 +217,8 @@ def estimate_lines(verdict: Mapping[str, Any]) -> list[str]:
 
 
 def of_verdict(verdict: Mapping[str, Any]) -> list[Sheet]:
-    s = verdict["statistics"]
+    if not (s := verdict["statistics"]):
+        return []
     if verdict["criterion"] == "b":
         return [pairs(s["pairs"], "matched"), pairs(s["unmatched"]["pairs"], "all")] if s["pairs"] else []
     if verdict["criterion"] == "c":

@@ -12,19 +12,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.criteria.disclosures import SIMULATED_NOTICE
 from harness.plan.lock import Lock
 from harness.plan.locking import pin_in_words, scorer_in_words
-from harness.plan.sentences import statements
+from harness.plan.sentences import SIMULATED_NOTICE, statements
 from harness.report import sheets
 from harness.report.analysis_sheets import review_lines
 from harness.text import plural, printable
 from harness.units import planned_units
 
 if TYPE_CHECKING:
-    from harness.audit import Audit
+    pass
 
-_STYLES = {"PASS": "bold green", "FAIL": "bold red"}
+STYLES = {"PASS": "bold green", "FAIL": "bold red"}
 _TALLY = {"PASS": "passed", "FAIL": "failed", "INCONCLUSIVE": "inconclusive", "NOT_TESTABLE": "not testable"}
 
 
@@ -80,7 +79,9 @@ class Terminal:
             for warning in warnings:
                 self.line(f"note: {warning}", "yellow")
         self.line(f"{'Locked' if is_new else 'Already locked, and unchanged:'} {lock.name}: {lock.hash}", "bold")
-        self.line(f"Commit LOCKFILE.md and post that hash in public, then: harness run {lock.name}")
+        self.line(
+            f"Commit LOCKFILE.md, post prereg/{lock.name}.registration.md in public, then: harness run {lock.name}"
+        )
 
     def verdicts(
         self, lock: Lock, verdicts: Sequence[Mapping[str, Any]], plan_file: str, notices: Sequence[str], seconds: float
@@ -88,17 +89,30 @@ class Terminal:
         self.rule(f"{lock.name}, lock {lock.hash[:12]}")
         if lock.plan.simulated:
             self.line(SIMULATED_NOTICE, "bold yellow")
-        self.sheet(sheets.profile_by_depth(verdicts[0]["statistics"]["profile"], "V by depth [95% interval]"))
+        if profile := verdicts[0].get("amended", verdicts[0])["statistics"].get("profile"):
+            self.sheet(sheets.profile_by_depth(profile, "V by depth [95% interval]"))
         for verdict in verdicts:
             word = verdict["verdict"]
-            self.line(f"{plan_file}::criterion_{verdict['criterion']} {word}", _STYLES.get(word, "bold yellow"))
+            self.line(f"{plan_file}::criterion_{verdict['criterion']} {word}", STYLES.get(word, "bold yellow"))
             for line in verdict_lines(verdict):
                 self.line(f"    {line}")
-        for notice in dict.fromkeys([*notices, *(line for verdict in verdicts for line in verdict["disclosures"])]):
+            if later := verdict.get("amended"):
+                self.line(
+                    f"  under amendment {later['amendment']}, after unblinding: {later['verdict']}", "bold yellow"
+                )
+                for line in verdict_lines(later):
+                    self.line(f"    {line}")
+        told = [
+            line
+            for verdict in verdicts
+            for each in (verdict, verdict.get("amended", verdict))
+            for line in each["disclosures"]
+        ]
+        for notice in dict.fromkeys([*notices, *told]):
             if notice != SIMULATED_NOTICE:
                 self.line(f"note: {notice}", "yellow")
         tally = Counter(verdict["verdict"] for verdict in verdicts)
-        style = _STYLES["FAIL"] if tally["FAIL"] else _STYLES["PASS"] if set(tally) == {"PASS"} else "bold yellow"
+        style = STYLES["FAIL"] if tally["FAIL"] else STYLES["PASS"] if set(tally) == {"PASS"} else "bold yellow"
         self.rule(", ".join(f"{count} {_TALLY[word]}" for word, count in tally.items()) + f" in {seconds:.1f}s", style)
 
     def review(self, lock: Lock, review: Mapping[str, Any]) -> None:
@@ -106,22 +120,6 @@ class Terminal:
         for line in review_lines(review):
             self.line(f"    {line}")
         self.line(f"Record your own decision: harness decide go|no-go {lock.name} --reason TEXT")
-
-    def audit(self, audit: "Audit", beyond: Sequence[str]) -> None:
-        for finding in audit.findings:
-            self.line(f"FINDING {finding}", "red")
-        lists = {"Checked": audit.checked, "Not checked": audit.not_checked, "Beyond any local audit": beyond}
-        for heading, lines in lists.items():
-            if lines:
-                self.line(f"{heading}:", "bold")
-            for line in lines:
-                self.line(f"  - {line}")
-        for verdict in audit.verdicts:
-            word = (verdict["verdict"] or "cannot be computed") + " (SIMULATED)" * verdict["simulated"]
-            self.line(f"{verdict['plan']} criterion {verdict['criterion']}: {word}")
-        self.line(f"Ledger head: {audit.head}")
-        outcome = plural(len(audit.findings), "finding") if audit.findings else "clean"
-        self.rule(f"audit: {outcome}", _STYLES["FAIL" if audit.findings else "PASS"])
 
 
 def _prompt_styles(lock: Lock, model: str) -> str:

@@ -103,6 +103,7 @@ def test_every_finding_is_reported_at_once(finished):
 
 RENDERED = [
     "report.md",
+    "report.html",
     *(f"tables/{name}-by-problem.csv" for name in ("gains", "pruning", "oracle-variance", "predictor-variance")),
 ]
 

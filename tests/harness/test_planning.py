@@ -80,7 +80,7 @@ def test_power_is_locked_with_its_plan_and_refused_for_another_design(tmp_path):
     study("run", code=4)
     report = (tmp_path / "reports/small/report.md").read_text()
     assert "the plan passes with a chance of 0%" in report
-    assert "The smallest design that reaches 30% has 10 models" in report
+    assert "the smallest design that reaches 30% has 10 models" in report
 
 
 def test_a_plan_without_power_says_so_and_a_damaged_result_is_refused(original, tmp_path):

@@ -1,0 +1,118 @@
+"""A locked plan against its file, its amendments, and those of its models and benchmarks that are at hand."""
+
+from pathlib import Path
+
+from harness.audit.result import Audit
+from harness.errors import HarnessError
+from harness.findings import Finding
+from harness.plan.code import changed_code
+from harness.plan.ledger import Ledger
+from harness.plan.lock import Lock
+from harness.plan.locking import registration_path
+from harness.plan.notices import amendment_notices, look_notices, sibling_notices
+from harness.plan.pinning import pinned_problems
+from harness.plan.schema import Plan
+from harness.plan.source import PlanSource, changed_fields
+from harness.study import LEDGER_NAME, Study
+from sampling.checkpoints import folder_digest
+from sampling.errors import SetupError
+
+
+def audit_plan(audit: Audit, ledger: Ledger, lock: Lock) -> None:
+    study = ledger.study
+    try:
+        source = PlanSource.read(study, lock.name)
+    except HarnessError as error:
+        audit.findings.append(Finding(f"prereg/{lock.name}.yaml", f"cannot be read: {' '.join(str(error).split())}"))
+    else:
+        differences = source.differences(lock.plan)
+        audit.findings += [
+            Finding(
+                source.document.shown_as, f"line {change.line}: {change.field} was edited", change.locked, change.now
+            )
+            for change in differences
+        ]
+        audit.checked.append(f"{lock.name}: the plan against its lock {lock.hash}")
+        if not differences:
+            _audit_inputs(audit, study, lock, source.plan)
+    summary = registration_path(study, lock.name)
+    if summary.is_file() and lock.versions[0].hash.encode() not in summary.read_bytes():
+        audit.findings.append(Finding(study.relative(summary), "cites another lock", lock.versions[0].hash))
+    for version in lock.versions:
+        audit.findings += [Finding(LEDGER_NAME, shared) for shared in version.pins.shared_problems()]
+        if version.amendment:
+            _audit_amendment(audit, version)
+    audit.checked.append(f"{lock.name}: that predictor, tuning and outcome share no problem")
+    if lock.version:
+        audit.checked.append(f"{lock.name}: that each amendment lists its changes and says whether it was blind")
+    if changed := changed_code(lock.pins.code):
+        audit.not_checked.append(
+            f"{lock.name}: the locked {' and '.join(changed)} code, since this install has another version. "
+            "That alone is no sign of tampering"
+        )
+    try:
+        siblings = sibling_notices(ledger, lock)
+    except HarnessError:
+        siblings = []  # that plan's own audit reports its damage
+    notices = [*amendment_notices(lock), *look_notices(ledger, lock, len(ledger.entries) + 1), *siblings]
+    audit.disclosures += [f"{lock.name}: {notice}" for notice in notices]
+
+
+def _audit_amendment(audit: Audit, version: Lock) -> None:
+    assert version.amendment
+    before, where = version.earlier[-1].plan, f"amendment {version.version} of {version.name}"
+    if set(version.amendment.seen) != version.seen:
+        found = Finding(
+            LEDGER_NAME, f"{where} misstates what had been seen", sorted(version.seen), version.amendment.seen
+        )
+        audit.findings.append(found)
+    listed = {change.partition(" from ")[0] for change in version.amendment.changes}
+    for change in changed_fields(before, version.plan):
+        if change.partition(" from ")[0] not in listed:
+            audit.findings.append(Finding(LEDGER_NAME, f"{where} does not list a change: {change}"))
+    if before.seed != version.plan.seed:
+        audit.findings.append(Finding(LEDGER_NAME, f"{where} changes the seed", before.seed, version.plan.seed))
+
+
+def _audit_inputs(audit: Audit, study: Study, lock: Lock, written: Plan) -> None:
+    """Nothing outside the study's folder is opened, whatever path its plan names."""
+
+    def at_hand(location: str) -> Path | None:
+        path = (study.root / location).resolve()
+        return path if path.is_relative_to(study.root.resolve()) and path.exists() else None
+
+    checked, absent = [], []
+    specs = [(m, lock.pins.models[m.name]) for m in written.models] + [
+        (s, lock.pins.scorers[s.name]) for s in written.scorers
+    ]
+    for spec, pinned in specs:
+        if pinned.sha256 and (folder := at_hand(spec.source)):
+            try:
+                found = folder_digest(folder)
+            except SetupError:
+                found = "no model"
+            if found != pinned.sha256:
+                audit.findings.append(Finding(spec.source, "has changed since the lock", pinned.sha256, found))
+            checked.append(spec.name)
+        elif not written.simulated:
+            absent.append(spec.name)
+    for benchmark in written.benchmarks:
+        pin, files = lock.pins.benchmarks[benchmark.name], benchmark.path or [benchmark.source]
+        if benchmark.source == "arithmetic" or (
+            (benchmark.path or not benchmark.kind.hub) and all(map(at_hand, files))
+        ):
+            try:
+                pinned_problems(study.root, benchmark, pin.model_copy(update={"commits": []}))
+            except (HarnessError, SetupError):
+                audit.findings.append(
+                    Finding(files[0], f"no longer holds the locked problems of {benchmark.name}", pin.sha256)
+                )
+            checked.append(benchmark.name)
+        else:
+            absent.append(benchmark.name)
+    if checked:
+        audit.checked.append(f"{lock.name}: the contents of {', '.join(checked)} against the lock")
+    if absent:
+        audit.not_checked.append(
+            f"{lock.name}: the contents of {', '.join(absent)}, which are not in the study's folder"
+        )

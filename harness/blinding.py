@@ -1,0 +1,96 @@
+"""The first look at outcomes goes on record before anything of them is shown."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harness.errors import HarnessError, IntegrityError
+from harness.files import file_digest, json_text, write_atomically
+from harness.layout import Layout
+from harness.plan.ledger import Ledger, writing
+from harness.plan.lock import Lock, read_lock, seen_criteria
+from harness.study import Study
+from harness.tables import METADATA_KEY
+from harness.text import markdown, note
+from harness.units import ROLES
+
+INVENTORY_FORMAT = 1
+_TELLS_OF = {"predictor": "a", "tuning": "a", "outcome": "a", "oracle": "bc", "headroom": "bc"}
+
+
+def record_look(ledger: Ledger, lock: Lock, criteria: set[str], by: str, files: dict[str, str]) -> None:
+    """Call inside `writing`. Nothing is recorded if all of `criteria` were seen before."""
+    if new := sorted(criteria - seen_criteria(ledger.of(lock.name, "unblinding"))):
+        prose = f"`harness {by}` computed on outcomes. From here on, no amendment is blind for: {', '.join(new)}."
+        ledger.append(
+            "unblinding", lock.name, f"Unblinding of {markdown(lock.name)}", prose, {"by": by, "criteria": new}, files
+        )
+
+
+def told_by(roles: Iterable[str]) -> set[str]:
+    """The criteria that these rollouts decide, locked or not: one that is added later is no blinder for it."""
+    return {criterion for role in roles for criterion in _TELLS_OF.get(role, "")}
+
+
+def write_inventory(ledger: Ledger, lock: Lock) -> dict[str, str]:
+    """Fix the digests of the units stored so far, so that none can be sampled again unnoticed."""
+    if not (digests := Layout(ledger.study, lock).inventory()):
+        return {}
+    name = f"evidence/inventory-{len(ledger.entries) + 1}.json"
+    path = ledger.study.reports(lock.name) / name
+    write_atomically(path, json_text({"format": INVENTORY_FORMAT, "files": digests}).encode())
+    return {name: file_digest(path) or ""}
+
+
+@contextmanager
+def looking_at(path: Path, command: str, *, unblind: bool) -> Iterator[None]:
+    """Around an exploratory command's reading of `path`; its result is shown after the block."""
+    live = _live_plan(path)
+    if live and not unblind:
+        raise IntegrityError(
+            f"{path} holds outcomes of {live[1].name}, which is still blind, so nothing was shown. `harness status` "
+            "shows its progress. To look anyway, add --unblind: the ledger and the report will say that you did."
+        )
+    yield
+    if live:
+        study, lock, criteria = live
+        with writing(study) as ledger:
+            record_look(ledger, lock, criteria, command, write_inventory(ledger, lock))
+        note(f"recorded the unblinding of {lock.name}")
+        if ledger.verdicts(lock.name):
+            from harness.report.publish import publish_report
+
+            publish_report(study, lock)
+
+
+def _live_plan(path: Path) -> tuple[Study, Lock, set[str]] | None:
+    """The plan whose unseen outcomes `path` holds, by its place or by the lock that it cites."""
+    path, cited = path.resolve(), _cited_lock(path)
+    for start in (path, Path.cwd()):
+        try:
+            study = Study.around(start)
+        except HarnessError:
+            continue
+        if not cited and not path.is_relative_to(study.root / "runs"):
+            continue
+        ledger = Ledger.read(study)
+        for lock in (read_lock(ledger, name) for name in ledger.locked_plans()):
+            inside = path.is_relative_to(study.runs(lock.name))
+            if inside or cited in [version.hash for version in lock.versions]:
+                parts = path.relative_to(study.runs(lock.name)).parts if inside else ()
+                criteria = told_by(role for role in ROLES if role in parts) or set("abc")
+                if (criteria & set(lock.criteria)) - seen_criteria(ledger.of(lock.name, "unblinding")):
+                    return study, lock, criteria
+    return None
+
+
+def _cited_lock(path: Path) -> str | None:
+    """Evidence is written only after a look, so it needs no guard."""
+    with suppress(pa.ArrowException, OSError, LookupError, TypeError, ValueError):
+        metadata = json.loads(pq.read_schema(path).metadata[METADATA_KEY])
+        return str(metadata["lock"]) if "unit" in metadata else None
+    return None

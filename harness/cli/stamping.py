@@ -1,0 +1,38 @@
+"""Timestamps as the commands ask for them."""
+
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import HarnessError
+from harness.study import Study
+from harness.text import note
+
+if TYPE_CHECKING:
+    from harness.witness import Authority
+
+
+def stamped(study: Study, authority: "Authority") -> dict[str, Any]:
+    from harness.witness import stamp
+
+    entry = stamp(study, authority)
+    note("{authority} attests that entries 1 to {entry} of the ledger existed at {time}".format(**entry.body))
+    refresh_report(study, entry.plan)
+    return entry.body
+
+
+def try_stamp(study: Study, authority: "Authority | None") -> None:
+    """What was just recorded stands without a timestamp, and can be stamped later."""
+    try:
+        if authority:
+            stamped(study, authority)
+    except HarnessError as error:
+        note(f"warning: {error}")
+
+
+def refresh_report(study: Study, plan: str) -> None:
+    from harness.plan.ledger import Ledger
+    from harness.plan.lock import read_lock
+
+    if (ledger := Ledger.read(study)).verdicts(plan):
+        from harness.report.publish import publish_report
+
+        publish_report(study, read_lock(ledger, plan))
