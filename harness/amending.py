@@ -21,6 +21,7 @@ from harness.planning.cost import estimate_cost
 from harness.planning.designs import design_key
 from harness.planning.power import power_of_amended
 from harness.planning.result import PowerResult, read_power
+from harness.recorded import checked_store
 from harness.status import measurements, tallies
 from harness.study import Study
 from harness.text import markdown
@@ -60,6 +61,7 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
         raise IntegrityError(f"{name} is not locked, so there is nothing to amend. Edit it, then: harness lock {name}")
     old = read_lock(ledger, name)
     _require_same_study(old, source)
+    before = checked_store(ledger, old)
     try:
         pins = pin(study.root, source.plan, options, old)
     except FieldError as error:
@@ -74,7 +76,7 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
     pins.power = _power(study, old, source)
     lock = replace(lock, hash=canonical_digest(lock.record()))
 
-    before, after = Layout(study, old), Layout(study, lock)
+    after = Layout(study, lock)
     stored, kept = ([unit for unit in planned_units(each.lock) if each.has(unit)] for each in (before, after))
     names, cells = {unit.name for unit in kept}, set(lock.plan.cells())
     stale = [unit for unit in stored if unit.name not in names and (unit.model, unit.dataset) in cells]

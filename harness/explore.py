@@ -77,7 +77,7 @@ def profile_file(path: Path, seed: int) -> dict[str, Any]:
 
 
 def _stored_trees(runs: Path) -> pd.DataFrame:
-    """The complete units of a study's trees so far, each depth named with its tree."""
+    """The complete units of a study's trees so far, each benchmark named with its tree."""
     ledger = Ledger.read(Study.around(runs))
     store = Store(ledger.study, read_lock(ledger, locked_name(ledger, runs.name)), {})
     done = [unit for unit in planned_units(store.lock) if not store.missing(unit)]
@@ -85,7 +85,9 @@ def _stored_trees(runs: Path) -> pd.DataFrame:
         role: tabulate(store, role, [u for u in done if u.role == role])["outcomes"].to_pandas() for role in TREE_ROLES
     }
     rows = graded(
-        pd.concat([tree.assign(depth=tree["depth"] + f" ({role})") for role, tree in trees.items()], ignore_index=True)
+        pd.concat(
+            [tree.assign(dataset=tree["dataset"] + f" ({role})") for role, tree in trees.items()], ignore_index=True
+        )
     )
     if rows.empty:
         raise UsageError(f"runs/{runs.name} has no complete unit of a tree yet. See `harness status`.")

@@ -31,13 +31,15 @@ def published_evidence(study: Study, lock: Lock) -> Evidence:
 def publish_evidence(store: Store, roles: Iterable[str]) -> Evidence:
     """From complete units. It is read back from its files, as an auditor will read it."""
     study, lock, roles = store.study, store.lock, sorted(roles)
+    contents = {
+        evidence_files(lock, role)[kind]: tables_of(role)[kind].encode(table, lock=lock.hash)
+        for role in roles
+        for kind, table in tabulate(store, role, [unit for unit in planned_units(lock) if unit.role == role]).items()
+    }
     with writing(study) as ledger:
         record_look(ledger, lock, told_by(roles), "run", {})
-    for role in roles:
-        for kind, table in tabulate(store, role, [unit for unit in planned_units(lock) if unit.role == role]).items():
-            _publish(
-                ledger, lock, evidence_files(lock, role)[kind], tables_of(role)[kind].encode(table, lock=lock.hash)
-            )
+        for name, content in contents.items():
+            _publish(ledger, lock, name, content)
     return read_evidence(study, lock, roles)
 
 

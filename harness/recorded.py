@@ -3,16 +3,22 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from harness.analysis.results import Analysis, analysis_file
 from harness.criteria.verdict import incomplete_verdict, judge, verdict_file
 from harness.errors import IntegrityError
-from harness.evidence import evidence_files, files_of, published_roles, read_evidence, tables_of
-from harness.findings import Finding, digest_findings
+from harness.evidence import files_of, read_evidence
+from harness.findings import Finding, digest_findings, refusal
 from harness.plan.entries import Entry
+from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock
+from harness.store import Store
 from harness.study import LEDGER_NAME, Study
+from harness.tables import UNIT_EVIDENCE
 from harness.units import roles_of
 
 TOLERANCE = 1e-9
@@ -73,28 +79,50 @@ def recompute(study: Study, lock: Lock, entry: Entry) -> tuple[dict[str, Any] | 
     return result, findings
 
 
+def is_rendered(name: str) -> bool:
+    """Whether a file under reports/PLAN only shows what the others hold, so that it may be rendered anew."""
+    return name.startswith(("report.", "tables/", "figures/", "calibration."))
+
+
+def checked_store(ledger: Ledger, lock: Lock) -> Store:
+    """Every file that the ledger vouches for must be unchanged."""
+    study, recorded = ledger.study, ledger.recorded_files(lock.name)
+    deciding = {name: digest for name, digest in recorded.items() if not is_rendered(name)}
+    findings = digest_findings(study, study.reports(lock.name), deciding, may_lack=True)
+    inventories = {name: digest for name, digest in deciding.items() if "/inventory-" in name}
+    if findings := findings or digest_findings(study, study.reports(lock.name), inventories):
+        raise refusal(
+            findings, "Nothing was changed. Restore it. A verdict or table can also be deleted and made again by `run`."
+        )
+    store = Store(study, lock, vouched_digests(study, lock, recorded))
+    if findings := digest_findings(study, store.folder, store.recorded, may_lack=True) + store.unplanned():
+        raise refusal(findings, "Nothing was changed. Restore a changed file, and remove one that does not belong.")
+    return store
+
+
 def vouched_digests(study: Study, lock: Lock, recorded: Mapping[str, str]) -> dict[str, str]:
-    """The digest of each file under runs/PLAN that an intact inventory or evidence table holds."""
+    """The first digest on record of each file under runs/PLAN, from the inventories and evidence that are intact."""
     reports, digests = study.reports(lock.name), dict[str, str]()
-
-    def intact(name: str) -> bool:
-        return name in recorded and not digest_findings(study, reports, {name: recorded[name]})
-
-    for name in filter(intact, (name for name in recorded if name.startswith("evidence/inventory-"))):
-        try:
-            digests = {
-                str(file): str(d) for file, d in json.loads((reports / name).read_bytes())["files"].items()
-            } | digests
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise IntegrityError(f"{study.relative(reports / name)} is no list of digests. Restore it.") from error
-    for version in lock.versions:
-        for role in published_roles(version, recorded):
-            if intact(name := evidence_files(version, role)["units"]):
-                units = tables_of(role)["units"].read(reports / name, study.relative(reports / name))
-                for files, found in zip(units["files"], units["digests"], strict=True):
-                    for file, digest in zip(files, found, strict=False):
-                        digests.setdefault(file, digest)
+    for name, digest in recorded.items():
+        path, is_inventory = reports / name, name.startswith("evidence/inventory-")
+        if (is_inventory or name.endswith("-units.parquet")) and not digest_findings(study, reports, {name: digest}):
+            listed = (
+                _inventory(study, path) if is_inventory else _of_units(UNIT_EVIDENCE.read(path, study.relative(path)))
+            )
+            digests = listed | digests
     return digests
+
+
+def _inventory(study: Study, path: Path) -> dict[str, str]:
+    try:
+        return {str(name): str(digest) for name, digest in json.loads(path.read_bytes())["files"].items()}
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise IntegrityError(f"{study.relative(path)} is no list of digests. Restore it.") from error
+
+
+def _of_units(units: pd.DataFrame) -> dict[str, str]:
+    pairs = zip(units["files"], units["digests"], strict=True)
+    return {str(name): str(digest) for each in pairs for name, digest in zip(*each, strict=False)}
 
 
 def _differences(stored: Any, fresh: Any, field: str) -> Iterator[tuple[str, object, object]]:

@@ -8,15 +8,13 @@ from harness.analysis.results import Analysis
 from harness.collector import Collector, Inputs, Progress
 from harness.errors import IntegrityError
 from harness.evidence import Evidence
-from harness.findings import digest_findings, refusal
 from harness.options import RunOptions
 from harness.plan.code import changed_code
-from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock, require_unamended
 from harness.plan.source import PlanSource
 from harness.publishing import publish_evidence, published_evidence, record_analysis, settle, stored_verdict
-from harness.recorded import vouched_digests
-from harness.report.publish import is_rendered, publish_report
+from harness.recorded import checked_store
+from harness.report.publish import publish_report
 from harness.store import Store
 from harness.study import Study, only_run
 from harness.units import Unit, planned_units, roles_of
@@ -34,7 +32,7 @@ def run_plan(
     options.engine_for(lock.plan)
     with only_run(study, lock.name):
         ledger = require_unamended(study, lock)
-        store, published = _checked_store(ledger, lock), published_evidence(study, lock)
+        store, published = checked_store(ledger, lock), published_evidence(study, lock)
         # Published evidence stands without its rollouts, as in a fresh clone.
         absent = {role for role in published if not (store.folder / "rollouts" / role).is_dir()}
         units = [unit for unit in planned_units(lock) if unit.role in roles - absent]
@@ -51,22 +49,6 @@ def run_plan(
         secondary = record_analysis(study, analysis) if set(evidence) == set(roles_of(lock.plan)) else None
         publish_report(study, lock, analysis if evidence else None)
     return verdicts, secondary
-
-
-def _checked_store(ledger: Ledger, lock: Lock) -> Store:
-    """Every file that the ledger vouches for must be unchanged."""
-    study, recorded = ledger.study, ledger.recorded_files(lock.name)
-    deciding = {name: digest for name, digest in recorded.items() if not is_rendered(name)}
-    findings = digest_findings(study, study.reports(lock.name), deciding, may_lack=True)
-    inventories = {name: digest for name, digest in deciding.items() if "/inventory-" in name}
-    if findings := findings or digest_findings(study, study.reports(lock.name), inventories):
-        raise refusal(
-            findings, "Nothing was changed. Restore it. A verdict or table can also be deleted and made again by `run`."
-        )
-    store = Store(study, lock, vouched_digests(study, lock, recorded))
-    if findings := digest_findings(study, store.folder, store.recorded, may_lack=True) + store.unplanned():
-        raise refusal(findings, "Nothing was changed. Restore a changed file, and remove one that does not belong.")
-    return store
 
 
 def _require_ready(store: Store, units: Sequence[Unit]) -> None:

@@ -14,5 +14,7 @@ settings.load_profile("seeded")
 def server_url():
     """A real vLLM server whose own defaults would spoil any request that left a setting out."""
     hostile = json.dumps({"temperature": 0.0, "top_k": 1, "top_p": 0.01, "min_p": 0.99, "repetition_penalty": 2.0})
-    with vllm_server(INSTRUCT, "--max-model-len", "512", "--override-generation-config", hostile) as url:
+    with vllm_server(
+        INSTRUCT, "--dtype", "float32", "--max-model-len", "512", "--override-generation-config", hostile
+    ) as url:
         yield url

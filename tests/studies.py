@@ -38,6 +38,24 @@ criteria:
   c: {}
 scorers: [simulated]
 """
+TINY = """\
+title: A small study
+seed: 7
+engine: simulated
+models: [m1]
+benchmarks: [arithmetic]
+sampling: {max_tokens: 64}
+problems: {predictor: 6, outcome: 5, oracle: 6, headroom: 2}
+reference: {problems: 3, chains: 2}
+oracle: {roots: 3, continuations: 2}
+headroom: {roots: 2, continuations: 2, keep: 1, depths: [4]}
+scorers: [simulated]
+guidance: [best_of_n]
+bootstrap_draws: 200
+criteria:
+  a: {outcomes: [best_of_n], min_error_reduction: 0.10}
+  c: {}
+"""
 
 
 class Folder:

@@ -47,7 +47,7 @@ def audit_study(study: Study, *, roots: list[Any] | None = None, rollouts: bool 
             )
     audit.not_checked += [f"{name}: not locked" for name in study.plan_names() if name not in plans]
     _audit_timestamps(audit, ledger, roots)
-    audit.findings = list(dict.fromkeys(audit.findings))
+    audit.findings = list({str(finding): finding for finding in audit.findings}.values())
     return audit
 
 

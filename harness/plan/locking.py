@@ -9,10 +9,10 @@ from harness.files import canonical_digest, write_atomically
 from harness.options import RunOptions
 from harness.plan.fields import FieldError
 from harness.plan.ledger import Ledger, writing
-from harness.plan.lock import CheckpointPin, Lock, ScorerPin, read_lock, require_lock
+from harness.plan.lock import Lock, read_lock, require_lock
 from harness.plan.notices import sibling_refusal
 from harness.plan.pinning import pin
-from harness.plan.sentences import statements
+from harness.plan.sentences import pin_in_words, scorer_in_words, statements
 from harness.plan.source import PlanSource
 from harness.planning.result import PowerResult, power_path, read_power
 from harness.study import LEDGER_NAME, Study, check_plan_name
@@ -95,17 +95,6 @@ def matching_power(study: Study, source: PlanSource) -> PowerResult | None:
             f"rules or assumptions have changed since.\nRemove the file, or compute it again: {again}"
         )
     return power
-
-
-def pin_in_words(pinned: CheckpointPin) -> str:
-    return f"commit {pinned.commit}" if pinned.commit else f"files {pinned.sha256}" if pinned.sha256 else "simulated"
-
-
-def scorer_in_words(pinned: ScorerPin) -> str:
-    if pinned.processbench_f1 is None:
-        return pin_in_words(pinned)
-    how = f"measured on {plural(pinned.processbench_rows, 'row')}" if pinned.processbench_rows else "stated"
-    return f"{pin_in_words(pinned)}, ProcessBench F1 {pinned.processbench_f1:.1f} ({how})"
 
 
 def lock_in_words(lock: Lock) -> str:

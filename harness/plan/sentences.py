@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from estimators.verdict import ENOUGH_INFORMATIVE, FEWEST_RESIDUAL_DF, TEST_NAMES
 from harness.plan.criteria import CriterionA, CriterionB, CriterionC
 from harness.plan.guidance import BEST, POOLED
+from harness.plan.lock import CheckpointPin, ScorerPin
 from harness.plan.schema import Plan
+from harness.text import plural
 from sampling.depths import Depth
 
 SIMULATED_NOTICE = "SIMULATED: these data come from the simulated engine and say nothing about any real model."
@@ -25,6 +27,17 @@ def statements(plan: Plan) -> dict[str, Statement]:
     a, b, c = plan.criteria.a, plan.criteria.b, plan.criteria.c
     stated = {"a": a and _state_a(plan, a), "b": b and _state_b(plan, b), "c": c and _state_c(plan, c)}
     return {name: statement for name, statement in stated.items() if statement}
+
+
+def pin_in_words(pinned: CheckpointPin) -> str:
+    return f"commit {pinned.commit}" if pinned.commit else f"files {pinned.sha256}" if pinned.sha256 else "simulated"
+
+
+def scorer_in_words(pinned: ScorerPin) -> str:
+    if pinned.processbench_f1 is None:
+        return pin_in_words(pinned)
+    how = f"measured on {plural(pinned.processbench_rows, 'row')}" if pinned.processbench_rows else "stated"
+    return f"{pin_in_words(pinned)}, ProcessBench F1 {pinned.processbench_f1:.1f} ({how})"
 
 
 def threshold_in_words(plan: Plan, criterion: str) -> str:

@@ -10,9 +10,16 @@ from harness.analysis.results import Analysis, analysis_file
 from harness.limits import BEYOND_ANY_AUDIT
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock
-from harness.plan.locking import pin_in_words, scorer_in_words
 from harness.plan.notices import amendment_notices, blindness, look_notices, sibling_notices
-from harness.plan.sentences import NO_POWER, PILOT_NOTICE, SIMULATED_NOTICE, statements, threshold_in_words
+from harness.plan.sentences import (
+    NO_POWER,
+    PILOT_NOTICE,
+    SIMULATED_NOTICE,
+    pin_in_words,
+    scorer_in_words,
+    statements,
+    threshold_in_words,
+)
 from harness.planning.sheets import power_lines, power_sheets
 from harness.report import analysis_sheets, sheets
 from harness.report.sheets import Sheet

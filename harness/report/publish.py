@@ -13,17 +13,13 @@ from harness.files import file_digest, json_text, write_atomically
 from harness.findings import digest_findings, refusal
 from harness.plan.ledger import Ledger, writing
 from harness.plan.lock import Lock
+from harness.recorded import is_rendered
 from harness.report.exports import csv_text
 from harness.report.page import Page, Results, build_page
 from harness.study import Study
 from harness.text import markdown, printable
 
 REPORT_NAME = "report.md"
-
-
-def is_rendered(name: str) -> bool:
-    """Whether a file under reports/PLAN only shows what the others hold, so that it may be rendered anew."""
-    return name.startswith(("report.", "tables/", "figures/", "calibration."))
 
 
 def publish_report(study: Study, lock: Lock, analysis: Analysis | None = None) -> Path:

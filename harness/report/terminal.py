@@ -13,8 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from harness.plan.lock import Lock
-from harness.plan.locking import pin_in_words, scorer_in_words
-from harness.plan.sentences import SIMULATED_NOTICE, statements
+from harness.plan.sentences import SIMULATED_NOTICE, pin_in_words, scorer_in_words, statements
 from harness.report import sheets
 from harness.report.analysis_sheets import review_lines
 from harness.text import plural, printable

@@ -10,6 +10,7 @@ import torch
 import transformers
 
 from sampling.checkpoints import Checkpoint
+from sampling.engines.precision import has_native_bfloat16
 from sampling.engines.protocol import Completion, Decoder, Request
 from sampling.engines.shared_attention import ATTENTION_NAME, PrefixBatch, shared_prefix_attention
 from sampling.engines.token_choice import choose_tokens
@@ -36,8 +37,7 @@ class _Sample:
 def loading_dtype(checkpoint: Checkpoint, dtype: str, *, on_gpu: bool) -> str:
     if dtype != "auto" or on_gpu:
         return dtype
-    native = torch.cpu._is_avx512_bf16_supported()  # emulated bfloat16 is many times slower than float32
-    return "auto" if native and "bfloat16" in checkpoint.config().values() else "float32"
+    return "auto" if has_native_bfloat16() and "bfloat16" in checkpoint.config().values() else "float32"
 
 
 class TransformersEngine:

@@ -8,6 +8,7 @@ from typing import Any
 from unittest.mock import patch
 
 from sampling.checkpoints import Checkpoint
+from sampling.engines.precision import has_native_bfloat16
 from sampling.engines.protocol import Completion, Request, vllm_settings
 from sampling.errors import EngineError, SetupError
 
@@ -50,7 +51,7 @@ class LoadedModel:
             checkpoint.location,
             revision=checkpoint.commit,
             tokenizer_revision=checkpoint.commit,
-            dtype=dtype,
+            dtype="float32" if on_cpu and dtype == "auto" and not has_native_bfloat16() else dtype,
             max_model_len=context,
             generation_config="vllm",
             use_tqdm_on_load=False,

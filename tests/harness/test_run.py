@@ -71,7 +71,7 @@ def test_a_second_run_changes_nothing_even_without_the_rollouts(finished):
 
 def test_only_what_is_missing_is_made_again(finished):
     before = finished.files()
-    for pattern in ("runs/*/rollouts/outcome/*/agr*", "runs/*/grades/*/oracle/*/*", "runs/*/scores/**/*.parquet"):
+    for pattern in ("runs/*/rollouts/outcome/*/agr*", "runs/*/grades/oracle/*/*", "runs/*/scores/**/*.parquet"):
         next(finished.root.glob(pattern)).unlink()
     shutil.rmtree(finished.root / "reports")
     written = {path: path.stat().st_mtime_ns for path in finished.root.glob("runs/**/*.parquet")}
@@ -120,10 +120,13 @@ def test_outside_text_stays_text(tmp_path):
     )
     study("lock")
     assert name in study("run", code=4).stdout
+    study.edit("prereg/small.yaml", "0.10", "0.2")
+    study("amend", "--reason", f"{name}\n## 9. Forged")
     study("audit")
     report = (study.root / "reports/small/report.md").read_text()
     assert "| [red]\\<script>\\|../x\\](y)\\` |" in report
     assert "\n## 9" not in report
+    assert "<script" not in (study.root / "reports/small/report.html").read_text()
 
 
 def test_help_imports_no_heavy_library(tmp_path):

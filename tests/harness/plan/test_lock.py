@@ -82,17 +82,6 @@ def test_running_without_a_lock_samples_nothing(tmp_path):
     assert list(study.files()) == ["prereg/small.yaml"]
 
 
-def test_locking_again_changes_nothing(locked):
-    before = locked.files()
-    assert "unchanged" in locked("lock").stdout
-    assert locked.files() == before
-
-
-def test_a_plan_cannot_be_locked_once_its_data_exist(finished):
-    (finished.root / "LOCKFILE.md").unlink()
-    assert "holds data" in finished("lock", code=3).stderr
-
-
 def test_the_plan_is_chosen_by_name_by_path_or_by_default(locked):
     for name in ("simulated", "simulated-null"):
         locked("init", ".", "--template", name)
@@ -124,11 +113,6 @@ def test_a_plan_that_cannot_pass_is_warned_of_at_lock(tmp_path, models, alpha, w
     assert any("cannot" in line or "too few" in line for line in warnings) == (models == 6)
 
 
-def test_a_second_plan_on_the_same_draws_is_marked_and_cannot_hide_the_first(finished):
-    (finished.root / "prereg/again.yaml").write_text(SMALL.replace("alpha: 0.05", "alpha: 0.1"))
-    shown = finished("lock").stdout, finished("run", code=4).stdout
-    for text in (*shown, (finished.root / "reports/again/report.md").read_text()):
-        assert "NOT BLIND" in text
-        assert "criteria.a.alpha from 0.05 to 0.1" in text
+def test_deleting_a_plans_file_does_not_hide_its_criteria(finished):
     finished.plan.unlink()
     assert "FAILED prereg/small.yaml::criterion_a" in finished.process(sys.executable, "-m", "pytest", "prereg/").stdout
