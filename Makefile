@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 VLLM_BIN := $(CURDIR)/.venv-vllm/bin
-PIP_INSTALL := pip install --quiet --constraint constraints.txt
+PIP_INSTALL := pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo demo-vllm test test-vllm
+.PHONY: demo demo-vllm test test-vllm test-slow
 
 # Exit codes 1 and 4 are verdicts, not errors. An interrupted demo carries on; remove demo/ to start afresh.
 define quickstart
@@ -28,7 +28,11 @@ test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-vllm: .venv-vllm/installed
-	$(VLLM_BIN)/pytest -m vllm tests/sampling tests/harness
+	$(VLLM_BIN)/pytest -m 'vllm and not slow' $$(grep -rl mark.vllm tests --include='*.py')
+
+test-slow: .venv/installed .venv-vllm/installed
+	$(BIN)/pytest -m 'slow and not vllm'
+	$(VLLM_BIN)/pytest -m 'slow and vllm' $$(grep -rl mark.vllm tests --include='*.py')
 
 # vLLM imports thousands of modules in each process that it starts.
 unexport PYTHONDONTWRITEBYTECODE

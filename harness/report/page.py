@@ -76,7 +76,14 @@ def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) 
     siblings, peeks = sibling_notices(ledger, lock), look_notices(ledger, lock, len(ledger.entries) + 1)
     flags = [notice for notice in siblings if notice.startswith("NOT BLIND")] + peeks + _code_notices(ledger, lock)
     banners = [SIMULATED_NOTICE] * plan.simulated + [PILOT_NOTICE] * bool(plan.pilot)
-    told = [line for verdict in (*results.headlines.values(), *results.amended) for line in verdict["disclosures"]]
+    told = [line for verdict in results.headlines.values() for line in verdict["disclosures"]]
+    known = {*told, *peeks, *amendment_notices(lock)}
+    told += [
+        f"Under amendment {v['amendment']}: {line}"
+        for v in results.amended
+        for line in v["disclosures"]
+        if line not in known
+    ]
     flags += dict.fromkeys(line for line in told if line.startswith(("The units were not all", "Criterion a departs")))
     shown = {*banners, *flags, *amendment_notices(lock)}
     disclosures = [
@@ -97,9 +104,10 @@ def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) 
     facts = {
         "Lock": f"{first.hash} of the plan {lock.name}, at {first.time}",
         "Ledger": f"this report covers it up to entry {last.index}, whose hash is {ledger.hashes[last.index]}",
-        "Models": f"{len(plan.models)}, on {plural(len({m.base or m.name for m in plan.models}), 'independent base')}",
+        "Models": f"{len(plan.models)}, on {plural(len({m.base or m.name for m in plan.models}), 'independent base')}"
+        + ", as last amended" * bool(lock.version),
         "Blinding": "looked at early; see below" if peeks else "no recorded look before the verdicts",
-        "Amendments": "see the deviations" if lock.version else "none",
+        "Amendments": f"{lock.version}; see the deviations" if lock.version else "none",
         "Outside witness": _witness(ledger, lock),
     }
     title = f"{'SIMULATED' if plan.simulated else 'Report'}: {plan.title or lock.name}"

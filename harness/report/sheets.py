@@ -186,12 +186,17 @@ def key_figure(verdict: Mapping[str, Any]) -> str:
 
 
 def key_estimate(verdict: Mapping[str, Any]) -> str:
-    s, figure = verdict["statistics"], key_figure(verdict)
+    figure, reason = key_figure(verdict), verdict["reasons"][0]
     if figure == "n/a":
-        return f"n/a: {verdict['reasons'][0]}"
+        return f"n/a: {reason}"
+    return f"{reason}. " * (verdict["verdict"] == "NOT_TESTABLE") + _estimate_in_words(verdict, figure)
+
+
+def _estimate_in_words(verdict: Mapping[str, Any], figure: str) -> str:
+    s = verdict["statistics"]
     if verdict["criterion"] == "a":
         tests = f"{s['p_steiger']:.2g} (Steiger), {s['p_bootstrap']:.2g} (bootstrap), {s['p_signflip']:.2g} (sign flip)"
-        return f"V cuts the held-out error for {s['outcome']} by a share of {figure}; p = {tests}"
+        return f"Error reduction {figure} for {s['outcome']}; p = {tests}"
     if verdict["criterion"] == "b":
         return f"V(RL) - V(SFT) = {with_interval(s['delta'], s['delta_ci'], 3)} over {plural(s['bases'], 'base')}"
     return f"{s['readable']} of {s['planned_cells']} cells readable, {s['flagged']} flagged; Simes p = {figure}"

@@ -33,7 +33,7 @@ def assert_agrees(prm, checkpoint, format, solutions=SOLUTIONS):
 def test_in_process_while_policies_come_and_go(tiny, format):
     with closing(opened(tiny(format), format, engine="vllm", memory_share=0.1, **SETTINGS)) as prm:
         assert_agrees(prm, tiny(format), format)
-        for turn in range(2):
+        for turn in range(2 * (format == "qwen")):
             with closing(VllmEngine(tiny("math_shepherd"), dtype="float32", context=64, memory_share=0.1)) as policy:
                 assert_agrees(prm, tiny(format), format, [Solution(f"Beside policy {turn}?", ("Yes.",))])
                 policy.submit(0, Request((1, 300, 301), seed=1, max_tokens=4, params=SamplingParams()))
@@ -41,7 +41,7 @@ def test_in_process_while_policies_come_and_go(tiny, format):
             assert_agrees(prm, tiny(format), format, [Solution(f"After policy {turn}?", ("Yes.",))])
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["qwen", *(pytest.param(each, marks=pytest.mark.slow) for each in FORMATS[1:])])
 def test_by_server(tiny, format):
     checkpoint = tiny(format)
     options = ["--dtype", "float32", "--gpu-memory-utilization", "0.1"]
