@@ -186,10 +186,10 @@ def key_figure(verdict: Mapping[str, Any]) -> str:
 
 
 def key_estimate(verdict: Mapping[str, Any]) -> str:
-    figure, reason = key_figure(verdict), verdict["reasons"][0]
+    figure, reason = key_figure(verdict), str(verdict["reasons"][0])
     if figure == "n/a":
         return f"n/a: {reason}"
-    return f"{reason}. " * (verdict["verdict"] == "NOT_TESTABLE") + _estimate_in_words(verdict, figure)
+    return (f"{reason}. " if verdict["verdict"] == "NOT_TESTABLE" else "") + _estimate_in_words(verdict, figure)
 
 
 def _estimate_in_words(verdict: Mapping[str, Any], figure: str) -> str:

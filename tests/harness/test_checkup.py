@@ -167,7 +167,7 @@ def test_twenty_math500_problems_go_through_vllm_and_the_checker(tmp_path):
     study("lock")
     result = study.process(HARNESS, "run", "--criterion", "c", "--json")
     assert json.loads(result.stdout).get("verdict") == "NOT_TESTABLE", result.stderr
-    grades = pd.concat(map(pd.read_parquet, tmp_path.glob("runs/*/grades/*/*/*/*")))
+    grades = pd.concat(map(pd.read_parquet, tmp_path.glob("runs/*/grades/*/*/*")))
     assert grades.problem.nunique() == 20
     assert grades.correct.notna().all()
     assert grades.answer.notna().sum() >= 10

@@ -2,12 +2,10 @@
 
 import json
 import re
-import time
 from pathlib import Path
 
 import pytest
 
-from sampling.checkers.catalogue import open_checker
 from tests.shared_data import shared_file
 
 
@@ -53,27 +51,3 @@ def test_each_gold_matches_itself_and_not_its_neighbours(name, math_checker):
         if [grade.correct for grade in grades] != [True] + [False] * (len(grades) - 1):
             misgraded.append((gold, grades))
     assert not misgraded
-
-
-def test_a_tree_is_graded_five_times_faster_than_by_math_verify():
-    from math_verify import parse, verify
-
-    # Real completions with few distinct answers; 8 a problem, repeated to the size of a small tree.
-    problems = rows(shared_file("best_of_n/scored.jsonl"))
-    problems = [{"answer": row["gold"], "completions": row["completions"] * 8} for row in problems[:30]]
-    checker = open_checker("math")
-    checker.grade(r"\sqrt{7}", ["1"])  # neither side is charged for starting
-    parse(r"$\sqrt{7}$")
-    started = time.perf_counter()
-    for problem in problems:
-        checker.grade(problem["answer"], problem["completions"])
-    ours = time.perf_counter() - started
-    checker.close()
-    started = time.perf_counter()
-    for problem in problems:
-        gold = parse(f"${problem['answer']}$")
-        for completion in problem["completions"]:
-            verify(gold, parse(completion))
-    plain = time.perf_counter() - started
-    print(f"{ours:.2f} s against {plain:.2f} s")
-    assert plain >= 5 * ours

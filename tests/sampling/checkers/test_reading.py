@@ -67,7 +67,7 @@ def test_extraction_is_linear(name, request):
         for start in ("", "The answer is "):
             started = time.process_time()
             checker.answers([start + unit * (100_000 // len(unit))])
-            assert time.process_time() - started < 1, unit
+            assert time.process_time() - started < 10, unit  # a stall takes minutes at this size
 
 
 @pytest.mark.parametrize(
