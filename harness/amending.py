@@ -11,7 +11,7 @@ from harness.options import RunOptions
 from harness.plan.entries import Amendment
 from harness.plan.fields import FieldError
 from harness.plan.ledger import Ledger, checked_reason, writing
-from harness.plan.lock import Lock, read_lock, require_unamended, seen_criteria
+from harness.plan.lock import Lock, read_lock, require_unamended, seen_before
 from harness.plan.locking import lock_in_words
 from harness.plan.notices import blindness, sibling_refusal
 from harness.plan.pinning import pin
@@ -62,6 +62,10 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
     old = read_lock(ledger, name)
     _require_same_study(old, source)
     before = checked_store(ledger, old)
+    if before.recorded and not any(before.folder.rglob("*.parquet")):
+        raise IntegrityError(
+            f"an amendment needs the rollouts, and {study.relative(before.folder)} is absent. Restore it."
+        )
     try:
         pins = pin(study.root, source.plan, options, old)
     except FieldError as error:
@@ -72,7 +76,7 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
             f"{source.document.shown_as} and the code are as locked, so there is nothing to amend. Edit first."
         )
     if problem := sibling_refusal(ledger, lock):
-        raise source.refusal(("seed",), problem, "amended")
+        raise source.refusal(("seed",), f"{problem}. Leave that model out", "amended")
     pins.power = _power(study, old, source)
     lock = replace(lock, hash=canonical_digest(lock.record()))
 
@@ -87,11 +91,11 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
         reason=reason,
         changes=changes,
         planned=len(planned_units(old)),
-        stored=len(stored),
+        stored=sum(before.has(unit) or before.vouches_for(unit) for unit in planned_units(old)),
         kept=len(kept),
         stale=len(stale),
         stale_tokens=sum(row["tokens"] for row in rows),
-        seen=sorted(seen_criteria(ledger.of(name, "unblinding"))),
+        seen=sorted(_seen(ledger, lock)),
     )
     to_collect = {key: cost[key] for key in ("units", "tokens", "gpu_hours")}
     regraded = sum(after.missing(unit) == ["grades"] for unit in kept)
@@ -102,7 +106,7 @@ def commit(study: Study, proposal: Proposal) -> Lock:
     lock, amendment = proposal.lock, proposal.amendment
     with writing(study) as ledger:
         require_unamended(study, lock.earlier[-1])
-        if seen_criteria(ledger.of(lock.name, "unblinding")) != set(amendment.seen):
+        if _seen(ledger, lock) != set(amendment.seen):
             raise IntegrityError("outcomes were looked at meanwhile, so nothing was recorded. Amend again.")
         lines = [f"Reason: {markdown(amendment.reason)}", "", markdown(blindness(amendment, lock)), ""]
         lines += [*(f"- {markdown(change)}" for change in amendment.changes), "", lock_in_words(lock)]
@@ -113,6 +117,10 @@ def commit(study: Study, proposal: Proposal) -> Lock:
             "amendment", lock.name, heading, "\n".join(lines), body, write_inventory(ledger, lock.earlier[-1])
         )
         return read_lock(ledger, lock.name)
+
+
+def _seen(ledger: Ledger, lock: Lock) -> frozenset[str]:
+    return seen_before(ledger, lock.name, [version.plan for version in lock.versions], len(ledger.entries) + 1)
 
 
 def _require_same_study(old: Lock, source: PlanSource) -> None:

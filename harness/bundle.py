@@ -5,7 +5,7 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
@@ -52,8 +52,11 @@ def write_bundle(study: Study, path: Path) -> list[str]:
 
 def require_free(path: Path) -> None:
     """An earlier bundle may be replaced, but nothing else."""
-    if path.exists() and not (path.is_file() and zipfile.is_zipfile(path)):
-        raise UsageError(f"{path} exists and is no zip file, so it was left alone. Give the bundle another name.")
+    with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if archive.getinfo("README.txt").file_size == len(_READ_ME) and LEDGER_NAME in archive.namelist():
+            return
+    if path.exists():
+        raise UsageError(f"{path} exists and is no bundle, so it was left alone. Give the bundle another name.")
 
 
 @contextmanager

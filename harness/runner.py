@@ -60,7 +60,7 @@ def _require_ready(store: Store, units: Sequence[Unit]) -> None:
             f'Install the locked version, or record the change: harness amend {lock.name} --reason "..."'
         )
     elsewhere = [unit for unit in units if not store.has(unit) and store.files(unit).get("rollouts") in store.recorded]
-    if elsewhere and not (store.folder / "rollouts" / elsewhere[0].role).is_dir() and not lock.plan.simulated:
+    if elsewhere and not (store.folder / "rollouts" / elsewhere[0].role).is_dir():
         folder = store.study.relative(store.folder)
         raise IntegrityError(f"{folder} lacks the {elsewhere[0].role} rollouts that the ledger records. Restore them.")
 
@@ -84,6 +84,11 @@ def _earlier_evidence(store: Store, blind: Lock, criterion: str) -> Evidence | N
         return None
     store, published = replace(store, lock=blind), published_evidence(store.study, blind)
     lacking = set(roles_of(blind.plan, criterion)) - set(published)
-    if any(store.missing(unit) for unit in planned_units(blind) if unit.role in lacking):
+    if missing := [unit for unit in planned_units(blind) if unit.role in lacking and store.missing(unit)]:
+        if all(map(store.vouches_for, missing)):
+            folder = store.study.relative(store.folder)
+            raise IntegrityError(
+                f"{folder} lacks {missing[0].name}, which the last blind plan's verdict needs. Restore it."
+            )
         return None
     return {**published, **publish_evidence(store, lacking)}

@@ -34,6 +34,10 @@ class Layer:
 class Store(Layout):
     recorded: Mapping[str, str]  # digests that the ledger already vouches for, by file
 
+    def vouches_for(self, unit: Unit) -> bool:
+        """Whether the ledger shows that the unit was once complete."""
+        return self.recorded.keys() >= set(self.files(unit).values())
+
     def clear_for_sampling(self, unit: Unit, stored_users: Sequence[Unit]) -> None:
         """A unit that was lost may come out otherwise, so nothing made from the old one may stay beside the new."""
         folder, files = self.folder, self.files(unit)

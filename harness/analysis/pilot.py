@@ -12,6 +12,8 @@ from harness.plan.planning import Pilot
 from harness.plan.schema import Plan
 from harness.text import plural
 
+_TOO_FEW = "no cell has enough informative problems to {}"
+
 
 def pilot_review(plan: Plan, rules: Pilot, evidence: Evidence, bounds: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     depth = str(plan.deciding_depth("predictor"))
@@ -37,12 +39,16 @@ def pilot_review(plan: Plan, rules: Pilot, evidence: Evidence, bounds: Sequence[
         ),
         "bound_holds": (
             tested > 0 and not broken,
-            f"the oracle's held-out gain lies clearly above the bound in {broken} of the {tested} cells that show it",
+            f"the oracle's held-out gain lies clearly above the bound in {broken} of the {tested} cells that show it"
+            if tested
+            else _TOO_FEW.format("test the bound"),
         ),
         "checkup_agrees": (
             compared > 0 and agreeing >= rules.min_agreeing * compared,
             f"the checkup's V is within sampling error of the full tree's in {agreeing} of {compared} cells; "
-            f"{rules.min_agreeing:.0%} are needed",
+            f"{rules.min_agreeing:.0%} are needed"
+            if compared
+            else _TOO_FEW.format("compare the checkup with the full tree"),
         ),
     }
     models = plural(len(plan.models), "model")

@@ -4,14 +4,17 @@ import re
 from typing import Any
 
 from harness.audit.result import Audit
+from harness.errors import IntegrityError
 from harness.findings import Finding, digest_findings
 from harness.plan.entries import Entry
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock, seen_criteria
-from harness.recorded import TOLERANCE, recompute
+from harness.recorded import TOLERANCE, recompute, vouched_digests
 from harness.report.sheets import key_figure
+from harness.store import Store
 from harness.study import LEDGER_NAME
 from harness.text import plural
+from harness.units import planned_units, roles_of
 
 _RESULTS = ("verdict-*.json", "analysis*.json", "calibration.json", "report.md", "report.html")
 _FOLDERS = ("evidence", "tables", "figures")
@@ -56,6 +59,7 @@ def _audit_verdicts(audit: Audit, ledger: Ledger, lock: Lock) -> dict[str, dict[
         problems = {
             "has no recorded unblinding before it": criterion
             not in seen_criteria(e for e in looks if e.index < entry.index),
+            "calls a grid incomplete that was on record in full": _hides_a_grid(ledger, lock, entry),
             "repeats an earlier one": entry is not ledger.verdict(lock.name, criterion, version),
             "is not under the last blind plan": entry.body["headline"] and version != lock.blind(criterion).version,
             "has no verdict under the last blind plan before it": words.get(criterion) == "PENDING",
@@ -74,6 +78,23 @@ def _audit_verdicts(audit: Audit, ledger: Ledger, lock: Lock) -> dict[str, dict[
         for name, word in words.items()
     ]
     return headlines
+
+
+def _hides_a_grid(ledger: Ledger, lock: Lock, entry: Entry) -> bool:
+    blind = lock.blind(criterion := entry.body["criterion"])
+    if entry.body["complete"] or criterion not in blind.plan.criteria.names:
+        return False
+    earlier = {
+        n: d for e in ledger.entries if e.plan == lock.name and e.index < entry.index for n, d in e.files.items()
+    }
+    try:
+        store, roles = (
+            Store(ledger.study, blind, vouched_digests(ledger.study, lock, earlier)),
+            roles_of(blind.plan, criterion),
+        )
+    except IntegrityError:
+        return True
+    return all(store.vouches_for(unit) for unit in planned_units(blind) if unit.role in roles)
 
 
 def _recomputed(audit: Audit, ledger: Ledger, lock: Lock, entry: Entry, what: str) -> dict[str, Any] | None:

@@ -102,6 +102,9 @@ def report(
         study, locked, _ = locked_plan(plan)
         if bundle:
             require_free(bundle)
+            for name in Ledger.read(study).locked_plans():  # each report must tell of the plans locked since
+                if name != locked.name:
+                    refresh_report(study, name)
         found = {
             "plan": locked.name,
             "report": from_here(publish_report(study, locked)),

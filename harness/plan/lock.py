@@ -1,6 +1,7 @@
 """A lock: the resolved plan, what it pins, and the one hash that stands for both."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -141,6 +142,23 @@ def seen_criteria(looks: Iterable[Entry]) -> set[str]:
     return {criterion for look in looks for criterion in look.body["criteria"]}
 
 
+def seen_before(ledger: Ledger, name: str, plans: Iterable[Plan], index: int) -> frozenset[str]:
+    """The criteria seen before an entry: in this plan, or in a twin that draws the same rollouts as one of `plans`."""
+    own = {(str(plan.seed), *cell) for plan in plans for cell in plan.cells()}
+    looks = [entry for entry in ledger.entries if entry.kind == "unblinding" and entry.index < index]
+    return frozenset(seen_criteria(look for look in looks if look.plan == name or own & _draws(ledger, look)))
+
+
+def _draws(ledger: Ledger, look: Entry) -> set[tuple[str, str, str]]:
+    draws: set[tuple[str, str, str]] = set()
+    for entry in ledger.of(look.plan, "lock") + ledger.of(look.plan, "amendment"):
+        with suppress(KeyError, TypeError):  # that plan's own audit reports its damage
+            plan = entry.body["locked"]["plan"]
+            cells = [(model["name"], dataset) for model in plan["models"] for dataset in model["benchmarks"]]
+            draws |= {(plan["seed"], *cell) for cell in cells if entry.index < look.index}
+    return draws
+
+
 def read_lock(ledger: Ledger, name: str) -> Lock:
     """The last version. Each hash is checked on the record as stored, so a later release's fields cannot change it."""
     versions: tuple[Lock, ...] = ()
@@ -156,8 +174,9 @@ def read_lock(ledger: Ledger, name: str) -> Lock:
         if digest != entry.body["hash"]:
             raise IntegrityError(f"{where} holds a plan that does not have the hash {entry.body['hash']}.")
         amendment = Amendment(**entry.body) if versions else None
-        seen = seen_criteria(look for look in ledger.of(name, "unblinding") if look.index < entry.index and versions)
-        versions += (Lock(name, digest, plan, pins, entry.time, versions, amendment, frozenset(seen)),)
+        plans = [plan, *(version.plan for version in versions)]
+        seen = seen_before(ledger, name, plans, entry.index) if versions else frozenset()
+        versions += (Lock(name, digest, plan, pins, entry.time, versions, amendment, seen),)
     return versions[-1]
 
 

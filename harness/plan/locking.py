@@ -50,7 +50,7 @@ def lock_plan(study: Study, name: str, options: RunOptions) -> tuple[Lock, bool]
             raise source.refusal(error.place, str(error)) from error
         lock = Lock(name, "", source.plan, pins)
         if problem := sibling_refusal(ledger, lock):
-            raise source.refusal(("seed",), problem)
+            raise source.refusal(("seed",), f"{problem}. Choose another")
         lock = replace(lock, hash=canonical_digest(lock.record()))
         prose, body = lock_in_words(lock), {"hash": lock.hash, "locked": lock.record()}
         ledger.require_public(prose, body)

@@ -44,8 +44,9 @@ def look_notices(ledger: Ledger, lock: Lock, before: int) -> list[str]:
 
 def sibling_refusal(ledger: Ledger, lock: Lock) -> str | None:
     for other in _siblings(ledger, lock):
-        if other.plan.pilot and not lock.plan.pilot and _same_draws(lock, other):
-            return f"is that of the pilot {other.name}, whose rollouts would be drawn again as data. Choose another"
+        if (other.plan.pilot is None) != (lock.plan.pilot is None) and _same_draws(lock, other):
+            kind = "the pilot " * bool(other.plan.pilot)
+            return f"is that of {kind}{other.name}, so a pilot's rollouts would be drawn again as data"
     return None
 
 
@@ -59,9 +60,11 @@ def sibling_notices(ledger: Ledger, lock: Lock) -> list[str]:
         notice = (
             f"The same ledger also locks {'the pilot ' * bool(other.plan.pilot)}{name} ({results or 'no verdict'})."
         )
-        if any(entry.index < own for entry in ledger.of(name, "unblinding")):
-            notice += f" Its outcomes were seen before this lock. {_overlap(lock, other)}"
-            if _same_draws(lock, other):
+        looks = ledger.of(name, "unblinding")
+        notice += f" Its outcomes were seen at {looks[0].time}. {_overlap(lock, other)}" if looks else ""
+        if _same_draws(lock, other):
+            notice += " It has the same seed, and so draws the same rollouts."
+            if looks and looks[0].index < own:
                 notice = (
                     f"NOT BLIND: this plan was locked after {name} was unblinded ({results or 'no verdict'}), "
                     "and with the same seed it draws the same problems and rollout seeds. It changes: "

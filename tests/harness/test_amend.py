@@ -1,7 +1,9 @@
 import json
+import shutil
 
 from harness.plan.ledger import Ledger
 from harness.plan.lock import read_lock
+from harness.publishing import settle
 from harness.study import Study
 from tests.studies import TINY, Folder
 from tests.tampering import findings, reseal
@@ -73,3 +75,35 @@ def test_a_fail_stays_the_headline_whatever_is_amended_later(tmp_path):
     assert all(
         part in findings(study)["LOCKFILE.md"] for part in ("misstates what had been seen", "does not list a change")
     )
+
+
+def test_a_look_at_a_twin_plan_unblinds_this_one_too(tmp_path):
+    study = Folder(tmp_path, TINY)
+    (tmp_path / "prereg/scout.yaml").write_text(TINY)
+    (tmp_path / "prereg/pilot.yaml").write_text(TINY + "pilot: {}\n")
+    study("lock", "small")
+    assert "drawn again as data" in study("lock", "pilot", code=2).stderr
+    study("lock", "scout")
+    study("run", "scout", "--criterion", "c", code=4)
+    study.edit(PLAN, "c: {}", "c: {max_ratio: 50}")
+    assert "AFTER UNBLINDING of c" in study("amend", "small", "--reason", "A typo.").stdout
+    verdict = study.json("run", "small", "--criterion", "c", code=4)
+    assert (verdict["statistics"]["max_ratio"], verdict["amended"]["statistics"]["max_ratio"]) == (5, 50)
+    assert study.json("audit")["clean"]
+
+
+def test_rollouts_that_are_moved_aside_cannot_void_the_blind_verdict(original, locked):
+    runs, aside = locked.root / "runs/small", locked.root / "aside"
+    shutil.copytree(original.root / "runs/small", runs)
+    locked("profile", runs, "--unblind")
+    locked.edit(PLAN, "  c: {}\n", "")
+    runs.rename(aside)
+    assert "needs the rollouts" in locked("amend", "--reason", "Not c.", code=3).stderr
+    aside.rename(runs)
+    locked("amend", "--reason", "Not c.")
+    runs.rename(aside)
+    assert "last blind plan's verdict needs" in locked("run", "--criterion", "c", code=3).stderr
+
+    study = Study(locked.root)
+    settle(study, read_lock(Ledger.read(study), "small").blind("c"), "c", None)
+    assert "on record in full" in findings(locked)["LOCKFILE.md"]

@@ -54,7 +54,8 @@ def test_a_damaged_bundle_is_refused(bundle, tmp_path):
 
 
 def test_a_bundle_replaces_no_other_file_and_packs_no_tampered_study(finished):
-    assert "left alone" in finished("report", "--bundle", "LOCKFILE.md", code=2).stderr
+    for other in ("LOCKFILE.md", shutil.make_archive(finished.root.parent / "backup", "zip", finished.root)):
+        assert "left alone" in finished("report", "--bundle", other, code=2).stderr
     (finished.root / "reports/small/verdict-b.json").write_text("{}")
     assert "No bundle was written" in finished("report", "--bundle", "b.zip", code=3).stderr
     assert not (finished.root / "b.zip").exists()

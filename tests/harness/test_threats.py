@@ -486,6 +486,8 @@ def test_25_a_sibling_preregistration(done):
     done("run", "--criterion", "c", code=4)
     assert said(done, "NOT BLIND", "min_error_reduction from 0.1 to 0.01", "a Registered Report", plan="again")
     assert any("small: The same ledger also locks again" in line for line in done.json("audit")["disclosures"])
+    done("report", "--bundle", "study.zip")
+    assert said(done, "also locks again", "draws the same rollouts")
 
 
 def test_26_a_study_run_first_and_locked_afterwards(whole):
