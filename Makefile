@@ -28,7 +28,7 @@ test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-vllm: .venv-vllm/installed
-	$(VLLM_BIN)/pytest -m 'vllm and not slow' $$(grep -rl mark.vllm tests --include='*.py')
+	OMP_NUM_THREADS=1 $(VLLM_BIN)/pytest -m 'vllm and not slow' $$(grep -rl mark.vllm tests --include='*.py')
 
 test-slow: .venv/installed .venv-vllm/installed
 	$(BIN)/pytest -m 'slow and not vllm'

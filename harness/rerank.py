@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from estimators.rerank import ScoredChains, curve
-from harness.errors import UsageError
+from harness.errors import HarnessError, UsageError
 from harness.report.sheets import Sheet
 from harness.scored_completions import ScoredProblem, read_scored
 from harness.text import number, plural, with_interval
@@ -43,7 +43,7 @@ def rerank_file(
                 problems[problem.id] = found
     first_failure = f"{failed[0]['id'][:40]!r}: {failed[0]['reason']}" if failed else ""
     if not problems:
-        raise UsageError(f"{path}: the checker failed on every problem, as on {first_failure}. Add a column correct.")
+        raise HarnessError(f"{path}: the checker failed on every problem, as on {first_failure}. Add a column correct.")
 
     informative = sum(any(chains.correct) and not all(chains.correct) for chains in problems.values())
     scores, correct = ([x for c in problems.values() for x in getattr(c, name)] for name in ("scores", "correct"))

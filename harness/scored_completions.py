@@ -177,7 +177,7 @@ def _list_in(table: UserTable, row: int, name: str) -> list[Any]:
     if isinstance(cell, str):
         values = _decoded(cell if name == "completions" else _NUMPY_SCALAR.sub(r"\1", cell))
     if isinstance(cell, str) and name != "completions" and re.match(r"\s*\[+\s*[-+.\w]+\s+[-+.\w]", cell):
-        raise table.problem(row, f"{name} is a printed NumPy array, which loses digits. Give the Parquet file instead.")
+        raise table.problem(row, f"{name} is not a list but a printed NumPy array. Give the Parquet file, or JSON.")
     if not isinstance(values, list):
         raise table.problem(row, f"{name} is not a list: {text_of(cell)[:40]!r}. Write it as a JSON list.")
     if not values:

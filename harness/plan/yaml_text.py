@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -15,6 +16,14 @@ MOST_DEPTH = 12
 
 Place = tuple[str | int, ...]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class _ShallowLoader(yaml.BaseLoader):
+    def fetch_flow_collection_start(self, TokenClass: Any) -> None:
+        """PyYAML looks ahead through open brackets in quadratic time, long before it builds anything."""
+        if self.flow_level > MOST_DEPTH:
+            raise RecursionError
+        super().fetch_flow_collection_start(TokenClass)
 
 
 def field_name(place: Place) -> str:
@@ -34,7 +43,7 @@ class YamlDocument:
         if path.stat().st_size > MOST_BYTES:
             raise UsageError(f"{shown_as} is larger than {MOST_BYTES:,} bytes, the limit for a plan.")
         try:
-            root = yaml.compose(path.read_bytes(), Loader=yaml.BaseLoader)
+            root = yaml.compose(path.read_bytes(), Loader=_ShallowLoader)
         except yaml.MarkedYAMLError as error:
             raise UsageError(_syntax_message(shown_as, error)) from error
         except (yaml.YAMLError, ValueError, OverflowError) as error:

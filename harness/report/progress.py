@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from math import inf
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -79,9 +80,9 @@ class RunProgress:
 
     def _detail(self) -> str:
         left, remaining = sum(self._work.values()) - self._done, "-:--:--"
-        if self._ended and self._done:
+        if self._done:
             # Early on, most tokens belong to chains that have not ended, and would make each seem very long.
-            each = min(self._tokens / self._done, 1.5 * self._ended_tokens / self._ended)
+            each = min(self._tokens / self._done, 1.5 * self._ended_tokens / self._ended if self._ended else inf)
             remaining = str(timedelta(seconds=round(left * each * self._seconds / max(1, self._tokens))))
         return f"{self._tokens:,} tokens, {self._tokens / max(self._seconds, 1e-3):,.0f}/s, {remaining} left"
 

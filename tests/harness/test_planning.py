@@ -14,7 +14,7 @@ from sampling.engines.simulated import CellTraits
 from sampling.seeds import derive_seed
 from tests.studies import SMALL, Folder
 
-POWERED = SMALL + "power: {slopes: [2], models: [10], problems: [100], target: 0.3, replicates: 20}\n"
+POWERED = SMALL + "power: {slopes: [2], models: [10], problems: [100], target: 0.15, replicates: 20}\n"
 PILOT = """\
 seed: 2
 engine: simulated
@@ -66,7 +66,7 @@ def test_power_is_locked_with_its_plan_and_refused_for_another_design(tmp_path):
     assert len(passes) == 8
     assert passes[2, 100, 2] == 0 <= passes[10, 100, 0] < 0.15 < passes[10, 100, 2]
     assert all(sum(rate["rate"] for rate in row["verdicts"].values()) == pytest.approx(1) for row in result["rows"])
-    enough = [size[:2] for size, rate in passes.items() if size[2] and rate >= 0.3]
+    enough = [size[:2] for size, rate in passes.items() if size[2] and rate >= 0.15]
     assert [(row["models"], row["problems"]) for row in result["smallest"]] == [min(enough, key=math.prod)]
     assert (tmp_path / result["figure"]).read_bytes().startswith(b"\x89PNG")
 
@@ -80,7 +80,7 @@ def test_power_is_locked_with_its_plan_and_refused_for_another_design(tmp_path):
     study("run", code=4)
     report = (tmp_path / "reports/small/report.md").read_text()
     assert "the plan passes with a chance of 0%" in report
-    assert "the smallest design that reaches 30% has 10 models" in report
+    assert "the smallest design that reaches 15% has 10 models" in report
 
 
 def test_a_plan_without_power_says_so_and_a_damaged_result_is_refused(original, tmp_path):

@@ -33,7 +33,9 @@ def with_prm(folder, plan=PLAN):
     return study
 
 
-@pytest.mark.parametrize("engine", ["transformers", pytest.param("vllm", marks=pytest.mark.vllm)])
+@pytest.mark.parametrize(
+    "engine", [pytest.param("transformers", marks=pytest.mark.slow), pytest.param("vllm", marks=pytest.mark.vllm)]
+)
 def test_beam_search_and_best_of_n_run_to_a_verdict(tmp_path, engine):
     study = with_prm(tmp_path)
     study("lock")
