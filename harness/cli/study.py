@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or existing folder.")],
-    template: Annotated[str, typer.Option(help="quickstart, simulated or simulated-null.")] = "quickstart",
+    template: Annotated[str, typer.Option(help="quickstart, simulated, simulated-null, pilot or full.")] = "quickstart",
     as_json: AsJson = False,
 ) -> None:
     """Start a study with one commented plan."""
@@ -94,6 +94,9 @@ def run(
     plan: LockedPlan = None,
     criterion: Annotated[Literal["a", "b", "c"] | None, typer.Option(help="Default: the whole plan.")] = None,
     dry: Annotated[bool, typer.Option("--dry-run", help="Show tokens, disk and GPU-hours. Needs no lock.")] = False,
+    rehearse: Annotated[
+        bool, typer.Option("--rehearse", help="Run a copy of the plan on the simulated engine. Needs no lock.")
+    ] = False,
     engine: EngineName = None,
     server: Servers = None,
     concurrency: Concurrency = 64,
@@ -110,6 +113,10 @@ def run(
         if dry:
             return _dry_run(plan, criterion, as_json)
         started = time.monotonic()
+        if rehearse:
+            from harness.rehearsal import prepare_rehearsal
+
+            plan = str(prepare_rehearsal(*_any_plan(plan)))
         study, locked, source = locked_plan(plan)
         from harness.options import RunOptions
         from harness.report.progress import RunProgress
@@ -141,14 +148,19 @@ def run(
         raise typer.Exit(Exit.FAILED if "FAIL" in words else Exit.DONE if words == {"PASS"} else Exit.UNDECIDED)
 
 
-def _dry_run(plan: str | None, criterion: str | None, as_json: bool) -> None:
+def _any_plan(plan: str | None) -> tuple[Study, str]:
     from harness.plan.ledger import Ledger
-    from harness.planning.dry_run import dry_run
 
     study, name = locate_plan(plan)
     if name is None:
         name = locked_name(None)[1] if Ledger.read(study).locked_plans() else unlocked_plan(None)[1]
-    cost = dry_run(study, name, criterion)
+    return study, name
+
+
+def _dry_run(plan: str | None, criterion: str | None, as_json: bool) -> None:
+    from harness.planning.dry_run import dry_run
+
+    cost = dry_run(*_any_plan(plan), criterion)
     if as_json:
         print_json(cost)
     else:
