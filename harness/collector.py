@@ -1,48 +1,40 @@
-"""Collecting the units that are missing, one model at a time."""
+"""Collecting the units that are missing, one model at a time. A cell that fails is noted, and the others go on."""
 
+import os
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
+from inspect import GEN_RUNNING, getgeneratorstate
 from pathlib import Path
-from typing import Protocol
 
-from harness.errors import HarnessError, IntegrityError
-from harness.evidence import Evidence, Tables
+from harness.claims import Claims
+from harness.errors import HarnessError, IntegrityError, UsageError
+from harness.evidence import Evidence
 from harness.grading import Task
-from harness.jobs import UnitWork, problem_seed, score_rows
+from harness.journal import Failure, clear_failure, record_failure
 from harness.options import RunOptions
-from harness.plan.code import code_digests
 from harness.plan.schema import Plan
-from harness.policies import Policy, prepare_policies, simulated_policy
+from harness.policies import Policy, prepare_policies
 from harness.scorers import open_scorer
 from harness.store import Store
-from harness.tabulate import tabulate
+from harness.text import note
 from harness.throughput import Meter
+from harness.unit_jobs import Progress, Tools, UnitJobs
+from harness.unit_queue import UnitQueue
 from harness.units import Unit
-from sampling.chains import Chains, Rollout
-from sampling.engines.protocol import Completion, Engine
-from sampling.engines.simulated import question_of
-from sampling.errors import EngineError, SetupError
+from sampling.engines.protocol import Engine
+from sampling.errors import EngineError, RequestError, SetupError, described
 from sampling.jobs import Job
+from sampling.recovery import RecoveringEngine
 from sampling.scheduler import Scheduler
-from sampling.scorers.protocol import Prm
 
-
-class Progress(Protocol):
-    def begin(self, work: Mapping[str, int]) -> None:
-        """How many chains each model has to sample."""
-
-    def start(self, model: str) -> None: ...
-
-    def generated(self, completions: Sequence[Completion]) -> None: ...
-
-    def ended(self, rollout: Rollout) -> None: ...
-
-    def finished(self, chains: int) -> None:
-        """Work for which this many chains were planned is done."""
+# No other cell would fare better after these: on a full disk, each would sample and then lose its tokens.
+FATAL = OSError, SetupError, UsageError, IntegrityError
+_IDLE_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,167 +46,144 @@ class Inputs:
 
 
 class Collector:
-    def __init__(self, store: Store, inputs: Inputs, published: Evidence, progress: Progress) -> None:
+    def __init__(
+        self, store: Store, inputs: Inputs, published: Evidence, progress: Progress, claims: Claims | None = None
+    ) -> None:
         self._store, self._inputs, self._published, self._progress = store, inputs, published, progress
-        self._lock, self._plan = store.lock, store.lock.plan
-        self._tasks: dict[str, Task] = {}
-        self._prms: dict[str, Prm] = {}
-        self._worker: ThreadPoolExecutor | None = None
-        self._evidence_of = lru_cache(maxsize=16)(self._tabulate)
+        self._lock, self._plan, self._claims = store.lock, store.lock.plan, claims or Claims()
 
-    def collect(self, units: Sequence[Unit], options: RunOptions) -> None:
+    def collect(self, units: Sequence[Unit], options: RunOptions) -> list[Failure]:
         """Checkers, PRMs and every model's prompts are made ready before anything is sampled."""
-        self._clear_lost(units)
-        missing = [unit for unit in units if self._store.missing(unit)]
-        unsampled = {unit for unit in missing if "rollouts" in self._store.missing(unit)}
-        work: dict[str, int] = defaultdict(int)
-        for unit in filter(unsampled.__contains__, missing):
-            work[unit.model] += unit.chains * len(unit.problems)
+        lacking = self._store.make_room(units)
+        by_model, work = defaultdict[str, list[Unit]](list), defaultdict[str, int](int)
+        for unit, layers in lacking.items():
+            by_model[unit.model].append(unit)
+            if "rollouts" in layers:
+                work[unit.model] += unit.chains * len(unit.problems)
+        queues = {model: UnitQueue(self._store, own, self._claims) for model, own in by_model.items()}
+        if not any(queue.has_prospects() for queue in queues.values()):
+            return []
+        failures: list[Failure] = []
         with ExitStack() as resources:
-            self._open(resources, missing, unsampled, options)
-            policies = self._policies(list(work), options)
-            self._progress.begin({model: work[model] for model in work if policies[model].open_engine})
-            for model in dict.fromkeys(unit.model for unit in missing):
-                own = [unit for unit in missing if unit.model == model]
-                if model not in work:
-                    self._work_through(own, None, None, None)
-                elif policies[model].open_engine:
-                    with closing(_opened(model, policies[model])) as engine:
-                        self._progress.start(model)
-                        runs, gpus = self._store.study.runs(self._lock.name), self._plan.model(model).tensor_parallel
-                        with closing(Meter(runs, model, gpus)) as meter:
-                            self._work_through(own, policies[model], engine, None if self._plan.simulated else meter)
-        if unserved := [self._inputs.plan.model(name).source for name in work if not policies[name].open_engine]:
-            raise HarnessError(
-                f"no server has {', '.join(unserved)}. Serve that next, or name it in a further --server."
-            )
+            tools, grader = self._open(resources, lacking, options)
+            policies = self._policies(list(work), tools, options)
+            unserved = [model for model in work if not policies[model].open_engine]
+            self._progress.begin({model: work[model] for model in work if model not in unserved})
+            jobs = UnitJobs(self._store, self._published, tools, self._progress)
+            for model, queue in queues.items():
+                if model not in unserved and queue.has_prospects():
+                    failures += _Stint(self._store, queue, jobs, self._progress).run(model, policies.get(model), grader)
+        for model in unserved:
+            source = self._inputs.plan.model(model).source
+            error = f"no server has {source}. Serve that next, or name it in a further --server."
+            failures += [Failure.of(unit, error) for unit in by_model[model]]
+        return failures
 
-    def _clear_lost(self, units: Sequence[Unit]) -> None:
-        lost = {unit: list[Unit]() for unit in units if "rollouts" in self._store.missing(unit)}
-        for unit in units:
-            if unit not in lost and self._store.missing(unit) != ["scores"]:
-                for need in filter(lost.__contains__, unit.needs):
-                    lost[need].append(unit)
-        for unit, stored_users in lost.items():
-            self._store.clear_for_sampling(unit, stored_users)
-
-    def _open(self, resources: ExitStack, missing: Sequence[Unit], unsampled: set[Unit], options: RunOptions) -> None:
-        root, written = self._inputs.root, self._inputs.plan
-        for dataset in sorted({unit.dataset for unit in missing}):
+    def _open(
+        self, resources: ExitStack, lacking: dict[Unit, list[str]], options: RunOptions
+    ) -> tuple[Tools, Executor | None]:
+        root, written, tasks, prms = self._inputs.root, self._inputs.plan, {}, {}
+        for dataset in sorted({unit.dataset for unit in lacking}):
             task = Task.open(root, self._lock, written.benchmark(dataset), unsafe_no_sandbox=options.unsafe_no_sandbox)
-            self._tasks[dataset] = task
+            tasks[dataset] = task
             resources.callback(task.checker.close)
-        for name in sorted({u.scorer for u in missing if u.scorer and (u in unsampled or not u.sampled)}):
+        for name in sorted({unit.scorer for unit, layers in lacking.items() if unit.scorer and layers != ["grades"]}):
             try:
                 prm = open_scorer(root, written, name, self._lock.pins.scorers[name], options)
             except (SetupError, EngineError) as error:
                 raise type(error)(f"the PRM {name} cannot be used, so nothing was sampled: {error}") from error
-            self._prms[name] = resources.enter_context(closing(prm))
-        if not self._plan.simulated:  # which leaves no time to overlap with
-            self._worker = ThreadPoolExecutor(1)
-            resources.callback(self._worker.shutdown, cancel_futures=True)
+            prms[name] = resources.enter_context(closing(prm))
+        if self._plan.simulated:  # which leaves no time to overlap with
+            return Tools(tasks, prms, None), None
+        grader = ThreadPoolExecutor(1)
+        resources.callback(grader.shutdown, cancel_futures=True)
+        return Tools(tasks, prms, resources.enter_context(ThreadPoolExecutor(1))), grader  # every write is awaited
 
-    def _policies(self, models: Sequence[str], options: RunOptions) -> dict[str, Policy]:
-        problems = {dataset: task.problems for dataset, task in self._tasks.items()}
-        local = sum(prm.provenance["engine"] != "server" for prm in self._prms.values())
+    def _policies(self, models: Sequence[str], tools: Tools, options: RunOptions) -> dict[str, Policy]:
+        problems = {dataset: task.problems for dataset, task in tools.tasks.items()}
+        local = sum(prm.provenance["engine"] != "server" for prm in tools.prms.values())
         specs = [self._inputs.plan.model(name) for name in models]
         return prepare_policies(self._inputs.root, self._lock, specs, problems, options, local)
 
-    def _work_through(
-        self, units: list[Unit], policy: Policy | None, engine: Engine | None, meter: Meter | None
-    ) -> None:
-        scheduler, unfinished = Scheduler(engine, self._worker), set(units)
-        jobs = self._ready_jobs(units, unfinished, policy, engine.provenance if engine else {})
-        while unfinished:
-            while scheduler.has_room and (job := next(jobs, None)):
+
+class _Stint:
+    """One model's time in memory."""
+
+    def __init__(self, store: Store, queue: UnitQueue, jobs: UnitJobs, progress: Progress) -> None:
+        self._store, self._queue, self._jobs, self._progress = store, queue, jobs, progress
+        self._started: dict[Unit, list[Job[None]]] = {}
+        self._failures: list[Failure] = []
+
+    def run(self, model: str, policy: Policy | None, grader: Executor | None) -> list[Failure]:
+        """With no policy there are only stored rollouts to grade or score."""
+        plan, engine, meter = self._store.lock.plan, None, None
+        try:
+            with ExitStack() as resources:
+                if policy:
+                    engine = RecoveringEngine(partial(_opened, model, policy), lambda text: note(f"{model}: {text}"))
+                    resources.callback(engine.close)
+                    self._progress.start(model)
+                if policy and not plan.simulated:
+                    meter = Meter(self._store.folder, model, plan.model(model).tensor_parallel)
+                    resources.callback(meter.close)
+                self._work(Scheduler(engine, grader), self._ready_jobs(policy, engine), meter)
+        except EngineError as error:
+            left = self._queue.unfinished
+            self._fail({unit.dataset: unit for unit in reversed(left)}.values(), left, error)
+        return self._failures
+
+    def _work(self, scheduler: Scheduler, jobs: Iterator[Job[None] | None], meter: Meter | None) -> None:
+        while self._queue.running or self._queue.has_prospects():
+            while scheduler.has_room and (job := next(jobs)):
                 scheduler.start(job)
-            if completions := scheduler.advance():
+            if not scheduler.busy:
+                time.sleep(_IDLE_SECONDS * self._queue.has_prospects())
+            elif completions := scheduler.advance():
                 self._progress.generated(completions)
                 if meter:
                     meter.add(sum(len(completion.tokens) for completion in completions))
 
-    def _ready_jobs(
-        self, units: list[Unit], unfinished: set[Unit], policy: Policy | None, origin: Mapping[str, str]
-    ) -> Iterator[Job[None] | None]:
-        """The jobs of the first unit that has all it needs, and so on; None while no unit has."""
-        waiting = list(units)
-        while waiting:
-            unit = next((unit for unit in waiting if unfinished.isdisjoint(unit.needs)), None)
-            if unit is None:
+    def _ready_jobs(self, policy: Policy | None, engine: Engine | None) -> Iterator[Job[None] | None]:
+        """None while no unit is ready."""
+        while True:
+            if (unit := self._queue.take()) is None:
                 yield None
                 continue
-            waiting.remove(unit)
-            if policy and "rollouts" in self._store.missing(unit):
-                yield from self._sampling_jobs(unit, policy, origin, unfinished)
+            clear_failure(self._store, unit)
+            done, self._started[unit] = partial(self._finish, unit), []
+            if policy and engine and unit.sampled and not self._store.has(unit):
+                jobs = self._jobs.sampling(unit, policy, engine, done)
             else:
-                yield self._derive(unit, *self._stored_rollouts(unit), unfinished)
+                jobs = iter([self._jobs.deriving(unit, done)])
+            while unit in self._started and (job := next(jobs, None)):
+                self._started[unit].append(guarded := self._guarded(unit, job))
+                yield guarded
 
-    def _sampling_jobs(
-        self, unit: Unit, policy: Policy, origin: Mapping[str, str], unfinished: set[Unit]
-    ) -> Iterator[Job[None]]:
-        """One for each problem. The last to end stores the unit, before anything else can go wrong."""
-        task, left = self._tasks[unit.dataset], set(unit.problems)
-        work = UnitWork(self._lock, unit, task, self._prms, partial(self._needed, unit))
-        chains: dict[str, Chains] = {
-            problem: policy.chains(unit.dataset, task.problems[problem], seed, work.budget)
-            for problem in work.problems
-            for seed in [problem_seed(self._plan, unit, problem)]
-        }
+    def _guarded(self, unit: Unit, job: Job[None]) -> Job[None]:
+        try:
+            yield from job
+        except FATAL:
+            raise
+        except Exception as error:
+            if os.environ.get("HARNESS_DEBUG"):
+                raise
+            # A cell's other units go on to their end, unless its requests are what breaks the engine.
+            of_cell = [other for other in self._started if other.dataset == unit.dataset]
+            self._fail([unit], of_cell if isinstance(error, RequestError) else [unit], error)
 
-        def sample(problem: str) -> Job[None]:
-            if problem in chains:  # else it was screened out
-                chains[problem].on_end = self._progress.ended
-                yield from work.job(problem, chains[problem])
-            self._progress.finished(unit.chains)
-            left.remove(problem)
-            if not left:
-                rollouts = {name: each.rollouts for name, each in chains.items()}
-                starved = [name for name, each in chains.items() if each.starved]
-                setting = work.candidate.setting
-                digest = self._store.write_rollouts(unit, rollouts, setting=setting, starved=starved, **origin)
-                yield from self._derive(unit, rollouts, digest, unfinished)
+    def _finish(self, unit: Unit) -> None:
+        del self._started[unit]
+        self._queue.finish(unit)
 
-        return map(sample, unit.problems)
-
-    def _derive(
-        self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], digest: str, unfinished: set[Unit]
-    ) -> Job[None]:
-        """Write the grades or the scores of stored rollouts."""
-        task = self._tasks[unit.dataset]
-        if not self._store.missing(unit):  # the rollouts came out again as they were
-            pass
-        elif unit.sampled:
-            rows = yield from task.grade_rows(rollouts, pool_programs=unit.role == "predictor")  # for answer entropy
-            # An audit grades again from these, but never runs a program.
-            golds = {name: task.problems[name].gold for name in rollouts if self._plan.checker(unit.dataset) != "code"}
-            self._store.write(unit, "grades", rows, rollouts=digest, checker=code_digests()["checker"], golds=golds)
-        else:
-            prm, problems = self._prms[unit.scorer or ""], {name: task.problems[name] for name in rollouts}
-            questions = {name: problem.question for name, problem in problems.items()}
-            if self._plan.simulated:
-                prompts = simulated_policy(self._plan, unit.model, {unit.dataset: problems}).prompts
-                questions = {name: question_of(prompt) for (_, name), (prompt, _) in prompts.items()}
-            rows = yield from score_rows(self._plan, unit, prm, questions, rollouts)
-            self._store.write(unit, "scores", rows, rollouts=digest, **prm.provenance)
-        unfinished.remove(unit)
-
-    def _stored_rollouts(self, unit: Unit) -> tuple[dict[str, list[Rollout]], str]:
-        source = unit if unit.sampled else unit.needs[0]
-        if "rollouts" in self._store.missing(source):
-            folder = self._store.study.relative(self._store.study.runs(self._lock.name))
-            raise IntegrityError(f"{folder}/rollouts/{source.name} is missing, so it cannot be scored. Restore it.")
-        return self._store.read_rollouts(source)
-
-    def _needed(self, unit: Unit, role: str) -> Tables:
-        return self._evidence_of(role, tuple(need for need in unit.needs if need.role == role))
-
-    def _tabulate(self, role: str, units: tuple[Unit, ...]) -> Tables:
-        if role not in self._published:
-            return Tables.of(tabulate(self._store, role, units))
-        model, dataset = units[0].model, units[0].dataset  # their rollouts may be elsewhere
-        return Tables(
-            *(t[(t["model"] == model) & (t["dataset"] == dataset)] if len(t) else t for t in self._published[role])
-        )
+    def _fail(self, blamed: Iterable[Unit], dropped: Sequence[Unit], error: Exception) -> None:
+        cause = str(error) if isinstance(error, HarnessError) else described("collecting", error)
+        for unit in blamed:
+            self._failures.append(record_failure(self._store, unit, cause))
+            note(f"{unit.model} on {unit.dataset} is set aside: {cause}")
+        for job in [job for unit in dropped for job in self._started.pop(unit, ())]:
+            if getgeneratorstate(job) != GEN_RUNNING:
+                job.close()
+        self._queue.give_up(dropped)
 
 
 def _opened(model: str, policy: Policy) -> Engine:

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -15,6 +16,30 @@ _TEXT_SUFFIXES = {".csv", ".html", ".json", ".md", ".py", ".tex"}
 
 def write_atomically(path: Path, content: bytes) -> None:
     """After a crash, `path` holds the old content or the new, never a part."""
+    with _written_beside(path, content) as partial:
+        partial.replace(path)
+
+
+def write_once(path: Path, content: bytes) -> bool:
+    """Atomically, unless `path` exists. Of several writers at once, exactly one is told True."""
+    with _written_beside(path, content) as partial:
+        try:
+            path.hardlink_to(partial)
+        except OSError:
+            if path.exists():
+                return False
+            partial.replace(path)  # this file system has no hard links
+    return True
+
+
+def remove_partial_files(folder: Path, *, below: bool = True) -> None:
+    """What a killed writer left. Call it only while nobody writes there."""
+    for path in folder.glob("**/" * below + f".{'[0-9a-f]' * 32}.partial"):
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _written_beside(path: Path, content: bytes) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid4().hex}.partial")
     try:
@@ -22,7 +47,7 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        yield partial
     finally:
         partial.unlink(missing_ok=True)
 

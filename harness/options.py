@@ -7,6 +7,7 @@ from harness.errors import IntegrityError, UsageError, suggestion
 from harness.plan.schema import Plan
 
 ENGINES = ("auto", "vllm", "server", "transformers", "simulated")
+LOCAL_RAY = "local"
 _USABLE_MEMORY, _LEAST_POLICY_MEMORY = 0.9, 0.05
 
 
@@ -21,6 +22,10 @@ class RunOptions:
     prm_engine: str | None = None
     prm_device: int | None = None  # None shares the policy's GPU
     prm_memory: float = 0.25  # each PRM's share of its GPU
+    wait: float = 60  # seconds that a server may be away
+    timeout: float | None = None  # seconds for one answer of a server; None goes by its length
+    ray: str | None = None  # the address of a cluster, or LOCAL_RAY
+    command: str = ""  # the line that asked for all this, which `status` gives back after an interruption
 
     @classmethod
     def to_lock(cls, servers: Sequence[str], prm_engine: str | None) -> "RunOptions":

@@ -93,7 +93,7 @@ def prepare_policies(
         checkpoint = pinned_checkpoint(root, model.source, lock.pins.models[model.name])
         policy = _real_policy(lock, model, checkpoint, problems)
         if engine == "server":
-            opener = _server_opener(served, model, checkpoint, policy.context, options.concurrency)
+            opener = _server_opener(served, model, checkpoint, policy.context, options)
         else:
             opener = LocalEngine(
                 engine,
@@ -146,7 +146,7 @@ def _real_policy(lock: Lock, model: Model, checkpoint: Checkpoint, problems: Pro
 
 
 def _server_opener(
-    served: Sequence["ServedModel"], model: Model, checkpoint: Checkpoint, context: int, concurrency: int
+    served: Sequence["ServedModel"], model: Model, checkpoint: Checkpoint, context: int, options: RunOptions
 ) -> Callable[[], Engine] | None:
     from sampling.engines.vllm_server import ServerEngine
 
@@ -158,4 +158,4 @@ def _server_opener(
             f"the server at {match.url} stops {model.name} at {match.context} tokens and would cut chains short "
             f"without a word. Restart it with --max-model-len {context} or more."
         )
-    return partial(ServerEngine, match, concurrency=concurrency)
+    return partial(ServerEngine, match, concurrency=options.concurrency, wait=options.wait, timeout=options.timeout)

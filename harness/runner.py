@@ -5,18 +5,25 @@ from dataclasses import replace
 from typing import Any
 
 from harness.analysis.results import Analysis
-from harness.collector import Collector, Inputs, Progress
+from harness.claims import Claims, among_shards, only_run
+from harness.cluster import collect_on_ray
+from harness.collector import Collector, Inputs
 from harness.errors import IntegrityError
 from harness.evidence import Evidence
+from harness.files import remove_partial_files
+from harness.journal import raise_failures, underway
 from harness.options import RunOptions
 from harness.plan.code import changed_code
+from harness.plan.ledger import writing
 from harness.plan.lock import Lock, require_unamended
 from harness.plan.source import PlanSource
 from harness.publishing import publish_evidence, published_evidence, record_analysis, settle, stored_verdict
 from harness.recorded import checked_store
 from harness.report.publish import publish_report
+from harness.shards import Shard
 from harness.store import Store
-from harness.study import Study, only_run
+from harness.study import Study
+from harness.unit_jobs import Progress
 from harness.units import Unit, planned_units, roles_of
 
 
@@ -24,31 +31,69 @@ def run_plan(
     study: Study, lock: Lock, source: PlanSource, criterion: str | None, options: RunOptions, progress: Progress
 ) -> tuple[list[dict[str, Any]], dict[str, Any] | None]:
     """The headline verdict of one criterion or of all, and the secondary analyses once the plan is complete."""
-    withdrawn = criterion in lock.criteria and criterion not in lock.plan.criteria.names
-    roles, criteria = (
-        set(() if withdrawn else roles_of(lock.plan, criterion)),
-        [criterion] if criterion else lock.criteria,
-    )
-    options.engine_for(lock.plan)
     with only_run(study, lock.name):
-        ledger = require_unamended(study, lock)
-        store, published = checked_store(ledger, lock), published_evidence(study, lock)
-        # Published evidence stands without its rollouts, as in a fresh clone.
-        absent = {role for role in published if not (store.folder / "rollouts" / role).is_dir()}
-        units = [unit for unit in planned_units(lock) if unit.role in roles - absent]
-        undecided = [
-            c for c in criteria if c in lock.plan.criteria.names and not ledger.verdict(lock.name, c, lock.version)
-        ]
-        if undecided or any(map(store.missing, units)):
-            _require_ready(store, units)
-        Collector(store, Inputs(study.root, source.plan), published, progress).collect(units, options)
+        store, published, units = _planned_work(study, lock, criterion, options)
+        with writing(study):
+            remove_partial_files(study.root, below=False)
+            remove_partial_files(study.reports(lock.name))
+        remove_partial_files(store.folder)
+        with underway(store, options.command or f"harness run {lock.name}", alone=True):
+            inputs = Inputs(study.root, source.plan)
+            if options.ray:
+                raise_failures(collect_on_ray(store, inputs, units, options))
+            else:
+                raise_failures(Collector(store, inputs, published, progress).collect(units, options))
 
-        evidence = {**published, **publish_evidence(store, roles - set(published))}
-        verdicts = [_headline(store, name, evidence) for name in criteria]
-        analysis = Analysis(lock, evidence)
-        secondary = record_analysis(study, analysis) if set(evidence) == set(roles_of(lock.plan)) else None
-        publish_report(study, lock, analysis if evidence else None)
+            evidence = {**published, **publish_evidence(store, _roles(lock, criterion) - set(published))}
+            verdicts = [_headline(store, name, evidence) for name in ([criterion] if criterion else lock.criteria)]
+            analysis = Analysis(lock, evidence)
+            secondary = record_analysis(study, analysis) if set(evidence) == set(roles_of(lock.plan)) else None
+            publish_report(study, lock, analysis if evidence else None)
     return verdicts, secondary
+
+
+def run_shard(
+    study: Study,
+    lock: Lock,
+    source: PlanSource,
+    criterion: str | None,
+    options: RunOptions,
+    progress: Progress,
+    shard: Shard,
+) -> dict[str, Any]:
+    """Collect one share of the units. Nothing is published, and the ledger is only read."""
+    with among_shards(study, lock.name), Claims.among_workers(study, lock.name) as claims:
+        store, published, units = _planned_work(study, lock, criterion, options)
+        own = shard.share(lock, units)
+        with underway(store, options.command, alone=False):
+            collector = Collector(store, Inputs(study.root, source.plan), published, progress, claims)
+            raise_failures(collector.collect(own, options))
+    missing = set(filter(store.missing, units))
+    return {"plan": lock.name, "lock": lock.hash, "shard": str(shard), "units": len(own)} | {
+        "done": len(set(own) - missing),
+        "missing": len(missing),
+        "next": f"harness run {lock.name}" + f" --criterion {criterion}" * bool(criterion),
+    }
+
+
+def _roles(lock: Lock, criterion: str | None) -> set[str]:
+    withdrawn = criterion in lock.criteria and criterion not in lock.plan.criteria.names
+    return set(() if withdrawn else roles_of(lock.plan, criterion))
+
+
+def _planned_work(
+    study: Study, lock: Lock, criterion: str | None, options: RunOptions
+) -> tuple[Store, Evidence, list[Unit]]:
+    roles, ledger = _roles(lock, criterion), require_unamended(study, lock)
+    options.engine_for(lock.plan)
+    store, published = checked_store(ledger, lock), published_evidence(study, lock)
+    # Published evidence stands without its rollouts, as in a fresh clone.
+    absent = {role for role in published if not (store.folder / "rollouts" / role).is_dir()}
+    units = [unit for unit in planned_units(lock) if unit.role in roles - absent]
+    asked = [name for name in lock.plan.criteria.names if criterion in (None, name)]
+    if not all(ledger.verdict(lock.name, name, lock.version) for name in asked) or any(map(store.missing, units)):
+        _require_ready(store, units)
+    return store, published, units
 
 
 def _require_ready(store: Store, units: Sequence[Unit]) -> None:

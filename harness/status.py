@@ -8,7 +8,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from harness.claims import at_work
 from harness.errors import IntegrityError
+from harness.journal import failures, unfinished_commands
 from harness.layout import Layout
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock, seen_criteria
@@ -27,6 +29,7 @@ def study_status(ledger: Ledger, lock: Lock) -> dict[str, Any]:
     totals = {name: sum(cell[name] for cell in cells.values()) for name in COUNTS}
     pending = [name for name in lock.plan.criteria.names if not ledger.verdict(lock.name, name, lock.version)]
     finished = not pending and any(entry.body["version"] == lock.version for entry in ledger.of(lock.name, "analysis"))
+    errors, commands = failures(layout, units), [] if finished else unfinished_commands(layout)
     return {
         "plan": lock.name,
         "lock": lock.hash,
@@ -34,12 +37,16 @@ def study_status(ledger: Ledger, lock: Lock) -> dict[str, Any]:
         "amendments": lock.version,
         **totals,
         "missing": totals["units"] - totals["done"],
+        "errored": len(errors),
+        "errors": [failure.model_dump(exclude={"format"}) for failure in errors],
         "tokens_left": 0 if finished else left["tokens"],
         "gpu_hours_left": 0 if finished else left["gpu_hours"],
         "cells": [{"model": m, "dataset": d} | {name: cell[name] for name in COUNTS} for (m, d), cell in cells.items()],
         "unblinded": sorted(seen_criteria(ledger.of(lock.name, "unblinding")) & set(lock.criteria)),
         "pending": pending,
-        "next": "harness audit" if finished else f"harness run {lock.name}",
+        "running": at_work(ledger.study, lock.name),
+        "unfinished_commands": commands,
+        "next": "harness audit" if finished else next(iter(commands), f"harness run {lock.name}"),
     }
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from harness.errors import IntegrityError
-from harness.files import content_digest, file_digest, write_atomically
+from harness.files import content_digest, file_digest, write_once
 from harness.layout import Layout
 from harness.tables import GRADES, ROLLOUTS, SCORES
 from harness.units import Unit
@@ -38,37 +38,49 @@ class Store(Layout):
         """Whether the ledger shows that the unit was once complete."""
         return self.recorded.keys() >= set(self.files(unit).values())
 
-    def clear_for_sampling(self, unit: Unit, stored_users: Sequence[Unit]) -> None:
+    def make_room(self, units: Sequence[Unit]) -> dict[Unit, list[str]]:
+        """The layers that each unfinished unit lacks, once nothing made from lost rollouts is in the way."""
+        # Other workers may be writing. They store a unit after its needs, so looking in reverse sees no false gap.
+        lacking = {unit: self.missing(unit) for unit in reversed(units)}
+        lost = {unit: list[Unit]() for unit in units if "rollouts" in lacking[unit]}
+        for unit in units:
+            if unit not in lost and lacking[unit] != ["scores"]:
+                for need in filter(lost.__contains__, unit.needs):
+                    lost[need].append(unit)
+        for unit, stored_users in lost.items():
+            if stored_users or "grades" not in lacking[unit]:
+                self._clear_for_sampling(unit, stored_users)
+                lacking |= {each: self.missing(each) for each in [unit, *stored_users]}
+        return {unit: lacking[unit] for unit in units if lacking[unit]}
+
+    def _clear_for_sampling(self, unit: Unit, stored_users: Sequence[Unit]) -> None:
         """A unit that was lost may come out otherwise, so nothing made from the old one may stay beside the new."""
         folder, files = self.folder, self.files(unit)
-        if files["rollouts"] in self.recorded or self.lock.plan.simulated:
-            return  # only the same bytes will be written
+        if files["rollouts"] in self.recorded or self.lock.plan.simulated or self.has(unit):
+            return  # only the same bytes will be written, or another worker has just stored it
         if steered := [user for user in stored_users if user.sampled]:
             users = "".join(f"\n  {self.study.relative(folder / self.files(user)['rollouts'])}" for user in steered)
             raise IntegrityError(
                 f"{self.study.relative(folder / files['rollouts'])} is missing, but its results steered:{users}\n"
                 "Restore it, or move those files away too, so that all are sampled again."
             )
-        for name in [*files.values(), *(self.files(user)["scores"] for user in stored_users)]:
+        for name in [files["grades"], *(self.files(user)["scores"] for user in stored_users)]:
             (folder / name).unlink(missing_ok=True)
 
-    def write(self, unit: Unit, layer: str, rows: Iterable[Sequence[object]], **metadata: object) -> str:
-        """Store a layer and return its digest."""
+    def write(self, unit: Unit, layer: str, rows: Iterable[Sequence[object]], **metadata: object) -> str | None:
+        """Store a layer and return its digest, or None if it is stored already: a unit is never overwritten."""
         name, table = self.files(unit)[layer], _TABLES[layer]
         path = self.folder / name
         content = table.encode(table.from_rows(rows), lock=self.origins[name][0].hash, unit=unit.key, **metadata)
         digest = content_digest(content)
-        if path.exists():
-            raise IntegrityError(f"{self.study.relative(path)} exists, and a unit is never overwritten.")
         if self.recorded.get(name, digest) != digest:
             raise IntegrityError(
                 f"{self.study.relative(path)} is recorded in the ledger but missing, and making it again gave other "
                 "content, which was not kept. Restore the file from a backup."
             )
-        write_atomically(path, content)
-        return digest
+        return digest if write_once(path, content) else None
 
-    def write_rollouts(self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], **metadata: object) -> str:
+    def write_rollouts(self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], **metadata: object) -> str | None:
         rows = (
             (p, r.place, r.kind, r.seed, r.parent, r.start, r.generated, len(r.chain), r.chain[r.start :], *_ending(r))
             for p in rollouts

@@ -1,16 +1,15 @@
 """A study folder: where its files are, and starting one."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import HarnessError, UsageError, suggestion
+from harness.errors import UsageError, suggestion
 from harness.files import write_atomically
 
 LEDGER_NAME = "LOCKFILE.md"
 PLAN_SUFFIXES = (".yaml", ".yml")
+TEMPLATES = ("quickstart", "simulated", "simulated-null", "pilot", "full")
 PLAN_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 LEDGER_HEADER = """\
 # Lockfile
@@ -60,19 +59,6 @@ class Study:
         return path.relative_to(self.root).as_posix()
 
 
-@contextmanager
-def only_run(study: Study, plan: str) -> Iterator[None]:
-    from filelock import FileLock, Timeout
-
-    (study.root / "runs").mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(study.root / "runs" / f".run-{plan}.lock").acquire(timeout=0)
-    except Timeout as error:
-        raise HarnessError(f"another `harness` is at work on {plan}. Let it finish.") from error
-    with held:
-        yield
-
-
 def locate_plan(argument: str | None, within: Study | None = None) -> tuple[Study, str | None]:
     """The study, and the plan that a command's PLAN argument (a name or a path) stands for."""
     if argument is None:
@@ -97,13 +83,12 @@ def start_study(folder: Path, template: str) -> Path:
     """Write a template's plan into a new or existing study, and return its path. Nothing is overwritten."""
     package = Path(__file__).parent
     shelf = next(path for path in (package / "templates", package.parent / "prereg") if path.is_dir())
-    templates = {path.stem: path for path in sorted(shelf.glob("*.yaml"))}
-    if template not in templates:
-        raise UsageError(f"there is no template {template!r}; {suggestion(template, templates)}")
+    if template not in TEMPLATES:
+        raise UsageError(f"there is no template {template!r}; {suggestion(template, TEMPLATES)}")
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise UsageError(f"{folder} cannot be a folder, as a file is in the way. Choose another name.")
     study = Study(folder)
-    plan, content = study.plan_path(template), templates[template].read_bytes()
+    plan, content = study.plan_path(template), (shelf / f"{template}.yaml").read_bytes()
     if plan.exists() and plan.read_bytes() != content:
         raise UsageError(f"{plan} exists and differs from the template, so it was left alone. Choose another folder.")
     write_atomically(plan, content)

@@ -7,3 +7,16 @@ class SetupError(Exception):
 
 class EngineError(Exception):
     """An engine failed to answer. Never an outcome: the request is made again by a later run."""
+
+
+class RequestError(EngineError):
+    """One request fails whenever it is made. The engine can go on, but has dropped all that it held."""
+
+    def __init__(self, message: str, ticket: int) -> None:
+        super().__init__(message)
+        self.ticket = ticket
+
+
+def described(what: str, error: BaseException) -> str:
+    """A library's error as a sentence. Ours already are."""
+    return str(error) if isinstance(error, EngineError) else f"{what} failed with {type(error).__name__}: {error}"

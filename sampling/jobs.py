@@ -1,6 +1,7 @@
 """A job is a generator that yields what it needs next and is sent the result, so many jobs can share one engine."""
 
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -16,7 +17,7 @@ class Scoring:
     solutions: Sequence[Solution]
 
 
-Need: TypeAlias = list[Request] | Scoring | Callable[[], object]
+Need: TypeAlias = list[Request] | Scoring | Callable[[], object] | Future[Any]
 Job: TypeAlias = Generator[Need, Any, T]
 
 

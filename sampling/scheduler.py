@@ -1,35 +1,42 @@
 """Keeping one engine busy with the requests of many jobs."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import contextmanager
 from dataclasses import dataclass
+from inspect import GEN_CLOSED, getgeneratorstate
 from itertools import count, islice
 
-from sampling.engines.protocol import Completion, Engine
-from sampling.errors import EngineError, SetupError
+from sampling.engines.protocol import Completion, Engine, Request
+from sampling.errors import EngineError, RequestError, SetupError, described
 from sampling.jobs import Job, Scoring
+from sampling.scorers.protocol import Prm, Solution
 
 _LOAD_OF_WORK_ASIDE = 8  # counted as so many requests, so that generation cannot run far ahead of grading
 _CAPACITY_WITHOUT_ENGINE = 256
+_SECONDS_TO_GATHER = 2  # for a PRM's batch, while the engine has room that the waiting searches could fill
 
 
 @dataclass(slots=True)
 class _Waiting:
     job: Job[object]
-    size: int
+    requests: list[Request]
     completions: dict[int, Completion]
 
 
 class Scheduler:
-    """Without a `worker`, work that a job puts aside is done at once. Without an engine, no job may ask for one."""
+    """Without a `worker`, work that a job puts aside is done at once. Without an engine, no job may ask for one.
+
+    What fails for one job is raised inside that job. A job that its owner has closed is forgotten.
+    """
 
     def __init__(self, engine: Engine | None, worker: Executor | None = None) -> None:
         self._engine, self._worker = engine, worker
+        self._capacity = engine.capacity if engine else _CAPACITY_WITHOUT_ENGINE
         self._tickets = count()
         self._in_flight: dict[int, tuple[_Waiting, int]] = {}
         self._scoring: list[tuple[Job[object], Scoring]] = []
-        self._unscored = 0
+        self._unscored, self._score_by = 0, 0.0
         self._aside: dict[Future[object], Job[object]] = {}
 
     @property
@@ -38,8 +45,7 @@ class Scheduler:
 
     @property
     def has_room(self) -> bool:
-        load = len(self._in_flight) + self._unscored + _LOAD_OF_WORK_ASIDE * len(self._aside)
-        return load < (self._engine.capacity if self._engine else _CAPACITY_WITHOUT_ENGINE)
+        return len(self._in_flight) + self._unscored + _LOAD_OF_WORK_ASIDE * len(self._aside) < self._capacity
 
     def start(self, job: Job[object]) -> None:
         self._resume(job, None)
@@ -47,63 +53,102 @@ class Scheduler:
     def advance(self) -> list[Completion]:
         """Wait for some work, resume each job that has all it asked for, and return what was generated."""
         completions = []
-        if self._scoring and self._unscored >= len(self._in_flight):  # the batch grows while the engine has enough
+        if self._scoring and self._batch_is_due():
             self._score()
         elif self._in_flight:
             completions = self._collect()
         else:
             wait(self._aside, return_when=FIRST_COMPLETED)
         for future in [future for future in self._aside if future.done()]:
-            self._resume(self._aside.pop(future), future.result())
+            self._resume(self._aside.pop(future), future.exception() or future.result())
         return completions
+
+    def _batch_is_due(self) -> bool:
+        held_up = len(self._in_flight) < self._capacity and time.monotonic() > self._score_by
+        return held_up or self._unscored >= len(self._in_flight)
 
     def _collect(self) -> list[Completion]:
         assert self._engine
-        with _failure_of("the engine"):
+        try:
             answers = self._engine.collect()
+        except RequestError as error:
+            self._carry_on_without(error)
+            return []
         for ticket, completion in answers:
             waiting, index = self._in_flight.pop(ticket)
             waiting.completions[index] = completion
-            if len(waiting.completions) == waiting.size:
-                self._resume(waiting.job, [waiting.completions[i] for i in range(waiting.size)])
+            if len(waiting.completions) == len(waiting.requests):
+                self._resume(waiting.job, [waiting.completions[i] for i in range(len(waiting.requests))])
         return [completion for _, completion in answers]
+
+    def _carry_on_without(self, error: RequestError) -> None:
+        dropped, self._in_flight = self._in_flight, {}
+        failed = dropped[error.ticket][0]
+        self._resume(failed.job, error)
+        for waiting, index in dropped.values():
+            if waiting is not failed and _is_open(waiting.job):
+                self._submit(waiting, index)
 
     def _score(self) -> None:
         queue, self._scoring, self._unscored = self._scoring, [], 0
         for prm in {id(asked.prm): asked.prm for _, asked in queue}.values():
-            batch = [(job, asked.solutions) for job, asked in queue if asked.prm is prm]
-            with _failure_of("the PRM"):
-                results = iter(prm.score([solution for _, solutions in batch for solution in solutions]))
+            self._score_together(prm, [(job, asked.solutions) for job, asked in queue if asked.prm is prm])
+
+    def _score_together(self, prm: Prm, batch: list[tuple[Job[object], Sequence[Solution]]]) -> None:
+        """A batch that fails is halved, which finds the job at fault or a size that fits in memory."""
+        if not (batch := [(job, solutions) for job, solutions in batch if _is_open(job)]):
+            return
+        try:
+            results = iter(prm.score([solution for _, solutions in batch for solution in solutions]))
+        except SetupError:
+            raise
+        except Exception as error:
+            cause = described("the PRM", error)
+        else:
             for job, solutions in batch:
                 self._resume(job, list(islice(results, len(solutions))))
+            return
+        if len(batch) == 1:
+            self._resume(batch[0][0], EngineError(cause))
+        else:
+            self._score_together(prm, batch[: len(batch) // 2])
+            self._score_together(prm, batch[len(batch) // 2 :])
 
     def _resume(self, job: Job[object], result: object) -> None:
+        if not _is_open(job):
+            return
         try:
-            need = job.send(result)
+            need = job.throw(result) if isinstance(result, BaseException) else job.send(result)
             while callable(need) and not self._worker:
-                need = job.send(need())
+                try:
+                    result = need()
+                except Exception as error:
+                    need = job.throw(error)
+                else:
+                    need = job.send(result)
         except StopIteration:
             return
         if isinstance(need, Scoring):
+            if not self._scoring:
+                self._score_by = time.monotonic() + _SECONDS_TO_GATHER
             self._scoring.append((job, need))
             self._unscored += len(need.solutions)
         elif isinstance(need, list):
-            assert self._engine
-            waiting = _Waiting(job, len(need), {})
-            for index, request in enumerate(need):
-                ticket = next(self._tickets)
-                self._in_flight[ticket] = waiting, index
-                self._engine.submit(ticket, request)
+            waiting = _Waiting(job, need, {})
+            for index in range(len(need)):  # siblings stay side by side, for the prefix cache
+                self._submit(waiting, index)
+        elif isinstance(need, Future):
+            self._aside[need] = job
         else:
             assert self._worker
             self._aside[self._worker.submit(need)] = job
 
+    def _submit(self, waiting: _Waiting, index: int) -> None:
+        assert self._engine
+        ticket = next(self._tickets)
+        self._in_flight[ticket] = waiting, index
+        self._engine.submit(ticket, waiting.requests[index])
 
-@contextmanager
-def _failure_of(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (EngineError, SetupError):
-        raise
-    except Exception as error:
-        raise EngineError(f"{what} failed with {type(error).__name__}: {error}") from error
+
+def _is_open(job: Job[object]) -> bool:
+    return getgeneratorstate(job) != GEN_CLOSED

@@ -9,10 +9,12 @@ from pydantic import ValidationError
 
 from harness.benchmarks import copy_warnings, hub_commits, load_problems
 from harness.checkups.calibration import Calibration
-from harness.collector import Collector, Inputs, Progress
+from harness.claims import only_run
+from harness.collector import Collector, Inputs
 from harness.errors import UsageError
 from harness.evidence import Evidence, Tables
 from harness.files import canonical_digest, content_digest
+from harness.journal import raise_failures
 from harness.options import RunOptions
 from harness.plan.code import code_digests
 from harness.plan.lock import Lock, ModelPin, Pins
@@ -21,9 +23,10 @@ from harness.plan.schema import CHECKUP, Plan
 from harness.plan.source import explained
 from harness.plan.subjects import Benchmark
 from harness.store import Store
-from harness.study import Study, only_run
+from harness.study import Study
 from harness.tabulate import tabulate
 from harness.text import note
+from harness.unit_jobs import Progress
 from harness.units import planned_units, roles_of, slug
 from harness.user_tables import has_columns
 from sampling.benchmarks.catalogue import NAMED, benchmark_name
@@ -79,7 +82,7 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     study, units = Study(folder.absolute()), planned_units(lock)
     store = Store(study, lock, {})
     with only_run(study, lock.name):
-        Collector(store, Inputs(here, plan), {}, progress).collect(units, options)
+        raise_failures(Collector(store, Inputs(here, plan), {}, progress).collect(units, options))
     evidence = {role: Tables.of(tabulate(store, role, [u for u in units if u.role == role])) for role in roles_of(plan)}
     return Measurement(lock, evidence, len(problems), warnings)
 

@@ -13,7 +13,7 @@ from harness.cli.output import AsJson, expected_failures, from_here, print_json,
 from harness.cli.plans import locked_name, locked_plan
 from harness.cli.stamping import refresh_report, stamped, try_stamp
 from harness.errors import Exit, UsageError
-from harness.study import LEDGER_NAME, Study, only_run
+from harness.study import LEDGER_NAME, Study
 from harness.text import printable
 
 
@@ -47,6 +47,7 @@ def amend(
     """Record a change that you made to a locked plan, its files, or the checker or analysis code."""
     with expected_failures(as_json):
         from harness.amending import commit, propose
+        from harness.claims import only_run
         from harness.options import RunOptions
         from harness.report.records import show_proposal
         from harness.witness import Authority

@@ -19,14 +19,14 @@ _BAR_CELLS = 20
 class RunProgress:
     """Live bars on a terminal; in a log, a line now and then."""
 
-    def __init__(self) -> None:
-        console = Console(stderr=True)
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._quiet, console = quiet, Console(stderr=True)
         columns = TextColumn("{task.description}", markup=False), BarColumn(_BAR_CELLS), TaskProgressColumn()
         self._bars = Progress(
             *columns,
             TextColumn("{task.fields[detail]}", markup=False),
             console=console,
-            disable=not console.is_terminal,
+            disable=quiet or not console.is_terminal,
             refresh_per_second=2,
             redirect_stdout=False,
             redirect_stderr=False,
@@ -88,4 +88,22 @@ class RunProgress:
 
     def _log(self) -> None:
         share, self._last_line = self._done / sum(self._work.values()), time.monotonic()
-        note(f"[{'#' * int(share * _BAR_CELLS):-<{_BAR_CELLS}}] {share:4.0%} {self._detail()}  {self._model}")
+        if not self._quiet:
+            note(f"{_bar(share)} {self._detail()}  {self._model}")
+
+
+class ClusterProgress:
+    """A line now and then, since actors write to the same terminal."""
+
+    def __init__(self) -> None:
+        self._last_line = -inf
+
+    def show(self, done: int, total: int, actors: Mapping[str, int]) -> None:
+        if done == total or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            staff = ", ".join(f"{model} ({count})" for model, count in actors.items()) or "none"
+            note(f"{_bar(done / total)} {done:,} of {total:,} units" + f"; actors: {staff}" * (done < total))
+
+
+def _bar(share: float) -> str:
+    return f"[{'#' * int(share * _BAR_CELLS):-<{_BAR_CELLS}}] {share:4.0%}"

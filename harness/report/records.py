@@ -26,10 +26,15 @@ def show_status(found: Mapping[str, Any]) -> None:
     terminal.line(
         f"{found['done']:,} of {plural(found['units'], 'unit')} done, with {plural(found['tokens'], 'token')}."
     )
+    for failure in found["errors"]:
+        terminal.line(f"Errored: {failure['model']} on {failure['dataset']}: {failure['error']}", "red")
     if found["tokens_left"]:
         terminal.line(f"Left: {_work(found['tokens_left'], found['gpu_hours_left'])}.")
     terminal.line(f"Unblinded: {', '.join(found['unblinded'])}." if found["unblinded"] else "Blind: no recorded look.")
-    terminal.line(f"Next: {found['next']}", "bold")
+    if found["running"]:
+        terminal.line("A run is at work now. Give a command below only if it has stopped.")
+    for command in found["unfinished_commands"] or [found["next"]]:
+        terminal.line(f"Next: {command}", "bold")
 
 
 def show_proposal(proposal: "Proposal") -> None:

@@ -51,7 +51,7 @@ class Engine(Protocol):
         """Queue a request under a number that no other has had."""
 
     def collect(self) -> list[tuple[int, Completion]]:
-        """Wait for at least one queued request to finish. Raise on failure; never pad."""
+        """Work or wait a while, and return what has finished, which may be nothing. Raise on failure; never pad."""
 
     def close(self) -> None:
         """Drop what is queued and free the model."""

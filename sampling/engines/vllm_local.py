@@ -114,13 +114,11 @@ class VllmEngine:
         self._model.llm.llm_engine.add_request(str(ticket), prompt, params)
 
     def collect(self) -> list[tuple[int, Completion]]:
-        done: list[tuple[int, Completion]] = []
-        while not done:
-            if not self._model.llm.llm_engine.has_unfinished_requests():
-                raise EngineError("vLLM lost a request")
-            for output in self._model.llm.llm_engine.step():
-                if not output.finished:
-                    continue
+        if not self._model.llm.llm_engine.has_unfinished_requests():
+            raise EngineError("vLLM lost a request")
+        done = []
+        for output in self._model.llm.llm_engine.step():
+            if output.finished:
                 sample = output.outputs[0]
                 if sample.finish_reason not in ("stop", "length"):
                     raise EngineError(f"vLLM ended a request with {sample.finish_reason!r}")

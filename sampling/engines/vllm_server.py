@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,8 @@ RETRIES = 6  # the client backs off for about 20 seconds in all, on lost connect
 _CONNECT_SECONDS = 10
 _QUEUE_SECONDS = 300
 _SECONDS_PER_TOKEN = 1
+_POLL_SECONDS = 0.2
+_SILENT_SECONDS = 60  # after which the server is asked whether it is still there
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,21 +56,44 @@ def served_models(url: str) -> list[ServedModel]:
     return [ServedModel(url, *card, version) for card in cards]
 
 
+def await_server(model: ServedModel, seconds: float) -> None:
+    """Return once the server answers and still has the model, as after a restart."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if any((each.id, each.root) == (model.id, model.root) for each in served_models(model.url)):
+                return
+            raise EngineError(f"the server at {model.url} no longer has {model.root}. Serve it again.")
+        except EngineError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(1)
+
+
 class ServerEngine:
-    def __init__(self, model: ServedModel, *, concurrency: int, retries: int = RETRIES) -> None:
+    """`wait` is how long the server may be away, and `timeout` how long one answer may take."""
+
+    def __init__(self, model: ServedModel, *, concurrency: int, wait: float = 0, timeout: float | None = None) -> None:
+        await_server(model, wait)
+        self._wait, self._timeout, self._heard = wait, timeout, time.monotonic()
         self.capacity = concurrency
         self.provenance = {"engine": "server", "version": model.version, "device": "unknown", "dtype": "unknown"}
         self._model = model
         self._runner = asyncio.Runner()
         self._slots = asyncio.Semaphore(concurrency)
-        self._client = openai.AsyncOpenAI(base_url=f"{model.url}/v1", api_key=api_key(), max_retries=retries)
+        self._client = openai.AsyncOpenAI(base_url=f"{model.url}/v1", api_key=api_key(), max_retries=RETRIES)
         self._tickets: dict[asyncio.Task[Completion], int] = {}
 
     def submit(self, ticket: int, request: Request) -> None:
         self._tickets[self._runner.get_loop().create_task(self._complete(request))] = ticket
 
     def collect(self) -> list[tuple[int, Completion]]:
-        done, _ = self._runner.run(asyncio.wait(self._tickets, return_when=asyncio.FIRST_COMPLETED))
+        waiting = asyncio.wait(self._tickets, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        done, _ = self._runner.run(waiting)
+        if done or time.monotonic() - self._heard > _SILENT_SECONDS:
+            if not done:  # a long chain is silent for an hour, and so is a connection to a node that has died
+                await_server(self._model, self._wait)
+            self._heard = time.monotonic()
         answered = [task for task in done if task.exception() is None]
         # Answers go out before a failure is raised, since they may finish a unit.
         return [(self._tickets.pop(task), task.result()) for task in answered or done]
@@ -85,13 +111,18 @@ class ServerEngine:
     async def _complete(self, request: Request) -> Completion:
         body = {"model": self._model.id, "prompt": list(request.prefix), "add_special_tokens": False}
         body |= {"return_token_ids": True, **vllm_settings(request)}
-        async with self._slots:
-            try:
-                reply = await self._client.post(
-                    "/completions", cast_to=object, body=body, options={"timeout": patience(request.max_tokens)}
-                )
-            except openai.APIError as error:
-                raise explained(self._model.url, error) from error
+        limit = patience(request.max_tokens)
+        seconds = self._timeout or limit.read
+        try:
+            async with self._slots, asyncio.timeout(seconds):  # for all of the client's attempts together
+                options: openai.RequestOptions = {"timeout": openai.Timeout(None, connect=limit.connect)}
+                reply = await self._client.post("/completions", cast_to=object, body=body, options=options)
+        except TimeoutError as error:
+            raise EngineError(
+                f"the server at {self._model.url} gave no answer in {seconds:g} s. See its log, or raise --timeout."
+            ) from error
+        except openai.APIError as error:
+            raise explained(self._model.url, error) from error
         return self._checked(request, reply)
 
     def _checked(self, request: Request, reply: Any) -> Completion:
