@@ -214,6 +214,7 @@ def _connected(address: str) -> Iterator[Any]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == LOCAL_RAY:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # whatever its name, it keeps Ray on loopback
+        os.environ.setdefault("RAY_enable_worker_prestart", "0")  # it would start one for every core
         settings = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES}
     import ray
 
@@ -222,7 +223,9 @@ def _connected(address: str) -> Iterator[Any]:
         # Ray puts the current folder on its workers' path, where a user's own sampling.py would hide ours.
         with chdir(Path(__file__).parents[1]), without_api_server():
             ray.init(address, logging_level=logging.ERROR, **settings)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except Exception as error:  # Ray raises the bare class too
+        if address == LOCAL_RAY:
+            raise HarnessError(f"Ray did not start: {error}\nIts logs are under /tmp/ray.") from error
         raise UsageError(f"cannot reach Ray at {address}: {error}\nStart it, or give its head as HOST:PORT.") from error
     signal.signal(signal.SIGTERM, on_sigterm)
     sys.excepthook = hook

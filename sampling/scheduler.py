@@ -12,7 +12,7 @@ from sampling.errors import EngineError, RequestError, SetupError, described
 from sampling.jobs import Job, Scoring
 from sampling.scorers.protocol import Prm, Solution
 
-_LOAD_OF_WORK_ASIDE = 8  # counted as so many requests, so that generation cannot run far ahead of grading
+_MOST_ASIDE = 64  # jobs, so that generation cannot run far ahead of grading and fill the memory
 _CAPACITY_WITHOUT_ENGINE = 256
 _SECONDS_TO_GATHER = 2  # for a PRM's batch, while the engine has room that the waiting searches could fill
 
@@ -45,7 +45,7 @@ class Scheduler:
 
     @property
     def has_room(self) -> bool:
-        return len(self._in_flight) + self._unscored + _LOAD_OF_WORK_ASIDE * len(self._aside) < self._capacity
+        return len(self._in_flight) + self._unscored < self._capacity and len(self._aside) < _MOST_ASIDE
 
     def start(self, job: Job[object]) -> None:
         self._resume(job, None)

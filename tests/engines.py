@@ -38,7 +38,7 @@ def choice(body, tokens=(7, 2), finish_reason="stop"):
 
 
 @contextmanager
-def faulty_server(answer, model=INSTRUCT, context=1024):
+def faulty_server(answer, model=INSTRUCT, context=1024, port=0):
     """`answer` maps a request's body to a status and a reply."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -66,7 +66,7 @@ def faulty_server(answer, model=INSTRUCT, context=1024):
         def handle_error(self, *_):
             pass  # the client hangs up on what is in flight when it gives up
 
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()

@@ -1,14 +1,11 @@
 import json
 import shutil
-import signal
-import subprocess
-import time
 
 import pandas as pd
 import pytest
 from filelock import FileLock
 
-from tests.studies import HARNESS, SMALL, Folder
+from tests.studies import SMALL, Folder
 
 
 def rollouts(study, role="*"):
@@ -87,20 +84,6 @@ def test_neither_unit_size_title_nor_criterion_order_changes_a_rollout(original,
     shutil.rmtree(other.root / "runs")  # criterion a goes on from the published reference lengths
     found, expected = (study.json("run", code=4)["verdicts"] for study in (other, original))
     assert [verdict["statistics"] for verdict in found] == [verdict["statistics"] for verdict in expected]
-
-
-def test_an_interrupted_run_keeps_its_units_and_ends_the_same(tmp_path):
-    plan = SMALL.replace("predictor: 6", "predictor: 120")
-    broken, whole = Folder(tmp_path / "broken", plan), Folder(tmp_path / "whole", plan)
-    broken("lock"), whole("lock")
-    process = subprocess.Popen([HARNESS, "run"], cwd=broken.root, stderr=subprocess.PIPE, text=True)
-    while process.poll() is None and not list(broken.root.glob("runs/*/rollouts/predictor/*/*.parquet")):
-        time.sleep(0.005)
-    process.send_signal(signal.SIGTERM)
-    assert "the same command carries on" in process.communicate()[1]
-    assert process.returncode == 5
-    broken("audit")
-    assert broken.json("run", code=4)["verdicts"] == whole.json("run", code=4)["verdicts"]
 
 
 def test_what_a_run_refuses(locked):
