@@ -10,6 +10,7 @@ from sampling.engines.vllm_local import VllmEngine
 from sampling.engines.vllm_server import served_models
 from sampling.scorers.prm.tokenizer import PrmTokenizer
 from sampling.scorers.protocol import Solution
+from tests.engines import generate
 from tests.sampling.prm.cases import CONTROL_TEXT, LONG, PLAIN, flat, opened
 from tests.tiny_prms import FORMATS
 from tests.vllm_server import vllm_server
@@ -36,8 +37,8 @@ def test_in_process_while_policies_come_and_go(tiny, format):
         for turn in range(2 * (format == "qwen")):
             with closing(VllmEngine(tiny("math_shepherd"), dtype="float32", context=64, memory_share=0.1)) as policy:
                 assert_agrees(prm, tiny(format), format, [Solution(f"Beside policy {turn}?", ("Yes.",))])
-                policy.submit(0, Request((1, 300, 301), seed=1, max_tokens=4, params=SamplingParams()))
-                assert policy.collect()[0][1].tokens
+                answers = generate(policy, [Request((1, 300, 301), seed=1, max_tokens=4, params=SamplingParams())])
+                assert answers[0].tokens
             assert_agrees(prm, tiny(format), format, [Solution(f"After policy {turn}?", ("Yes.",))])
 
 
