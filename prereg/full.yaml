@@ -119,14 +119,15 @@ reference: {problems: 30, chains: 4} # separate chains whose mean length turns a
 predictor: # the checkup
   roots: 4 # R
   continuations: 4 # m
-  depths: [10%, 25%, 50%, 75%]
+  # Four depths for the atlas, then the ablations of how a depth is defined.
+  depths: [10%, 25%, 50%, 75%, 256, 4 steps, 4 steps by newline, 4 steps by 64 tokens]
 
 screening: {criteria: [], chains: 32} # separate chains on which criterion b matches pass rates
 
 oracle: # the full-size tree, for criteria b and c
   roots: 8
   continuations: 8
-  depths: [25% per problem]
+  depths: [25% per problem] # one depth: the study design's four do not fit the budget
 
 headroom: {roots: 8, continuations: 8, keep: 2, depths: [25%, 50%, 75%]} # gives H, and again with each PRM
 
@@ -173,7 +174,8 @@ power: # all ASSUMED; `--from pilot` fits the components, but no pilot can give 
   components: {v: 0.2, v_sd_model: 0.5, v_sd_cell: 0.3, pass_rate: 0.5, pass_rate_sd_problem: 1.3, gain_sd_problem: 0.35}
   slopes: [0.15, 0.3] # a: gain per unit of V
   deltas: [-0.1, -0.05] # b: V(RL) - V(SFT)
-  models: [12]
+  models: [12] # the sizes to try beside the plan's own
+  problems: [60, 150]
 
 cost:
   gpu_hours: 700 # the budget

@@ -29,7 +29,7 @@ def dry_run(
     """
     ledger = Ledger.read(study)
     locked = name in ledger.locked_plans() and not changed
-    lock = require_lock(ledger, name)[0] if locked else _provisional(PlanSource.read(study, name))
+    lock = require_lock(ledger, name)[0] if locked else provisional_lock(PlanSource.read(study, name))
     if measured is None:
         power = lock.pins.power if locked else read_power(study, name)
         measured = power.measured if power else Measurements()
@@ -42,7 +42,7 @@ def dry_run(
     return about | cost | {"left": {key: remaining[key] for key in ("units", "tokens", "gpu_hours")}}
 
 
-def _provisional(source: PlanSource) -> Lock:
+def provisional_lock(source: PlanSource) -> Lock:
     """Where a size is not stated, a PRM is taken to be as large as the model that it scores."""
     plan, benchmarks = source.plan, {}
     for index, benchmark in enumerate(plan.benchmarks):
