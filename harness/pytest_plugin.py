@@ -3,7 +3,11 @@
 pytest loads this module in every project of the environment, so the heavy imports wait until a plan is found.
 """
 
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +22,38 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
     return PlanFolder.from_parent(parent, path=path) if is_prereg else None
 
 
+@contextmanager
+def _own_packages() -> Iterator[None]:
+    """`python -m pytest` and a conftest.py put the user's own sampling.py first, and the user's tests may need it."""
+    before = {}
+    for name in ("estimators", "sampling"):
+        ours, found = PathFinder.find_spec(name, [str(Path(__file__).parents[1])]), PathFinder.find_spec(name)
+        if ours and found and found.origin != ours.origin:
+            before[name] = sys.modules.get(name)
+            sys.modules[name] = module_from_spec(ours)  # its __init__.py holds no code
+    try:
+        yield
+    finally:
+        for name, module in before.items():
+            del sys.modules[name]
+            if module:
+                sys.modules[name] = module
+
+
 class PlanFolder(pytest.Directory):
-    def collect(self) -> Iterator[pytest.Collector]:
+    @_own_packages()
+    def collect(self) -> list[pytest.Collector]:
         """Deleting a locked plan's file must not hide its criteria."""
         from harness.plan.ledger import Ledger
 
         study = Study(self.path.parent)
-        for name in sorted({*study.plan_names(), *Ledger.inspect(study).locked_plans()}):
-            yield PlanFile.from_parent(self, path=study.plan_path(name))
+        names = sorted({*study.plan_names(), *Ledger.inspect(study).locked_plans()})
+        return [PlanFile.from_parent(self, path=study.plan_path(name)) for name in names]
 
 
 class PlanFile(pytest.File):
-    def collect(self) -> Iterator[pytest.Item]:
+    @_own_packages()
+    def collect(self) -> list[pytest.Item]:
         from harness.plan.ledger import Ledger
         from harness.plan.lock import read_lock
 
@@ -40,11 +64,11 @@ class PlanFile(pytest.File):
             raise self.CollectError(str(error)) from error
         if not criteria:
             pytest.skip(f"{self.path.name} is not locked", allow_module_level=True)
-        for criterion in criteria:
-            yield CriterionTest.from_parent(self, name=f"criterion_{criterion}")
+        return [CriterionTest.from_parent(self, name=f"criterion_{criterion}") for criterion in criteria]
 
 
 class CriterionTest(pytest.Item):
+    @_own_packages()
     def runtest(self) -> None:
         from harness.findings import refusal
         from harness.plan.ledger import Ledger

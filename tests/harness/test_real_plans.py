@@ -1,0 +1,172 @@
+"""The templates of the real study, and rehearsing a plan."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness.options import RunOptions
+from harness.plan.pinning import pin
+from harness.plan.source import PlanSource
+from harness.rehearsal import prepare_rehearsal
+from harness.study import Study
+from tests.shared_data import shared_file
+from tests.studies import TINY, Folder
+
+ROOT = Path(__file__).resolve().parents[2]
+VERDICTS = (0, 1, 4)
+LONG_CHAINS = """\
+seed: 3
+engine: vllm
+models:
+  - {source: /no/such/folder, tensor_parallel: 2, cost: {chain_tokens: 4000}}
+benchmarks:
+  - {source: no-such-file.jsonl, checker: code, relative_length: 2}
+sampling: {max_tokens: 32768}
+problems: {predictor: 3, tuning: 2, outcome: 2}
+predictor: {depths: [1024, 4096, 20 steps by blank_line, 20 steps by function, 40 steps by 64 tokens]}
+scorers: [{source: no-such/prm, processbench: no-such-rows.jsonl}]
+token_budget: 80000
+guidance:
+  - {method: beam, roots: 2, keep: 1, steps_per_round: 25, segmentation: [blank_line, paragraph]}
+criteria:
+  a: {depth: 2048}
+bootstrap_draws: 200
+"""
+
+
+def plan_in(root, name):
+    return PlanSource.read(Study(root), name).plan
+
+
+def template(tmp_path, name):
+    study = Folder(tmp_path)
+    study("init", ".", "--template", name)
+    return study
+
+
+def own_files(study):
+    return {name: content for name, content in study.files().items() if not name.startswith("runs/.rehearsal-")}
+
+
+def test_the_pilot_is_that_of_the_study_design():
+    plan = plan_in(ROOT, "pilot")
+    assert [(model.name, model.regime) for pair in plan.pairs() for model in pair] == [
+        ("DeepSeek-R1-Distill-Qwen-7B", "sft"),
+        ("Skywork-OR1-Math-7B", "rl"),
+    ]
+    assert {each.name: each.problems.oracle for each in plan.benchmarks} == {"math500": 100, "aime": 60}
+    assert (len(plan.models), plan.oracle.roots, len(plan.oracle.depths), plan.oracle.continuations) == (3, 8, 4, 8)
+    assert plan.pilot
+    assert plan.seed != plan_in(ROOT, "full").seed
+
+
+def test_the_full_plan_is_that_of_the_study_design():
+    plan = plan_in(ROOT, "full")
+    assert (len(plan.models), len({sft.base for sft, _ in plan.pairs()})) == (12, 4)
+    for criterion in "abc":
+        assert len(plan.cells(criterion)) >= 30
+        assert {name for _, name in plan.cells(criterion)} == {each.name for each in plan.benchmarks} - {"gsm8k"}
+    for sft, rl in plan.pairs():
+        assert (sft.sampling, sft.prompt, sft.benchmarks) == (rl.sampling, rl.prompt, rl.benchmarks)
+    largest = [(len(model.benchmarks) <= 2, model.max_problems) for model in plan.models if model.billions > 30]
+    assert largest == [(True, 60)] * 2
+    assert {getattr(method, "scorer", None) for method in plan.guidance} == {"qwen", "shepherd", None}
+
+
+@pytest.mark.parametrize(("name", "budget"), [("pilot", 150), ("full", 700)])
+def test_a_dry_run_gives_the_manuals_figures(name, budget, tmp_path):
+    cost = template(tmp_path, name).json("run", "--dry-run")
+    assert (cost["locked"], cost["budget_gpu_hours"], cost["over_budget"]) == (False, budget, False)
+    assert {(row["length_basis"], row["speed_basis"]) for row in cost["assumptions"]} == {("stated", "stated")}
+    page = (ROOT / "docs/real-plans.md").read_text()
+    assert f"**{cost['gpu_hours']:.0f}**" in page
+    assert f"{cost['tokens'] / 1e9:.2f} billion" in page
+
+
+@pytest.mark.parametrize("name", ["pilot", "full"])
+def test_the_published_math_benchmarks_can_be_split_as_planned(name):
+    copies = {"aime": ["aime2024", "aime2025"]} | {each: [each] for each in ("math500", "olympiadbench", "gsm8k")}
+    plan = plan_in(ROOT, name)
+    local = [
+        each.model_copy(update={"path": [str(shared_file(f"benchmarks/{file}.jsonl")) for file in copies[each.source]]})
+        for each in plan.benchmarks
+        if each.source in copies
+    ]
+    pins = pin(ROOT, plan.model_copy(update={"benchmarks": local, "models": [], "scorers": []}), RunOptions())
+    assert len(pins.benchmarks["aime"].text_hashes) == 60
+
+
+def rehearse(study, name):
+    before = own_files(study)
+    result = study("run", name, "--rehearse", "--json", code=VERDICTS)
+    assert "SIMULATED" in result.stderr
+    printed = json.loads(result.stdout)
+    assert [(each["criterion"], each["simulated"]) for each in printed["verdicts"]] == [(c, True) for c in "abc"]
+    assert "SIMULATED" in (study.root / printed["report"]).read_text().splitlines()[0]
+    assert own_files(study) == before
+    assert study.json("audit")["clean"]
+    return printed
+
+
+@pytest.mark.parametrize(("name", "model"), [("pilot", "Skywork-OR1-Math-7B"), ("full", "Qwen2.5-7B-Instruct")])
+def test_a_template_can_be_rehearsed_on_two_problems(name, model, tmp_path):
+    """On one model, which has every benchmark; the whole plan's copy is only locked."""
+    study, path = template(tmp_path, name), tmp_path / f"prereg/{name}.yaml"
+    whole = prepare_rehearsal(Study(tmp_path), name)
+    assert plan_in(whole.parents[1], name).cells() == plan_in(tmp_path, name).cells()
+    plan = yaml.safe_load(path.read_text()) | {"bootstrap_draws": 200}
+    plan["models"] = [each | {"max_problems": 2} for each in plan["models"] if each["source"].endswith(model)]
+    path.write_text(yaml.safe_dump(plan))
+    rehearse(study, name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["pilot", "full"])
+def test_a_template_can_be_rehearsed_whole(name, tmp_path):
+    study = template(tmp_path, name)
+    verdicts = rehearse(study, name)["verdicts"]
+    assert [each["criterion"] for each in verdicts if each["verdict"] == "NOT_TESTABLE"] == ["a"] * (name == "pilot")
+    assert study.json("audit", f"runs/.rehearsal-{name}")["clean"]
+
+
+def test_a_rehearsal_needs_no_model_file_or_network_and_fits_the_plan_to_short_chains(tmp_path):
+    study = Folder(tmp_path, LONG_CHAINS)
+    done = study.without(["torch", "transformers", "huggingface_hub", "datasets"], "run", "--rehearse", "--json")
+    assert done.returncode == 4, done.stderr
+    profile = json.loads(done.stdout)["verdicts"][0]["statistics"]["profile"]
+    assert {row["depth"] for row in profile} == {
+        *("4 tokens", "8 tokens", "12 tokens", "1 step by newline", "2 steps by 4 tokens")
+    }
+    copy = plan_in(tmp_path / "runs/.rehearsal-small", "small")
+    assert str(copy.criteria.a.depth) == "8 tokens"
+    assert copy.budget(*copy.cells()[0]) == "350 tokens"  # ten chains, as 80,000 tokens are
+    assert (copy.guidance[0].steps_per_round, len(copy.guidance[0].candidates())) == (1, 2)
+
+
+def test_a_rehearsal_of_a_locked_plan_is_no_look_and_carries_on_until_the_plan_changes(tmp_path):
+    study, scratch = Folder(tmp_path, TINY), tmp_path / "runs/.rehearsal-small"
+    study("lock")
+    before = own_files(study)
+    study("run", "--rehearse", "--criterion", "c", code=VERDICTS)
+    assert own_files(study) == before
+    assert not study.json("status")["unblinded"]
+    assert plan_in(scratch, "small").seed != plan_in(tmp_path, "small").seed
+
+    kept = Folder(scratch).files()
+    study.edit("prereg/small.yaml", "seed: 7", "seed: 7 # a comment")
+    prepare_rehearsal(Study(tmp_path), "small")
+    assert Folder(scratch).files() == kept
+    study.edit("prereg/small.yaml", "outcome: 5", "outcome: 4")
+    prepare_rehearsal(Study(tmp_path), "small")
+    assert (plan_in(scratch, "small").problems.outcome, (scratch / "reports").exists()) == (4, False)
+
+
+def test_a_rehearsal_refuses_what_a_lock_would(tmp_path):
+    study = template(tmp_path, "pilot")
+    study.edit("prereg/pilot.yaml", "tuning: 0, outcome: 30", "tuning: 0, outcome: 31")
+    message = study("run", "--rehearse", code=2).stderr
+    assert "prereg/pilot.yaml" in message
+    assert "has 60 distinct problems" in message
+    assert not (tmp_path / "runs").exists()
