@@ -51,7 +51,8 @@ def prepare_rehearsal(study: Study, name: str) -> Path:
                 path.unlink(missing_ok=True)
                 shutil.rmtree(scratch.root)
             for index, benchmark in enumerate(source.plan.benchmarks):
-                _write_stand_ins(scratch.root, index, len(pins.benchmarks[benchmark.name].text_hashes))
+                count = benchmark.kind.size or len(pins.benchmarks[benchmark.name].text_hashes)
+                _write_stand_ins(scratch.root, index, count)
             write_atomically(scratch.ledger_path, LEDGER_HEADER.encode())
             write_atomically(path, content)
         lock_plan(scratch, name, RunOptions())

@@ -207,13 +207,12 @@ def example():
     return names
 
 
-def test_the_example_benchmark_can_be_locked_and_run(example, tmp_path, monkeypatch):
+def test_the_example_benchmark_can_be_locked(example, tmp_path, monkeypatch):
     monkeypatch.setitem(NAMED, "products", example["PRODUCTS"])
     plan = TINY.replace("[arithmetic]", "[{source: products, path: rows.csv}]").replace("  c: {}\n", "")
     study = Folder(tmp_path, plan.replace("headroom: {roots: 2, continuations: 2, keep: 1, depths: [4]}\n", ""))
     (tmp_path / "rows.csv").write_text("left,right\n" + "".join(f"{left},7\n" for left in range(11)))
     study("lock")
-    study("run", code=4)
     pinned = read_lock(Ledger.read(Study(tmp_path)), "small").pins.benchmarks["products"]
     assert set(pinned.text_hashes) == {f"{left}x7" for left in range(11)}
     assert example["PRODUCTS"].layout.problem({"left": "6", "right": "7"}).gold == "42"

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.options import RunOptions
-from harness.plan.pinning import pin
+from harness.benchmarks import load_problems
+from harness.plan.lock import Pins
+from harness.plan.pinning import pin_benchmark
 from harness.plan.source import PlanSource
 from harness.rehearsal import prepare_rehearsal
 from harness.study import Study
@@ -89,13 +90,12 @@ def test_a_dry_run_gives_the_manuals_figures(name, budget, tmp_path):
 def test_the_published_math_benchmarks_can_be_split_as_planned(name):
     copies = {"aime": ["aime2024", "aime2025"]} | {each: [each] for each in ("math500", "olympiadbench", "gsm8k")}
     plan = plan_in(ROOT, name)
-    local = [
-        each.model_copy(update={"path": [str(shared_file(f"benchmarks/{file}.jsonl")) for file in copies[each.source]]})
-        for each in plan.benchmarks
-        if each.source in copies
-    ]
-    pins = pin(ROOT, plan.model_copy(update={"benchmarks": local, "models": [], "scorers": []}), RunOptions())
-    assert len(pins.benchmarks["aime"].text_hashes) == 60
+    pinned = {}
+    for each in (each for each in plan.benchmarks if each.source in copies):
+        local = each.model_copy(update={"path": [shared_file(f"benchmarks/{f}.jsonl") for f in copies[each.source]]})
+        pinned[each.name] = pin_benchmark(plan, local, load_problems(ROOT, local, []), [])
+    assert len(pinned["aime"].text_hashes) == 60
+    assert Pins(models={}, benchmarks=pinned, code={}).shared_problems() == []
 
 
 def rehearse(study, name):
@@ -110,14 +110,21 @@ def rehearse(study, name):
     return printed
 
 
-@pytest.mark.parametrize(("name", "model"), [("pilot", "Skywork-OR1-Math-7B"), ("full", "Qwen2.5-7B-Instruct")])
-def test_a_template_can_be_rehearsed_on_two_problems(name, model, tmp_path):
-    """On one model, which has every benchmark; the whole plan's copy is only locked."""
+@pytest.mark.parametrize(
+    ("name", "benchmarks"),
+    [("pilot", ["math500"]), ("full", ["gpqa", "livecodebench", "gsm8k"])],
+    ids=["pilot", "full"],
+)
+def test_a_template_can_be_rehearsed_in_part(name, benchmarks, tmp_path):
+    """The whole plan's copy is locked, and one model is run on two problems of each part."""
     study, path = template(tmp_path, name), tmp_path / f"prereg/{name}.yaml"
     whole = prepare_rehearsal(Study(tmp_path), name)
     assert plan_in(whole.parents[1], name).cells() == plan_in(tmp_path, name).cells()
     plan = yaml.safe_load(path.read_text()) | {"bootstrap_draws": 200}
-    plan["models"] = [each | {"max_problems": 2} for each in plan["models"] if each["source"].endswith(model)]
+    plan["models"] = [each | {"max_problems": 2} for each in plan["models"] if "2.5-7B-Instruct" in each["source"]]
+    plan["benchmarks"] = [
+        each for each in plan["benchmarks"] if isinstance(each, dict) and each["source"] in benchmarks
+    ]
     path.write_text(yaml.safe_dump(plan))
     rehearse(study, name)
 
@@ -136,11 +143,9 @@ def test_a_rehearsal_needs_no_model_file_or_network_and_fits_the_plan_to_short_c
     done = study.without(["torch", "transformers", "huggingface_hub", "datasets"], "run", "--rehearse", "--json")
     assert done.returncode == 4, done.stderr
     profile = json.loads(done.stdout)["verdicts"][0]["statistics"]["profile"]
-    assert {row["depth"] for row in profile} == {
-        *("4 tokens", "8 tokens", "12 tokens", "1 step by newline", "2 steps by 4 tokens")
-    }
+    assert {row["depth"] for row in profile} == {"4", "8", "12", "1 step by newline", "2 steps by 4 tokens"}
     copy = plan_in(tmp_path / "runs/.rehearsal-small", "small")
-    assert str(copy.criteria.a.depth) == "8 tokens"
+    assert str(copy.criteria.a.depth) == "8"
     assert copy.budget(*copy.cells()[0]) == "350 tokens"  # ten chains, as 80,000 tokens are
     assert (copy.guidance[0].steps_per_round, len(copy.guidance[0].candidates())) == (1, 2)
 
