@@ -20,7 +20,8 @@ PIP = sys.executable, "-m", "pip", "--quiet"
 
 
 def run(*command, cwd, code=0):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYTEST"))}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "PYTEST"))}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles every library again
     done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == code, done.stdout + done.stderr
     return done.stdout
@@ -56,13 +57,6 @@ def clone(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def requirements(clone, tmp_path_factory):
-    built = tmp_path_factory.mktemp("dist")
-    run(*PIP, "wheel", "--no-deps", clone, cwd=built)
-    return {"wheel": next(built.glob("*.whl")), "git": f"git+{clone.as_uri()}"}
-
-
 def carry_out_a_study(installed, folder):
     """In a folder whose own modules have the names of the product's packages."""
     folder.mkdir()
@@ -90,16 +84,17 @@ def carry_out_a_study(installed, folder):
     assert "2 failed, 1 passed" in shown
 
 
-def test_a_wheel_and_a_git_url_install_the_same_working_product(requirements, tmp_path):
-    wheel, git = (Installed(tmp_path / way, requirements[way], borrow=True) for way in ("wheel", "git"))
+def test_a_wheel_and_a_git_url_install_the_same_working_product(clone, tmp_path):
+    run(*PIP, "wheel", "--no-deps", clone, cwd=tmp_path)
+    wheel = Installed(tmp_path / "wheel", next(tmp_path.glob("*.whl")), borrow=True)
+    git = Installed(tmp_path / "git", f"git+{clone.as_uri()}", borrow=True)
     assert wheel.files() == git.files()
     carry_out_a_study(wheel, tmp_path / "study")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_a_plain_install_needs_nothing_else(requirements, way, tmp_path):
-    installed, folder = Installed(tmp_path / "plain", requirements[way], borrow=False), tmp_path / "study"
+def test_a_plain_install_from_git_needs_nothing_else(clone, tmp_path):
+    installed, folder = Installed(tmp_path / "plain", f"git+{clone.as_uri()}", borrow=False), tmp_path / "study"
     assert not list(installed.site.glob("torch*"))
     carry_out_a_study(installed, folder)
 
