@@ -76,13 +76,6 @@ def carry_out_a_study(installed, folder):
     assert "SIMULATED" in (folder / "reports/simulated/report.html").read_text()
     assert json.loads(run(installed.harness, "audit", "--json", cwd=folder))["clean"]
 
-    (folder / "harness.py").unlink()  # `python -m` would take it for the product
-    assert json.loads(run(installed.python, "-m", "harness", "status", "--json", cwd=folder))["plan"] == "simulated"
-    (folder / "test_mine.py").write_text("def test_mine():\n    import sampling\n    assert sampling.MINE\n")
-    shown = run(installed.python, "-m", "pytest", "prereg/", "test_mine.py", cwd=folder, code=1)
-    assert "criterion_a NOT_TESTABLE (SIMULATED)" in shown
-    assert "2 failed, 1 passed" in shown
-
 
 def test_a_wheel_and_a_git_url_install_the_same_working_product(clone, tmp_path):
     run(*PIP, "wheel", "--no-deps", clone, cwd=tmp_path)
@@ -97,6 +90,13 @@ def test_a_plain_install_from_git_needs_nothing_else(clone, tmp_path):
     installed, folder = Installed(tmp_path / "plain", f"git+{clone.as_uri()}", borrow=False), tmp_path / "study"
     assert not list(installed.site.glob("torch*"))
     carry_out_a_study(installed, folder)
+
+    (folder / "harness.py").unlink()  # `python -m` would take it for the product
+    assert json.loads(run(installed.python, "-m", "harness", "status", "--json", cwd=folder))["plan"] == "simulated"
+    (folder / "test_mine.py").write_text("def test_mine():\n    import sampling\n    assert sampling.MINE\n")
+    shown = run(installed.python, "-m", "pytest", "prereg/", "test_mine.py", cwd=folder, code=1)
+    assert "criterion_a NOT_TESTABLE (SIMULATED)" in shown
+    assert "2 failed, 1 passed" in shown
 
     (folder / "harness.py").write_text("MINE = True\n")
     assert "criterion_a NOT_TESTABLE" in run(installed.folder / "bin/pytest", "prereg/", cwd=folder, code=1)
