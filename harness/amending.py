@@ -8,6 +8,7 @@ from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest
 from harness.layout import Layout
 from harness.options import RunOptions
+from harness.plan.code import changed_code
 from harness.plan.entries import Amendment
 from harness.plan.fields import FieldError
 from harness.plan.ledger import Ledger, checked_reason, writing
@@ -17,6 +18,7 @@ from harness.plan.notices import blindness, sibling_refusal
 from harness.plan.pinning import pin
 from harness.plan.sentences import plan_warnings
 from harness.plan.source import PlanSource, changed_fields
+from harness.plan.subjects import pair_name
 from harness.planning.cost import estimate_cost
 from harness.planning.designs import design_key
 from harness.planning.power import power_of_amended
@@ -57,8 +59,6 @@ class Proposal:
 def propose(study: Study, name: str, reason: str, options: RunOptions) -> Proposal:
     reason, ledger = checked_reason(reason), Ledger.read(study)
     source = PlanSource.read(study, name)
-    if name not in ledger.locked_plans():
-        raise IntegrityError(f"{name} is not locked, so there is nothing to amend. Edit it, then: harness lock {name}")
     old = read_lock(ledger, name)
     _require_same_study(old, source)
     before = checked_store(ledger, old)
@@ -140,9 +140,8 @@ def _require_same_study(old: Lock, source: PlanSource) -> None:
 
 def _changed_pins(old: Lock, new: Lock) -> list[str]:
     changes = [
-        f"the {name} code from {old.pins.code.get(name, '')[:12]} to {digest[:12]}"
-        for name, digest in new.pins.code.items()
-        if old.pins.code.get(name) != digest
+        f"the {name} code from {old.pins.code.get(name, '')[:12]} to {new.pins.code[name][:12]}"
+        for name in changed_code(old.pins.code)
     ]
     for section in ("models", "scorers"):
         before, after = getattr(old.pins, section), getattr(new.pins, section)
@@ -179,7 +178,7 @@ def _stale_rows(layout: Layout, stale: list[Unit]) -> list[dict[str, Any]]:
 
 
 def _consequences(old: Lock, new: Lock) -> list[str]:
-    before, after = ({f"{rl.name} against {sft.name}" for sft, rl in each.plan.pairs()} for each in (old, new))
+    before, after = ({pair_name(*pair) for pair in each.plan.pairs()} for each in (old, new))
     found = [f"This breaks the pair {pair}." for pair in sorted(before - after)]
     if (a := new.plan.criteria.a) and len(new.plan.models) != len(old.plan.models):
         models = len(dict(new.plan.cells("a")))

@@ -50,10 +50,10 @@ class UnitWork:
 
     @cached_property
     def budget(self) -> int:
-        amount, _, unit = self.lock.plan.budget(self.unit.model, self.unit.dataset).partition(" ")
-        if self.unit.role not in GUIDED_ROLES or self.unit.arm == BASELINE or not unit:
+        budget = self.lock.plan.budget(self.unit.model, self.unit.dataset)
+        if self.unit.role not in GUIDED_ROLES or self.unit.arm == BASELINE or budget.unit == "none":
             return NO_BUDGET
-        return max(2, floor(float(amount) * (self._cell_length if unit == "chains" else 1)))
+        return max(2, floor(budget.amount * (self._cell_length if budget.relative else 1)))
 
     @cached_property
     def candidate(self) -> Candidate:
@@ -67,7 +67,7 @@ class UnitWork:
 
     def job(self, problem: str, chains: Chains) -> Job[None]:
         unit = self.unit
-        if unit.work and self.lock.plan.budget(unit.model, unit.dataset).endswith("chains"):
+        if unit.work and self.lock.plan.budget(unit.model, unit.dataset).relative:
             chains.ample = ceil(_AMPLE_LENGTHS * self._cell_length)
         if unit.role in TREE_ROLES:
             shape = self.lock.plan.tree(unit.role)

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 from filelock import FileLock
 
+from harness.claims import only_run
 from harness.files import canonical_digest, write_atomically
 from harness.options import RunOptions
 from harness.plan.code import code_digests
@@ -18,7 +19,7 @@ from harness.plan.schema import Plan
 from harness.plan.source import PlanSource
 from harness.plan.subjects import Benchmark, Model
 from harness.planning.dry_run import provisional_lock
-from harness.study import LEDGER_HEADER, Study, check_plan_name, only_run
+from harness.study import LEDGER_HEADER, Study, check_plan_name
 from harness.text import note
 from sampling.benchmarks.catalogue import SATURATION_CHECK
 from sampling.depths import Depth
@@ -136,9 +137,8 @@ def _short_rule(rule: str) -> str:
 def _short_budget(plan: Plan, model: Model, dataset: str) -> str:
     """It buys as many chains as the plan expects it to, and always one."""
     budget = plan.budget(model.name, dataset)
-    amount, _, unit = budget.partition(" ")
-    if unit != "tokens":
-        return budget
+    if budget.unit != "tokens":
+        return str(budget)
     stated, limit = model.cost.chain_tokens or plan.cost.chain_tokens, model.sampling.max_tokens
     length = min(limit, stated * plan.benchmark(dataset).relative_length) if stated else limit
-    return f"{max(_MOST_TOKENS, round(int(amount) * min(1, _MEAN_TOKENS / length)))} tokens"
+    return f"{max(_MOST_TOKENS, round(budget.amount * min(1, _MEAN_TOKENS / length)))} tokens"

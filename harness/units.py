@@ -9,6 +9,7 @@ from typing import Any
 
 from harness.errors import UsageError
 from harness.files import canonical_digest, content_digest
+from harness.plan.budget import Budget
 from harness.plan.guidance import BASELINE, POOL, AgreementSearch, Beam, Candidate, Headroom, Reranking
 from harness.plan.lock import Lock
 from harness.plan.schema import Plan
@@ -85,7 +86,7 @@ def roles_of(plan: Plan, criterion: str | None = None) -> list[str]:
     roles = {role for name in ([criterion] if criterion else plan.criteria.names or "a") for role in wanted[name]}
     roles |= {"oracle", "headroom"} if plan.headroom and not criterion else set()
     roles |= set(TREE_ROLES) if plan.pilot and not criterion else set()
-    budgets = any(plan.budget(*cell).endswith("chains") for cell in plan.cells())
+    budgets = any(plan.budget(*cell).relative for cell in plan.cells())
     if any(_relative(_depths(plan, role)) or (budgets and role in GUIDED_ROLES) for role in roles):
         roles.add("reference")
     if any(map(plan.screens, roles)):
@@ -254,8 +255,8 @@ class _CellPlanner:
     ) -> Unit:
         """`waits` are needed too, but do not enter the key."""
         plan, steering, shaping = self._plan, list[Unit](), [settings]
-        budget = self._budget if role in GUIDED_ROLES and arm != BASELINE else "none"
-        if _relative(depths) or budget.endswith("chains"):
+        budget = self._budget if role in GUIDED_ROLES and arm != BASELINE else Budget()
+        if _relative(depths) or budget.relative:
             steering += self._cell_reference + _covering(self._own_reference, problems) * _per_problem(depths)
         if any(depth.unit == "steps" for depth in depths):
             shaping.append(plan.segmentation(self._cell[1]))
@@ -263,7 +264,9 @@ class _CellPlanner:
             steering += _covering(self._screening, problems)
             shaping += [plan.screening.model_dump(exclude={"criteria"}), self._grading(problems)]
         texts = [self._contents[problem][0] for problem in problems]
-        key = canonical_digest([self._policy, role, arm, shaping, budget, problems, texts, [u.key for u in steering]])
+        key = canonical_digest(
+            [self._policy, role, arm, shaping, str(budget), problems, texts, [u.key for u in steering]]
+        )
         return Unit(
             role, *self._cell, arm, index, problems, key, self._grading(problems), chains, (*steering, *waits), work
         )

@@ -13,7 +13,7 @@ from harness.criteria.gains import WHERE
 from harness.evidence import Evidence
 from harness.plan.criteria import FEWEST_REFERENCE_CHAINS, CriterionB
 from harness.plan.lock import Lock
-from harness.plan.subjects import Model
+from harness.plan.subjects import Model, pair_name
 
 
 def decide_b(lock: Lock, criterion: CriterionB, evidence: Evidence) -> Decision:
@@ -77,7 +77,7 @@ def pair_of(problems: pd.DataFrame, first: Model, second: Model) -> Pair:
     )
     return Pair(
         first.base,
-        f"{second.name} against {first.name}",
+        pair_name(first, second),
         one.add_suffix("_sft").join(other.add_suffix("_rl"), how="inner"),
     )
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic import model_validator as validates
 
 from harness.errors import suggestion
+from harness.plan.budget import Budget
 from harness.plan.yaml_text import Place
 from sampling.depths import Depth
 from sampling.steps import SEGMENTATIONS
@@ -85,17 +86,6 @@ def _segmentation(name: str) -> str:
     raise ValueError(f"is no rule for steps; {suggestion(name, [*SEGMENTATIONS, '64 tokens'])}")
 
 
-def _token_budget(value: Any) -> str:
-    text = str(value).strip().lower()
-    if (tokens := re.fullmatch(r"([1-9][0-9]{0,8})(?: ?tokens)?", text)) and int(tokens[1]) > 1:
-        return f"{tokens[1]} tokens"
-    if (chains := re.fullmatch(r"([0-9]{1,4}(?:\.[0-9]{1,2})?) ?chains?", text)) and float(chains[1]) >= 1:
-        return f"{float(chains[1]):g} chains"
-    if text != "none":
-        raise ValueError("write a budget in tokens (65536), in chains of the cell's mean length (16 chains), or none")
-    return text
-
-
 def require_distinct(section: str, names: Sequence[str]) -> None:
     for index, name in enumerate(names):
         if name.casefold() in (earlier.casefold() for earlier in names[:index]):
@@ -109,7 +99,7 @@ Replicates = Annotated[int, Field(ge=2, le=1024)]
 ProblemCount = Annotated[int, Field(ge=0, le=100_000)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Billions = Annotated[float | None, Field(gt=0, le=10_000)]  # of parameters; None reads the checkpoint
-TokenBudget = Annotated[str, PlainValidator(_token_budget)]
+TokenBudget = Annotated[Budget, PlainValidator(Budget.parse), PlainSerializer(str)]
 Alpha = Annotated[float, Field(gt=0, lt=0.5)]
 Seed = Annotated[int, Field(ge=0, lt=2**64), PlainSerializer(str)]  # RFC 8785 has no integers past 2^53
 OneDepth = Annotated[Depth, PlainValidator(lambda value: Depth.parse(str(value))), PlainSerializer(str)]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
+from harness.plan.budget import Budget
 from harness.plan.criteria import QUARTER, Criteria
 from harness.plan.fields import (
     Count,
@@ -90,7 +91,7 @@ class Plan(Section):
         default_factory=list, max_length=10
     )
     guidance: list[Method] = Field(default_factory=list, max_length=50)
-    token_budget: TokenBudget = "none"
+    token_budget: TokenBudget = Budget()
     baseline_limit: float = Field(8, ge=1, le=100)
     headroom: Headroom | None = None
     criteria: Criteria
@@ -147,7 +148,7 @@ class Plan(Section):
         relatives = sum(each.base == base and dataset in each.benchmarks for each in self.models)
         return bool(b and base) and relatives > 1 and (model, dataset) in self.cells("b")
 
-    def budget(self, model: str, dataset: str) -> str:
+    def budget(self, model: str, dataset: str) -> Budget:
         return self.model(model).token_budgets.get(dataset, self.token_budget)
 
     def segmentation(self, dataset: str) -> str:

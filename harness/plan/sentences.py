@@ -7,6 +7,7 @@ from harness.plan.criteria import CriterionA, CriterionB, CriterionC
 from harness.plan.guidance import BEST, POOLED
 from harness.plan.lock import CheckpointPin, ScorerPin
 from harness.plan.schema import Plan
+from harness.plan.subjects import pair_name
 from harness.text import plural
 from sampling.depths import Depth
 
@@ -124,7 +125,7 @@ def _state_a(plan: Plan, a: CriterionA) -> Statement:
 
 
 def _state_b(plan: Plan, b: CriterionB) -> Statement:
-    pairs = "; ".join(f"{rl.name} against {sft.name}" for sft, rl in plan.pairs()) or "no pair"
+    pairs = "; ".join(pair_name(*pair) for pair in plan.pairs()) or "no pair"
     return Statement(
         f"V at {depth_in_words(b.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}) is lower in RL "
         f"variants than in SFT variants of the same base ({pairs}), on the problems of {', '.join(b.benchmarks)} where "

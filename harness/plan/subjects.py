@@ -149,3 +149,7 @@ class Benchmark(Section):
         if len(self.revision) not in (1, len(self.kind.hub) or 1):
             raise FieldError(("revision",), f"give one, or one for each of: {', '.join(d.id for d in self.kind.hub)}")
         return self
+
+
+def pair_name(sft: Model, rl: Model) -> str:
+    return f"{rl.name} against {sft.name}"

@@ -78,8 +78,8 @@ def _offsets(lock: Lock, unit: Unit, depths: Sequence[Depth], chains: ChainModel
 
 
 def _budget(lock: Lock, unit: Unit, chains: ChainModel) -> float:
-    amount, _, kind = lock.plan.budget(unit.model, unit.dataset).partition(" ")
-    return float(amount) * (chains.mean if kind == "chains" else 1) if kind and unit.role in GUIDED_ROLES else inf
+    budget = lock.plan.budget(unit.model, unit.dataset)
+    return budget.amount * (chains.mean if budget.relative else 1) if unit.role in GUIDED_ROLES else inf
 
 
 def _to_cover(lock: Lock, rival: Unit, chains: ChainModel) -> float:

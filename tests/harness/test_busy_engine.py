@@ -1,8 +1,8 @@
 """What an engine sees of a run: enough to do, siblings together, and no more held than a few units need."""
 
+import sys
 import threading
 import time
-import sys
 from itertools import groupby
 
 from harness.grading import Task

@@ -146,7 +146,7 @@ def test_a_rehearsal_needs_no_model_file_or_network_and_fits_the_plan_to_short_c
     assert {row["depth"] for row in profile} == {"4", "8", "12", "1 step by newline", "2 steps by 4 tokens"}
     copy = plan_in(tmp_path / "runs/.rehearsal-small", "small")
     assert str(copy.criteria.a.depth) == "8"
-    assert copy.budget(*copy.cells()[0]) == "350 tokens"  # ten chains, as 80,000 tokens are
+    assert str(copy.budget(*copy.cells()[0])) == "350 tokens"  # ten chains, as 80,000 tokens are
     assert (copy.guidance[0].steps_per_round, len(copy.guidance[0].candidates())) == (1, 2)
 
 
