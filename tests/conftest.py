@@ -3,11 +3,20 @@ import json
 import pytest
 from hypothesis import settings
 
+from harness.report import render
 from tests.engines import INSTRUCT
 from tests.vllm_server import vllm_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_figures():
+    """Figures take seconds and hundreds of tests publish a report. The report's own tests switch them on again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(render, "draw_figures", lambda *_: {})
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -15,20 +15,19 @@ def power_figure(result: PowerResult) -> Figure:
         figure.subplots(1, max(1, len(criteria)), sharey=True, squeeze=False)[0], criteria, strict=False
     ):
         rows = [row for row in result.rows if row.criterion == criterion]
-        colours = dict(zip(sorted({row.effect for row in rows}, key=abs), (GREY, *PALETTE * 11), strict=False))
-        styles = dict(
-            zip(sorted({row.problems for row in rows}), zip(LINES * 17, MARKERS * 17, strict=False), strict=False)
-        )
+        effects = sorted({row.effect for row in rows}, key=abs)
+        colours = dict(zip(effects, (GREY, *PALETTE * 11), strict=False))
+        markers = dict(zip(effects, MARKERS * 12, strict=False))
+        styles = dict(zip(sorted({row.problems for row in rows}), LINES * 17, strict=False))
         for effect, problems in dict.fromkeys((row.effect, row.problems) for row in rows):
             own = [row for row in rows if (row.effect, row.problems) == (effect, problems)]
             models, rates = [row.models for row in own], [row.verdicts["PASS"] for row in own]
-            line, marker = styles[problems]
             axes.plot(
                 models,
                 [rate.rate for rate in rates],
                 color=colours[effect],
-                linestyle=line,
-                marker=marker,
+                linestyle=styles[problems],
+                marker=markers[effect],
                 markersize=4,
             )
             axes.vlines(
@@ -42,13 +41,10 @@ def power_figure(result: PowerResult) -> Figure:
             title=f"Criterion {criterion}", xlabel="models", ylim=(-0.04, 1.04), xticks=sorted({r.models for r in rows})
         )
         keys = [
-            Line2D([], [], color=colour, linewidth=4, label=effect_in_words(criterion, e))
+            Line2D([], [], color=colour, marker=markers[e], linestyle="none", label=effect_in_words(criterion, e))
             for e, colour in colours.items()
         ]
-        keys += [
-            Line2D([], [], color="black", linestyle=a, marker=b, markersize=4, label=f"{n} problems")
-            for n, (a, b) in styles.items()
-        ]
+        keys += [Line2D([], [], color="black", linestyle=line, label=f"{n} problems") for n, line in styles.items()]
         plain(axes).legend(
             handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False, fontsize=8
         )

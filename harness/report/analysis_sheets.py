@@ -1,13 +1,15 @@
 """The tables of analysis.json."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from harness.report.sheets import Rows, Sheet, estimate, named_cell, percent, profile_by_depth
 from harness.text import number, with_interval
 
 
-def of_analysis(analysis: Mapping[str, Any]) -> list[Sheet]:
+def of_analysis(analysis: Mapping[str, Any], *keys: str) -> list[Sheet]:
+    """The tables of those of `keys` that it holds, named after them."""
     makers: dict[str, Callable[[Any], list[Sheet]]] = {
         "families": _families,
         "headroom": _headroom,
@@ -21,7 +23,8 @@ def of_analysis(analysis: Mapping[str, Any]) -> list[Sheet]:
         "curves": _curves,
         "ablations": _ablations,
     }
-    return [sheet for key, make in makers.items() if analysis.get(key) for sheet in make(analysis[key]) if sheet.rows]
+    found = [(key, sheet) for key in keys if analysis.get(key) for sheet in makers[key](analysis[key])]
+    return [replace(sheet, name=sheet.name or key.replace("_", "-")) for key, sheet in found]
 
 
 def atlas(rows: Rows) -> list[Sheet]:
@@ -32,7 +35,7 @@ def atlas(rows: Rows) -> list[Sheet]:
         wide = profile_by_depth(own, "")
         body = [[*line[:2], regimes[line[1]], *line[2:]] for line in wide.rows]
         title = f"V by family, regime and depth on the {tree} tree, benchmarks pooled [95%]"
-        sheets.append(Sheet(title, ["base", "model", "regime", *wide.header[2:]], body, labels=3))
+        sheets.append(Sheet(title, ["base", "model", "regime", *wide.header[2:]], body, 3, f"atlas-{tree}"))
     return sheets
 
 
@@ -49,7 +52,7 @@ def review_sheet(review: Mapping[str, Any]) -> Sheet:
         for r in review["cells"]
     ]
     header = ["model", "benchmark", "V", "checkup's V", "bound", "oracle gain", "stable", "bound holds", "agrees"]
-    return Sheet(f"The pilot's cells at {review['depth']} [95%]", header, body)
+    return Sheet(f"The pilot's cells at {review['depth']} [95%]", header, body, name="pilot")
 
 
 def _families(rows: Rows) -> list[Sheet]:
@@ -58,7 +61,7 @@ def _families(rows: Rows) -> list[Sheet]:
         + [text for side in ("matched", "unmatched") for text in (str(r[side]["problems"]), estimate(r[side], "delta"))]
         for r in rows
     ]
-    header = ["base", "variants", "depth", "matched problems", "difference", "all problems", "difference"]
+    header = ["base", "variants", "depth", "matched problems", "matched difference", "all problems", "difference"]
     return [Sheet("Differences in V within each family [95%]", header, body, labels=3)]
 
 
@@ -117,7 +120,7 @@ def _ablations(found: Mapping[str, Any]) -> list[Sheet]:
     missing = [[row["ablation"], row["needs"]] for row in found["missing"]]
     return [
         Sheet("Ablations", header, body, 3),
-        Sheet("Ablations that this plan lacks", ["ablation", "needs"], missing),
+        Sheet("Ablations that this plan lacks", ["ablation", "needs"], missing, name="ablations-missing"),
     ]
 
 
@@ -158,6 +161,7 @@ def _headroom(rows: Rows) -> list[Sheet]:
             ["model", "benchmark", "search", "PRM", "gain", "accuracy lost to the oracle", "past the context"],
             in_place,
             labels=4,
+            name="headroom-with-prms",
         ),
     ]
 
@@ -179,7 +183,8 @@ def _capture(rows: Rows) -> list[Sheet]:
         + [percent(r["overflow_rate"])]
         for r in rows
     ]
-    header = ["model", "benchmark", "PRM", "depth", "Kendall tau", "problems", "AUROC", "problems", "past the context"]
+    header = ["model", "benchmark", "PRM", "depth", "Kendall tau", "problems with a tau", "AUROC"]
+    header += ["problems with an AUROC", "past the context"]
     return [Sheet("Capture: PRM scores of roots against their held-out success [95%]", header, body, labels=4)]
 
 

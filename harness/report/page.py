@@ -1,40 +1,16 @@
 """What a report says, as plain text that Markdown and HTML lay out in their own ways."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import pandas as pd
-
-from harness.analysis.results import Analysis, analysis_file
-from harness.limits import BEYOND_ANY_AUDIT
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock
 from harness.plan.notices import amendment_notices, blindness, look_notices, sibling_notices
-from harness.plan.sentences import (
-    NO_POWER,
-    PILOT_NOTICE,
-    SIMULATED_NOTICE,
-    pin_in_words,
-    scorer_in_words,
-    statements,
-    threshold_in_words,
-)
-from harness.planning.sheets import power_lines, power_sheets
-from harness.report import analysis_sheets, sheets
+from harness.plan.sentences import NO_POWER, PILOT_NOTICE, SIMULATED_NOTICE, threshold_in_words
+from harness.report import sheets
+from harness.report.results import Results, stating_version
+from harness.report.sections import Section, build_sections
 from harness.report.sheets import Sheet
 from harness.text import plural
-from harness.units import ROLES
-
-Verdict = dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class Results:
-    headlines: dict[str, Verdict]
-    amended: list[Verdict]  # under amendments that came after unblinding
-    source: Analysis
-    secondary: dict[str, Any] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,22 +28,19 @@ class Standing:
 
 
 @dataclass(frozen=True, slots=True)
-class Section:
-    title: str
-    paragraphs: Sequence[str] = ()
-    bullets: Sequence[str] = ()
-    sheets: Sequence[Sheet] = ()
-
-
-@dataclass(frozen=True, slots=True)
 class Page:
     title: str
     banners: list[str]
+    rationale: str
     standings: list[Standing]
     facts: dict[str, str]
     flags: list[str]  # departures from the plan, other than amendments
     deviations: Sheet
     sections: list[Section]
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        return [self.deviations] * bool(self.deviations.rows) + [s for each in self.sections for s in each.sheets]
 
 
 def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) -> Page:
@@ -90,17 +63,6 @@ def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) 
         line for line in dict.fromkeys([*siblings, *told, *[NO_POWER] * (not lock.pins.power)]) if line not in shown
     ]
 
-    atlas = [Section("The atlas", sheets=analysis_sheets.atlas(results.source.atlas))]
-    atlas_leads = results.headlines.get("a", {}).get("consequence_applies", False)
-    sections = [
-        *atlas * atlas_leads,
-        *_review(ledger, lock, results),
-        *[Section("Disclosures", bullets=disclosures)] * bool(disclosures),
-    ]
-    sections += [*_criteria(lock, results), *atlas * (not atlas_leads), _secondary(lock, results, tables)]
-    if power := lock.pins.power:
-        sections.append(Section("Power, as locked", (), power_lines(power) + power.warnings, power_sheets(power)))
-    sections += [_data(results.source), Section("Beyond any audit", [_WHAT_HASHES_SHOW], BEYOND_ANY_AUDIT)]
     facts = {
         "Lock": f"{first.hash} of the plan {lock.name}, at {first.time}",
         "Ledger": f"this report covers it up to entry {last.index}, whose hash is {ledger.hashes[last.index]}",
@@ -114,30 +76,21 @@ def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) 
     return Page(
         title,
         banners,
+        plan.rationale,
         [_standing(lock, results, name) for name in _ever_locked(lock)],
         facts,
         flags,
         _deviations(lock),
-        sections,
+        build_sections(ledger, lock, results, disclosures, tables),
     )
-
-
-_WHAT_HASHES_SHOW = (
-    "`harness audit` shows that these files agree with each other. No local check can show the following."
-)
 
 
 def _ever_locked(lock: Lock) -> list[str]:
     return sorted({name for version in lock.versions for name in version.plan.criteria.names})
 
 
-def _stating(lock: Lock, criterion: str) -> Lock:
-    """The version whose rule is the headline's, or else the last that has the criterion at all."""
-    return next(v for v in (lock.blind(criterion), *reversed(lock.versions)) if criterion in v.plan.criteria.names)
-
-
 def _standing(lock: Lock, results: Results, name: str) -> Standing:
-    verdict, stating = results.headlines.get(name), _stating(lock, name)
+    verdict, stating = results.headlines.get(name), stating_version(lock, name)
     later = [each for each in results.amended if each["criterion"] == name]
     beside = [f"{each['verdict']} under amendment {each['amendment']}, after unblinding" for each in later]
     if name in lock.seen and lock.version not in [each["amendment"] for each in later]:
@@ -175,6 +128,7 @@ def _deviations(lock: Lock) -> Sheet:
         ["amendment", "time", "blind?", "changes", "reason", "units", "lock"],
         rows,
         7,
+        "deviations",
     )
 
 
@@ -196,56 +150,3 @@ def _code_notices(ledger: Ledger, lock: Lock) -> list[str]:
         for entry in ledger.of(lock.name, "verdict")
         if entry.body["code"]["analysis"] != lock.versions[entry.body["version"]].pins.code["analysis"]
     ]
-
-
-def _review(ledger: Ledger, lock: Lock, results: Results) -> Iterator[Section]:
-    if review := (results.secondary or {}).get("pilot"):
-        decided = [
-            f"The authors decided {e.body['decision']} at {e.time}: {e.body['reason']}"
-            for e in ledger.of(lock.name, "decision")
-        ]
-        lines = analysis_sheets.review_lines(review) + decided
-        yield Section(f"Pilot review: {review['recommendation']}", (), lines, [analysis_sheets.review_sheet(review)])
-
-
-def _criteria(lock: Lock, results: Results) -> Iterator[Section]:
-    for name in lock.criteria:
-        headline = results.headlines.get(name)
-        yield _criterion(
-            f"Criterion {name}: {headline['verdict'] if headline else 'pending'}", _stating(lock, name), name, headline
-        )
-        for verdict in (each for each in results.amended if each["criterion"] == name):
-            title = f"Criterion {name} under amendment {verdict['amendment']}, after unblinding: {verdict['verdict']}"
-            yield _criterion(title, lock.versions[verdict["amendment"]], name, verdict)
-
-
-def _criterion(title: str, version: Lock, name: str, verdict: Verdict | None) -> Section:
-    statement = statements(version.plan)[name]
-    rules = Sheet("The locked rule, checked in this order", ["verdict", "if"], list(statement.verdicts.items()))
-    lines = verdict["reasons"] + sheets.estimate_lines(verdict) if verdict else []
-    return Section(
-        title, [f"The claim: {statement.claim}"], lines, [rules, *(sheets.of_verdict(verdict) if verdict else [])]
-    )
-
-
-def _secondary(lock: Lock, results: Results, tables: list[str]) -> Section:
-    shown, lines = results.source.lock, ["Pending: `harness run` without `--criterion` collects what they need."]
-    if results.secondary:
-        lines = [f"They decide nothing. Their numbers are in {analysis_file(shown)}."]
-    lines += [f"These, the atlas and the data below are those of amendment {shown.version}."] * bool(shown.version)
-    lines += [f"One row per problem: {', '.join(tables)}."] * bool(tables)
-    return Section("Secondary analyses", lines, (), analysis_sheets.of_analysis(results.secondary or {}))
-
-
-def _data(source: Analysis) -> Section:
-    lock, plan, evidence = source.lock, source.lock.plan, source.evidence
-    lines = [f"Rationale, as locked: {plan.rationale}"] * bool(plan.rationale) + [f"Seed {plan.seed}."]
-    pins = [f"{m.name}: {m.source}, {pin_in_words(lock.pins.models[m.name])}" for m in plan.models]
-    pins += [f"{s.name} (PRM): {s.source}, {scorer_in_words(lock.pins.scorers[s.name])}" for s in plan.scorers]
-    if not evidence:
-        return Section("Data", lines, pins * (not plan.simulated))
-    units = pd.concat([evidence[role].units.assign(role=role) for role in ROLES if role in evidence])
-    units = units[units["checker"] != ""]  # the others hold only a PRM's scores
-    setups = units[["engine", "version", "device", "dtype"]].drop_duplicates().to_numpy().tolist()
-    lines[-1] += " Sampled with " + " and ".join("{} {} (device {}, dtype {})".format(*setup) for setup in setups) + "."
-    return Section("Data", lines, pins * (not plan.simulated), [sheets.data_quality(units)])

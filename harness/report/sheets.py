@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.text import number, plural, with_interval
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -18,6 +15,7 @@ class Sheet:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: int = 2  # how many leading columns hold words rather than numbers
+    name: str = ""  # the stem of its files, where a report exports it
 
 
 def named_cell(row: Mapping[str, Any]) -> list[str]:
@@ -66,7 +64,7 @@ def profile_in_full(profile: Rows, title: str) -> Sheet:
         ]
         for row in profile
     ]
-    return Sheet(title, header, rows)
+    return Sheet(title, header, rows, name="profile")
 
 
 def gains(rows: Rows) -> Sheet:
@@ -83,7 +81,7 @@ def gains(rows: Rows) -> Sheet:
         for row in rows
     ]
     title = "Guidance against majority vote at equal tokens, per outcome problem [95%]"
-    return Sheet(title, ["model", "benchmark", "method", *header], body, labels=3)
+    return Sheet(title, ["model", "benchmark", "method", *header], body, 3, "gains")
 
 
 def prm_costs(rows: Rows) -> Sheet:
@@ -108,7 +106,7 @@ def prm_costs(rows: Rows) -> Sheet:
         "past the context",
     ]
     title = "With the PRM's tokens charged by model size [95%] (n/a: a size is unknown, or past baseline_limit)"
-    return Sheet(title, header, body, labels=3)
+    return Sheet(title, header, body, 3, "prm-costs")
 
 
 def rivals(outcome: str, rows: Rows) -> Sheet:
@@ -121,20 +119,20 @@ def rivals(outcome: str, rows: Rows) -> Sheet:
         for row in rows
     ]
     title = f"Rival predictors of the gain of {outcome}, each with the dataset indicators (they decide nothing)"
-    return Sheet(title, ["predictor", "", "held-out MSE", "error reduction", "Spearman"], body)
+    return Sheet(title, ["predictor", "note", "held-out MSE", "error reduction", "Spearman"], body, name="rivals")
 
 
 def predictions(outcome: str, rows: Rows) -> Sheet:
     columns = {"V": "v", "gain": "gain", "predicted without V": "prediction_baseline", "with V": "prediction_full"}
     body = [[*named_cell(r), r["method"], *(number(r.get(key)) for key in columns.values())] for r in rows]
     title = f"Gain of {outcome}, predicted for each held-out model"
-    return Sheet(title, ["model", "benchmark", "method", *columns], body, labels=3)
+    return Sheet(title, ["model", "benchmark", "method", *columns], body, 3, "predictions")
 
 
 def pairs(rows: Rows, which: str) -> Sheet:
     columns = {"V, SFT": "v_sft", "V, RL": "v_rl", "pass rate, SFT": "pass_rate_sft", "pass rate, RL": "pass_rate_rl"}
     body = [[r["base"], r["name"], str(r["matched"]), *(number(r[key]) for key in columns.values())] for r in rows]
-    return Sheet(f"Pairs on {which} problems", ["base", "pair", "problems", *columns], body)
+    return Sheet(f"Pairs on {which} problems", ["base", "pair", "problems", *columns], body, name=f"pairs-{which}")
 
 
 def tightness(rows: Rows) -> Sheet:
@@ -148,17 +146,8 @@ def tightness(rows: Rows) -> Sheet:
         ]
         for row in rows
     ]
-    return Sheet("The bound against the oracle's gain", ["model", "benchmark", *columns, "ratio", "reading"], body)
-
-
-def data_quality(units: "pd.DataFrame") -> Sheet:
-    keys, counts = (
-        ["model", "dataset", "role", "arm"],
-        ["chains", "tokens", "truncated", "over_budget", "unparsed", "ungraded"],
-    )
-    totals = units.groupby(keys, sort=False)[counts].sum().reset_index().sort_values(keys[:2], kind="stable")
-    body = [[*row[:4], *(f"{count:,}" for count in row[4:])] for row in totals.itertuples(index=False)]
-    return Sheet("Tokens and data quality", ["model", "benchmark", "role", "arm", *counts], body, labels=4)
+    header = ["model", "benchmark", *columns, "ratio", "reading"]
+    return Sheet("The bound against the oracle's gain", header, body, name="tightness")
 
 
 def grades(rows: Rows, title: str) -> Sheet:
@@ -228,11 +217,7 @@ def of_verdict(verdict: Mapping[str, Any]) -> list[Sheet]:
         return [pairs(s["pairs"], "matched"), pairs(s["unmatched"]["pairs"], "all")] if s["pairs"] else []
     if verdict["criterion"] == "c":
         return [tightness(s["tightness"]), profile_in_full(s["profile"], "V by depth on the oracle's tree")]
-    found = [
-        profile_in_full(s["profile"], "V by depth on the predictor problems"),
-        gains(s["gains"]),
-        prm_costs(s["gains"]),
-    ]
-    for name, outcome in s["outcomes"].items():
-        found += [predictions(name, outcome["predictions"]), rivals(name, outcome["rivals"])]
-    return [sheet for sheet in found if sheet.rows]
+    found = []
+    for name in dict.fromkeys([s["outcome"], *s["outcomes"]]):
+        found += [predictions(name, s["outcomes"][name]["predictions"]), rivals(name, s["outcomes"][name]["rivals"])]
+    return [*found, profile_in_full(s["profile"], "V by depth on the predictor problems")]

@@ -37,7 +37,7 @@ def test_planted_effects_pass(planted):
     assert planted.json("audit")["clean"]
     report = (planted.root / "reports/simulated/report.md").read_text()
     assert "SIMULATED" in report.splitlines()[0]
-    assert report.index("## Criterion c") < report.index("## The atlas")
+    assert report.index("## The atlas") < report.index("## Criterion a")
     assert "3 passed" in planted.process(sys.executable, "-m", "pytest", "prereg/").stdout
 
 

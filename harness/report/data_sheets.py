@@ -1,0 +1,55 @@
+"""The tables of what was sampled. `units` has a row for each unit, with its role."""
+
+from typing import Any
+
+import pandas as pd
+
+from harness.report.sheets import Sheet, named_cell
+
+FAULTS = {
+    "truncated": "hit the token limit",
+    "over_budget": "cut by the budget",
+    "unparsed": "no answer found",
+    "ungraded": "checker failed",
+}
+_CELL = ["model", "dataset"]
+
+
+def cell_totals(units: pd.DataFrame) -> list[dict[Any, Any]]:
+    return units.groupby(_CELL)[["chains", "tokens", *FAULTS]].sum().reset_index().to_dict("records")
+
+
+def cost_sheets(units: pd.DataFrame) -> list[Sheet]:
+    whole = max(1, units["tokens"].sum())
+    by_role = [
+        [str(role), f"{own['chains'].sum():,}", f"{own['tokens'].sum():,}", f"{own['tokens'].sum() / whole:.1%}"]
+        for role, own in units.groupby("role", sort=False)
+    ]
+    roles = [row[0] for row in by_role]
+    cells = units.pivot_table("tokens", _CELL, "role", "sum", fill_value=0)[roles].reset_index()
+    by_cell = [[*row[:2], *(f"{count:,}" for count in row[2:])] for row in cells.itertuples(index=False)]
+    return [
+        Sheet("Generated tokens by role", ["role", "chains", "tokens", "share"], by_role, 1, "cost-by-role"),
+        Sheet("Generated tokens by cell and role", ["model", "benchmark", *roles], by_cell, name="cost-by-cell"),
+    ]
+
+
+def quality_sheets(units: pd.DataFrame) -> list[Sheet]:
+    by_cell = [
+        [
+            *named_cell(r),
+            f"{r['chains']:,}",
+            *(f"{r[key] / r['chains']:.2%}" if r["chains"] else "n/a" for key in FAULTS),
+        ]
+        for r in cell_totals(units)
+    ]
+    counts = ["chains", "tokens", *FAULTS]
+    totals = units.groupby([*_CELL, "role", "arm"], sort=False)[counts].sum().reset_index()
+    by_arm = [
+        [*row[:4], *(f"{count:,}" for count in row[4:])]
+        for row in totals.sort_values(_CELL, kind="stable").itertuples(index=False)
+    ]
+    return [
+        Sheet("Data quality by cell", ["model", "benchmark", "chains", *FAULTS.values()], by_cell, name="quality"),
+        Sheet("Tokens and data quality", ["model", "benchmark", "role", "arm", *counts], by_arm, 4, "quality-by-arm"),
+    ]

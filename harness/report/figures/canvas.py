@@ -1,0 +1,170 @@
+"""Pages of panels, placed in inches from the top left: a layout engine would draw every figure twice."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
+
+from harness.report.style import GREY, LINES, MARKERS, PALETTE
+from harness.text import printable
+
+WIDTH = 7.2  # both columns of a paper
+SMALL = 7.0  # points
+LINE = 0.16  # a row of small text
+FAINT = "#dddddd"
+Style = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    """`name` is the stem of its files. Nothing is drawn until `draw` is called."""
+
+    name: str
+    title: str
+    caption: str
+    draw: Callable[[], Figure]
+
+
+def series(index: int) -> Style:
+    """The first 36 differ in colour or marker, and neighbours in both."""
+    marker = MARKERS[(index + index // len(PALETTE)) % len(MARKERS)]
+    return {"color": PALETTE[index % len(PALETTE)], "marker": marker, "linestyle": LINES[index % len(LINES)]}
+
+
+def dots(index: int) -> Style:
+    return series(index) | {"linestyle": "none"}
+
+
+def dots_by_name(names: Iterable[str]) -> dict[str, Style]:
+    return {name: dots(index) for index, name in enumerate(dict.fromkeys(names))}
+
+
+def inches(text: str, size: float = SMALL) -> float:
+    return float(text_to_path.get_text_width_height_descent(text, FontProperties(size=size), False)[0]) / 72
+
+
+def fitted(names: Iterable[str], width: float, size: float = SMALL) -> dict[str, str]:
+    """Names that are too wide lose their middle. Those that then look alike are numbered in their order."""
+
+    def cut(name: str, room: float) -> str:
+        whole = text = printable(name)
+        kept = len(whole)
+        while kept > 2 and (taken := inches(text, size)) > room:
+            kept = max(2, min(kept - 1, int(kept * room / taken)))
+            text = f"{whole[: ceil(kept / 2)]}…{whole[-(kept // 2) :]}"
+        return text
+
+    short = {name: cut(name, width) for name in names}
+    counts, seen = Counter(short.values()), Counter[str]()
+    for name, text in short.items():
+        if counts[text] > 1:
+            seen[text] += 1
+            short[name] = f"{cut(name, width - inches(' (00)', size))} ({seen[text]})"
+    return short
+
+
+def limits(values: Iterable[float | None], least: float = 0.02) -> tuple[float, float]:
+    known = [value for value in values if value is not None] or [0.0]
+    pad = max(0.06 * (max(known) - min(known)), least / 2)
+    return min(known) - pad, max(known) + pad
+
+
+def floats(values: Iterable[float | None]) -> Any:
+    """A missing value becomes NaN, which is not drawn."""
+    return np.array(list(values), dtype=float)
+
+
+def whiskers(
+    axes: Axes, places: Sequence[float], spans: Sequence[Sequence[float] | None], *, across: bool = False, **style: Any
+) -> None:
+    """All in one path, which keeps the files small."""
+    known = [(place, span) for place, span in zip(places, spans, strict=True) if span]
+    at = floats(each for place, _ in known for each in (place, place, None))
+    ends = floats(each for _, span in known for each in (*span, None))
+    style.setdefault("linewidth", 0.7)
+    axes.plot(*((ends, at) if across else (at, ends)), solid_capstyle="butt", **style)
+
+
+class Canvas:
+    """Grows downward. `top` is the first free height, and `finish` cuts the page there."""
+
+    def __init__(self) -> None:
+        self.figure, self.top = Figure(figsize=(WIDTH, 1)), 0.2  # above it is the place of the stamp
+        self._panels: list[tuple[Axes, tuple[float, float, float, float]]] = []
+        self._placed: list[tuple[Any, float, float]] = []
+
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        style.setdefault("va", "center")
+        placed = self.figure.text(0, 0, text, transform=self.figure.dpi_scale_trans, **style)
+        self._placed.append((placed, x, y))
+
+    def entry(self, x: float, y: float, label: str, style: Style, size: float = SMALL) -> None:
+        """One line of a key, written by hand because matplotlib's legends drop names that start with `_`."""
+        line = Line2D([x, x + 0.12, x + 0.24], [0] * 3, markevery=[1], transform=self.figure.dpi_scale_trans, **style)
+        self._placed.append((self.figure.add_artist(line), x, y))
+        self.text(x + 0.29, y, label, fontsize=size)
+
+    def key(self, styles: dict[str, Style], left: float = 0.55, size: float = SMALL) -> None:
+        x = left
+        for name, label in fitted(styles, 3, size).items():
+            width = 0.29 + inches(label, size)
+            if x + width > WIDTH - 0.05:
+                x, self.top = left, self.top + LINE
+            self.entry(x, self.top + LINE / 2, label, styles[name], size)
+            x += width + 0.2
+        self.top += LINE + 0.06
+
+    def panel(self, x: float, y: float, width: float, height: float, title: str = "") -> Axes:
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        axes.xaxis.set_major_locator(MaxNLocator(max(2, int(width / 0.42)), steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(max(2, int(height / 0.28)), steps=[1, 2, 5, 10]))
+        self._panels.append((axes, (x, y, width, height)))
+        if title:
+            self.text(x, y - 0.11, title, fontweight="bold")
+        return axes
+
+    def finish(self) -> Figure:
+        self.figure.set_size_inches(WIDTH, self.top)
+        for axes, (x, y, width, height) in self._panels:
+            axes.set_position((x / WIDTH, 1 - (y + height) / self.top, width / WIDTH, height / self.top))
+        for artist, x, y in self._placed:
+            _move(artist, x, self.top - y)
+        return self.figure
+
+
+def _move(artist: Artist, x: float, y: float) -> None:
+    artist.set(**{"ydata": [y] * 3} if isinstance(artist, Line2D) else {"position": (x, y)})
+
+
+def titles(names: Iterable[str], width: float) -> dict[str, str]:
+    return fitted(names, width, size=9.2)  # what bold type of 8 points takes
+
+
+def rule(axes: Axes, *, x: float | None = None, y: float | None = None) -> None:
+    """A line of reference, such as no gain."""
+    if x is not None:
+        axes.axvline(x, color=GREY, linewidth=0.5, zorder=1)
+    if y is not None:
+        axes.axhline(y, color=GREY, linewidth=0.5, zorder=1)
+
+
+def name_rows(axes: Axes, labels: Sequence[str], *, shown: bool = True) -> None:
+    """Row i lies at y = i, from the top, and every other one is shaded."""
+    axes.set(ylim=(len(labels) - 0.5, -0.5), yticks=[])
+    axes.spines["left"].set_visible(False)
+    beside = axes.get_yaxis_transform()
+    stripes = [[(0, y - 0.5), (1, y - 0.5), (1, y + 0.5), (0, y + 0.5)] for y in range(0, len(labels), 2)]
+    axes.add_collection(PolyCollection(stripes, transform=beside, color="#f3f3f3", lw=0, zorder=0), autolim=False)
+    for place, label in enumerate(labels if shown else ()):
+        axes.text(-0.02, place, label, transform=beside, ha="right", va="center", fontsize=SMALL)

@@ -1,0 +1,62 @@
+"""A few values for every cell: models down the page, benchmarks across it."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from harness.plan.schema import Plan
+from harness.report.figures.canvas import (
+    WIDTH,
+    Canvas,
+    dots_by_name,
+    fitted,
+    floats,
+    inches,
+    limits,
+    name_rows,
+    rule,
+    titles,
+    whiskers,
+)
+
+_GAP = 0.18
+
+
+class Point(NamedTuple):
+    model: str
+    dataset: str
+    series: str
+    value: float | None
+    interval: Sequence[float] | None = None
+
+
+def by_cell_figure(
+    plan: Plan, points: Sequence[Point], label: str, reference: float = 0, least: float = 0.02
+) -> Figure:
+    """`reference` gets a line, and `least` is twice the smallest margin of the axis."""
+    styles, present = dots_by_name(point.series for point in points), {point.model for point in points}
+    models = fitted((model.name for model in plan.by_family() if model.name in present), 1.7)
+    places, datasets = {model: place for place, model in enumerate(models)}, sorted({p.dataset for p in points})
+    left, columns = 0.2 + max(map(inches, models.values())), ceil(len(datasets) / ceil(len(datasets) / 5))
+    width, height = (WIDTH - left) / columns - _GAP, len(models) * max(0.17, 0.065 * len(styles))
+    span = limits([reference, *(end for point in points for end in (point.value, *(point.interval or ())))], least)
+    canvas = Canvas()
+    canvas.key(styles, left)
+    for index, (dataset, title) in enumerate(titles(datasets, width).items()):
+        column = index % columns
+        axes = canvas.panel(left + column * (width + _GAP), canvas.top + 0.22, width, height, title)
+        for rank, (name, style) in enumerate(styles.items()):
+            own = [point for point in points if (point.dataset, point.series) == (dataset, name)]
+            y = [places[point.model] + 0.84 * ((rank + 0.5) / len(styles) - 0.5) for point in own]
+            whiskers(axes, y, [point.interval for point in own], across=True, color=style["color"])
+            axes.plot(floats(point.value for point in own), y, markersize=3.2, **style)
+        rule(axes, x=reference)
+        axes.set_xlim(span)
+        name_rows(axes, list(models.values()), shown=not column)
+        if column == columns - 1 or index == len(datasets) - 1:
+            canvas.top += height + 0.47
+    canvas.text((left + WIDTH - _GAP) / 2, canvas.top + 0.08, label, ha="center", fontsize=7.5)
+    canvas.top += 0.22
+    return canvas.finish()

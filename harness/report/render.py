@@ -1,0 +1,62 @@
+"""Every file of a report, in memory."""
+
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from markupsafe import Markup
+
+from harness.files import json_text
+from harness.plan.ledger import Ledger
+from harness.plan.lock import Lock
+from harness.report.exports import csv_text, sheet_as_csv, sheet_as_latex
+from harness.report.figures.files import draw_figures
+from harness.report.page import build_page
+from harness.report.results import Results
+from harness.text import markdown, printable
+
+LONGEST_OPEN_TABLE = 14  # rows; a longer one is folded
+
+
+def render(ledger: Ledger, lock: Lock, results: Results) -> dict[str, bytes]:
+    """By path under reports/PLAN."""
+    texts = {f"tables/{name}-by-problem.csv": csv_text(table) for name, table in results.source.by_problem().items()}
+    page = build_page(ledger, lock, results, sorted(texts))
+    stamp = "SIMULATED" if lock.plan.simulated else "EXPLORATORY" if lock.plan.pilot else ""
+    figures = draw_figures([chart for section in page.sections for chart in section.charts], stamp)
+    images = {Path(name).stem: svg for name, svg in figures.items() if name.endswith(".svg")}
+    for name in ("report.md", "report.html"):
+        texts[name] = _template(name).render(page=page, images=images, longest_open=LONGEST_OPEN_TABLE)
+    for sheet in page.sheets:
+        texts[f"tables/{sheet.name}.csv"] = sheet_as_csv(sheet)
+        texts[f"tables/{sheet.name}.tex"] = sheet_as_latex(sheet, stamp)
+    if calibration := results.headlines.get("a", {}).get("calibration"):
+        texts["calibration.json"] = json_text(calibration)
+    return {name: text.encode() for name, text in texts.items()} | figures
+
+
+@cache
+def _template(name: str) -> Template:
+    """Every value is escaped, so outside text stays text."""
+    is_html = name.endswith(".html")
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        undefined=StrictUndefined,
+        autoescape=is_html,
+        finalize=_one_line if is_html else markdown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["data_url"] = _data_url
+    return environment.get_template(f"{name}.jinja")
+
+
+def _one_line(value: object) -> str:
+    return value if isinstance(value, Markup) else printable(" ".join(str(value).split()))
+
+
+def _data_url(svg: bytes) -> Markup:
+    """For an attribute in single quotes. As an image, an SVG can run no script and load nothing."""
+    return Markup("data:image/svg+xml," + quote(svg, safe=' "<>=/:;,()'))
