@@ -10,7 +10,7 @@ from harness.report.style import GREY, LINES, MARKERS, PALETTE, plain
 
 def power_figure(result: PowerResult) -> Figure:
     criteria = list(dict.fromkeys(row.criterion for row in result.rows))
-    figure = Figure(figsize=(0.6 + 3.4 * max(1, len(criteria)), 4.6), layout="constrained")
+    figure = Figure(figsize=(7.2, 3.6), layout="constrained")
     for axes, criterion in zip(
         figure.subplots(1, max(1, len(criteria)), sharey=True, squeeze=False)[0], criteria, strict=False
     ):
@@ -46,10 +46,15 @@ def power_figure(result: PowerResult) -> Figure:
         ]
         keys += [Line2D([], [], color="black", linestyle=line, label=f"{n} problems") for n, line in styles.items()]
         plain(axes).legend(
-            handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False, fontsize=8
+            handles=keys,
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.2),
+            ncols=2,
+            frameon=False,
+            fontsize=7,
+            columnspacing=0.6,
+            handletextpad=0.3,
         )
-    figure.supylabel("chance of PASS, with its 95% interval", fontsize=10)
-    figure.suptitle(
-        f"Simulated power. Rings mark the plan; the line is the target of {result.target:.0%}.", fontsize=10
-    )
+    figure.supylabel("chance of PASS, with its 95% interval", fontsize=8, y=0.6)
+    figure.suptitle(f"Simulated power. Rings mark the plan; the line is the target of {result.target:.0%}.", fontsize=8)
     return figure

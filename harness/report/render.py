@@ -16,7 +16,8 @@ from harness.report.page import build_page
 from harness.report.results import Results
 from harness.text import markdown, printable
 
-LONGEST_OPEN_TABLE = 14  # rows; a longer one is folded
+# In rows. A longer table is folded, and in Markdown one longer still is only linked.
+_LONGEST = {"longest_open": 10, "longest_inline": 60}
 
 
 def render(ledger: Ledger, lock: Lock, results: Results) -> dict[str, bytes]:
@@ -27,7 +28,7 @@ def render(ledger: Ledger, lock: Lock, results: Results) -> dict[str, bytes]:
     figures = draw_figures([chart for section in page.sections for chart in section.charts], stamp)
     images = {Path(name).stem: svg for name, svg in figures.items() if name.endswith(".svg")}
     for name in ("report.md", "report.html"):
-        texts[name] = _template(name).render(page=page, images=images, longest_open=LONGEST_OPEN_TABLE)
+        texts[name] = _template(name).render(page=page, images=images, **_LONGEST)
     for sheet in page.sheets:
         texts[f"tables/{sheet.name}.csv"] = sheet_as_csv(sheet)
         texts[f"tables/{sheet.name}.tex"] = sheet_as_latex(sheet, stamp)

@@ -138,7 +138,7 @@ def _verdict(title: str, version: Lock, name: str, verdict: Verdict | None) -> S
     if verdict is None:
         rules = replace(rules, name=f"{name}-rule")
         return Section(title, [claim, f"Pending: `harness run --criterion {name}` decides it."], sheets=[rules])
-    charts = _of_verdict(verdict_charts(verdict), verdict)
+    charts = _of_verdict(verdict_charts(version.plan, verdict), verdict)
     lines = verdict["reasons"] + sheets.estimate_lines(verdict) + ["There is no estimate to draw."] * (not charts)
     tables = _of_verdict([replace(rules, name="rule"), *sheets.of_verdict(verdict)], verdict)
     return Section(title, [claim], lines, charts, tables)

@@ -57,6 +57,7 @@ criteria:
 FIGURES = {"atlas", "a-prediction", "a-gain", "headroom", "capture", "b-pairs", "c-bound", "stability", "ablations"}
 FIGURES |= {"power", "cost", "quality"}
 ANY_VERDICT = (0, 1, 4)
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # where a test draws a chart by itself
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -166,12 +167,14 @@ def test_the_figures_show_the_stored_numbers(study):
         assert drawn(axes)[:, 0] == pytest.approx([25, 50, 75] * len(models), abs=1)
 
     predictions = a["statistics"]["outcomes"]["best_of_n"]["predictions"]
-    for axes, key in zip(verdict_charts(a)[0].draw().axes, ("prediction_baseline", "prediction_full"), strict=False):
+    for axes, key in zip(
+        verdict_charts(plan, a)[0].draw().axes, ("prediction_baseline", "prediction_full"), strict=False
+    ):
         assert drawn(axes).tolist() == [[row[key], row["gain"]] for row in predictions]
     gains = a["statistics"]["gains"]
     assert drawn(gain_charts(gains)[0].draw().axes[0]).tolist() == [[row["tokens"], row["gain"]] for row in gains]
     bounds = sorted([cell["gain_held_out"], cell["bound"]] for cell in c["statistics"]["tightness"])
-    assert sorted(drawn(verdict_charts(c)[0].draw().axes[0]).tolist()) == bounds
+    assert sorted(drawn(verdict_charts(plan, c)[0].draw().axes[0]).tolist()) == bounds
 
     [axes] = headroom_charts(plan, found["headroom"], [])[0].draw().axes
     rows = [model.name for model in plan.by_family()]

@@ -7,7 +7,6 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
@@ -65,7 +64,7 @@ def fitted(names: Iterable[str], width: float, size: float = SMALL) -> dict[str,
             text = f"{whole[: ceil(kept / 2)]}…{whole[-(kept // 2) :]}"
         return text
 
-    short = {name: cut(name, width) for name in names}
+    short = {name: cut(name, width) for name in dict.fromkeys(names)}
     counts, seen = Counter(short.values()), Counter[str]()
     for name, text in short.items():
         if counts[text] > 1:
@@ -74,9 +73,9 @@ def fitted(names: Iterable[str], width: float, size: float = SMALL) -> dict[str,
     return short
 
 
-def limits(values: Iterable[float | None], least: float = 0.02) -> tuple[float, float]:
+def limits(values: Iterable[float | None]) -> tuple[float, float]:
     known = [value for value in values if value is not None] or [0.0]
-    pad = max(0.06 * (max(known) - min(known)), least / 2)
+    pad = max(0.06 * (max(known) - min(known)), 0.01)
     return min(known) - pad, max(known) + pad
 
 
@@ -128,7 +127,7 @@ class Canvas:
     def panel(self, x: float, y: float, width: float, height: float, title: str = "") -> Axes:
         axes = self.figure.add_axes((0, 0, 1, 1))
         axes.xaxis.set_major_locator(MaxNLocator(max(2, int(width / 0.42)), steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(max(2, int(height / 0.28)), steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(max(2, int(height / 0.2)), steps=[1, 2, 5, 10]))
         self._panels.append((axes, (x, y, width, height)))
         if title:
             self.text(x, y - 0.11, title, fontweight="bold")
@@ -139,12 +138,11 @@ class Canvas:
         for axes, (x, y, width, height) in self._panels:
             axes.set_position((x / WIDTH, 1 - (y + height) / self.top, width / WIDTH, height / self.top))
         for artist, x, y in self._placed:
-            _move(artist, x, self.top - y)
+            if isinstance(artist, Line2D):
+                artist.set_ydata([self.top - y] * 3)
+            else:
+                artist.set_position((x, self.top - y))
         return self.figure
-
-
-def _move(artist: Artist, x: float, y: float) -> None:
-    artist.set(**{"ydata": [y] * 3} if isinstance(artist, Line2D) else {"position": (x, y)})
 
 
 def titles(names: Iterable[str], width: float) -> dict[str, str]:

@@ -32,16 +32,14 @@ class Point(NamedTuple):
     interval: Sequence[float] | None = None
 
 
-def by_cell_figure(
-    plan: Plan, points: Sequence[Point], label: str, reference: float = 0, least: float = 0.02
-) -> Figure:
-    """`reference` gets a line, and `least` is twice the smallest margin of the axis."""
+def by_cell_figure(plan: Plan, points: Sequence[Point], label: str, shown: Sequence[float] = (0,)) -> Figure:
+    """The axis always covers the values in `shown`, and the first of them gets a line."""
     styles, present = dots_by_name(point.series for point in points), {point.model for point in points}
     models = fitted((model.name for model in plan.by_family() if model.name in present), 1.7)
     places, datasets = {model: place for place, model in enumerate(models)}, sorted({p.dataset for p in points})
     left, columns = 0.2 + max(map(inches, models.values())), ceil(len(datasets) / ceil(len(datasets) / 5))
-    width, height = (WIDTH - left) / columns - _GAP, len(models) * max(0.17, 0.065 * len(styles))
-    span = limits([reference, *(end for point in points for end in (point.value, *(point.interval or ())))], least)
+    width, height = (WIDTH - left) / columns - _GAP, len(models) * max(0.17, 0.058 * len(styles))
+    span = limits([*shown, *(end for point in points for end in (point.value, *(point.interval or ())))])
     canvas = Canvas()
     canvas.key(styles, left)
     for index, (dataset, title) in enumerate(titles(datasets, width).items()):
@@ -52,7 +50,7 @@ def by_cell_figure(
             y = [places[point.model] + 0.84 * ((rank + 0.5) / len(styles) - 0.5) for point in own]
             whiskers(axes, y, [point.interval for point in own], across=True, color=style["color"])
             axes.plot(floats(point.value for point in own), y, markersize=3.2, **style)
-        rule(axes, x=reference)
+        rule(axes, x=shown[0])
         axes.set_xlim(span)
         name_rows(axes, list(models.values()), shown=not column)
         if column == columns - 1 or index == len(datasets) - 1:

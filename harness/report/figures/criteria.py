@@ -7,7 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
+from harness.plan.schema import Plan
 from harness.report.figures.canvas import (
     LINE,
     SMALL,
@@ -34,7 +36,7 @@ _SOLID: Style = {"color": "black", "marker": "o", "linestyle": "none"}
 _PREDICTIONS = {"Baseline": "baseline", "Baseline and V": "full"}
 
 
-def verdict_charts(verdict: Mapping[str, Any]) -> list[Chart]:
+def verdict_charts(plan: Plan, verdict: Mapping[str, Any]) -> list[Chart]:
     if not (s := verdict["statistics"]):
         return []
     if verdict["criterion"] == "b":
@@ -47,32 +49,37 @@ def verdict_charts(verdict: Mapping[str, Any]) -> list[Chart]:
     )
     fits = [(name, s["outcomes"][name]) for name in dict.fromkeys([s["outcome"], *s["outcomes"]])]
     return [
-        Chart("prediction", f"Predicted against realised gain of {name}", caption, partial(_prediction, fit))
+        Chart("prediction", f"Predicted against realised gain of {name}", caption, partial(_prediction, plan, fit))
         for name, fit in fits
         if fit["mse_full"] is not None
     ]
 
 
-def _prediction(fit: Mapping[str, Any]) -> Figure:
+def _prediction(plan: Plan, fit: Mapping[str, Any]) -> Figure:
     rows, canvas = fit["predictions"], Canvas()
-    styles, models = dots_by_name(sorted(row["dataset"] for row in rows)), fitted((r["model"] for r in rows), 1.25)
+    styles, held_out = dots_by_name(sorted(row["dataset"] for row in rows)), {row["model"] for row in rows}
+    models = fitted((model.name for model in plan.by_family() if model.name in held_out), 1.25)
     canvas.key(styles, 0.6)
-    top, side = canvas.top + 0.22, 1.8
+    top, side = canvas.top + 0.36, 1.8
     span = limits(row[key] for row in rows for key in ("gain", "prediction_baseline", "prediction_full"))
     for column, (title, key) in enumerate(_PREDICTIONS.items()):
-        axes = canvas.panel(0.6 + column * (side + 0.14), top, side, side, title)
+        x = 0.6 + column * (side + 0.14)
+        axes = canvas.panel(x, top, side, side)
+        canvas.text(x, top - 0.25, title, fontweight="bold")
         axes.plot(span, span, color=GREY, linewidth=0.5)
         for dataset, style in styles.items():
             own = [row for row in rows if row["dataset"] == dataset]
             axes.plot([r[f"prediction_{key}"] for r in own], [r["gain"] for r in own], alpha=0.85, **style)
         axes.set(xlim=span, ylim=span, xlabel="predicted gain", ylabel="" if column else "realised gain")
-        axes.yaxis.set_major_locator(axes.xaxis.get_major_locator())
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.tick_params(labelleft=not column)
-        summary = f"MSE {fit[f'mse_{key}']:.3g}\nSpearman {number(fit[f'spearman_{key}'], 2)}"
-        axes.text(0.04, 0.98, summary, transform=axes.transAxes, va="top", fontsize=SMALL, color=GREY)
+        summary = f"MSE {fit[f'mse_{key}']:.3g}, Spearman {number(fit[f'spearman_{key}'], 2)}"
+        canvas.text(x, top - 0.1, summary, fontsize=SMALL, color=GREY)
 
     height = max(side, 0.13 * len(models))
-    axes = canvas.panel(WIDTH - 1.45, top, 1.3, height, "By held-out model")
+    axes = canvas.panel(WIDTH - 1.45, top, 1.3, height)
+    canvas.text(WIDTH - 1.5, top - 0.25, "By held-out model", fontweight="bold")
     errors = [
         [sqrt(fmean((r["gain"] - r[f"prediction_{key}"]) ** 2 for r in rows if r["model"] == m)) for m in models]
         for key in _PREDICTIONS.values()
@@ -80,7 +87,7 @@ def _prediction(fit: Mapping[str, Any]) -> Figure:
     whiskers(axes, range(len(models)), list(zip(*errors, strict=True)), across=True, color=GREY)
     for index, (label, style) in enumerate({"baseline": _HOLLOW, "with V": _SOLID}.items()):
         axes.plot(errors[index], range(len(models)), **style)
-        canvas.entry(WIDTH - 1.55 + 0.75 * index, top - 0.36, label, style)
+        canvas.entry(WIDTH - 1.6 + 0.8 * index, top - 0.1, label, style)
     axes.set(xlim=(0, limits([0, *errors[0], *errors[1]])[1]), xlabel="root mean squared error")
     name_rows(axes, list(models.values()))
     canvas.top = top + height + 0.45

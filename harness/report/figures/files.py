@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import matplotlib.style
+from matplotlib.figure import Figure
 
 from harness.report.figures.canvas import SMALL, Chart
+from harness.report.figures.fonts import small_fonts
 from harness.report.style import PALETTE
 
 _SETTINGS: dict[str, Any] = {
@@ -40,21 +42,27 @@ _METADATA: dict[str, dict[str, Any]] = {
 
 def draw_figures(charts: Iterable[Chart], stamp: str = "") -> dict[str, bytes]:
     """By path under reports/PLAN. `stamp` goes on each figure, which may be shown without its report."""
-    files = {}
     # The user's matplotlibrc is set aside, and a name may hold glyphs that the font lacks.
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        for chart in charts:
-            figure = chart.draw()
-            width, height = figure.get_size_inches()
-            place = 1 - 0.06 / width, 1 - 0.05 / height
-            figure.text(*place, stamp, ha="right", va="top", fontsize=SMALL, fontweight="bold", color=PALETTE[1])
-            for kind, metadata in _METADATA.items():
-                buffer = io.BytesIO()
-                figure.savefig(buffer, format=kind, metadata=metadata)
-                content = buffer.getvalue()
-                files[f"figures/{chart.name}.{kind}"] = _compact(content) if kind == "svg" else content
-    return files
+        figures = {f"figures/{chart.name}": _stamped(chart.draw(), stamp) for chart in charts}
+        files = {f"{name}.svg": _compact(_saved(figure, "svg")) for name, figure in figures.items()}
+        with small_fonts(figures.values()):
+            return files | {f"{name}.pdf": _saved(figure, "pdf") for name, figure in figures.items()}
+
+
+def _stamped(figure: Figure, stamp: str) -> Figure:
+    width, height = figure.get_size_inches()
+    place = 1 - 0.06 / width, 1 - 0.05 / height
+    figure.text(*place, stamp, ha="right", va="top", fontsize=SMALL, fontweight="bold", color=PALETTE[1])
+    return figure
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, metadata=_METADATA[kind])
+    figure.set_layout_engine(None)  # where there is one, it has done its work
+    return buffer.getvalue()
 
 
 def _compact(svg: bytes) -> bytes:

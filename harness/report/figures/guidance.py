@@ -83,6 +83,6 @@ def headroom_charts(plan: Plan, headroom: Rows, capture: Rows) -> list[Chart]:
             f"How well each PRM ranks the roots at depth {depth} by their held-out success; 0.5 is chance. Bars are "
             "95% intervals over the problems on which the AUROC is defined."
         )
-        draw = partial(by_cell_figure, plan, points, "AUROC of the PRM's score of a root", 0.5)
+        draw = partial(by_cell_figure, plan, points, "AUROC of the PRM's score of a root", (0.5, 1))
         charts.append(Chart("capture", "Capture in each cell", caption, draw))
     return charts

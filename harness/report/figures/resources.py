@@ -60,5 +60,5 @@ def quality_chart(plan: Plan, units: pd.DataFrame) -> Chart:
         "checker failed is left out."
     )
     return Chart(
-        "quality", "Data quality in each cell", caption, partial(by_cell_figure, plan, points, "% of chains", 0, 0.5)
+        "quality", "Data quality in each cell", caption, partial(by_cell_figure, plan, points, "% of chains", (0, 1))
     )
