@@ -1,5 +1,6 @@
 """The methods paragraph and the limits, from the lock."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
@@ -7,8 +8,9 @@ import pandas as pd
 from harness.plan.guidance import AgreementSearch, AnyMethod, Beam
 from harness.plan.lock import Lock
 from harness.plan.schema import Plan
-from harness.plan.sentences import depth_in_words, statements, threshold_in_words
+from harness.plan.sentences import statements, threshold_in_words
 from harness.text import plural
+from sampling.depths import Depth
 
 _PARTS = {"predictor": "for the checkup", "tuning": "for tuning", "outcome": "for guidance", "oracle": "for the oracle"}
 
@@ -16,13 +18,10 @@ _PARTS = {"predictor": "for the checkup", "tuning": "for tuning", "outcome": "fo
 def methods_paragraph(lock: Lock, units: pd.DataFrame | None) -> str:
     """For a paper. It describes the plan as last amended, and says so."""
     plan = lock.plan
-    rules = [
-        f"Criterion {name} claims that {statement.claim[0].lower() if name == 'c' else statement.claim[0]}"
-        f"{statement.claim[1:]} A pass needs {threshold_in_words(plan, name)}."
-        for name, statement in statements(plan).items()
-    ]
     intervals = f"Intervals are 95% bootstrap percentile intervals over problems ({plan.bootstrap_draws:,} draws)."
-    return " ".join([*_registration(lock), *_subjects(plan, units), *_trees(plan), *_guidance(plan), *rules, intervals])
+    return " ".join(
+        [*_registration(lock), *_subjects(plan, units), *_trees(plan), *_guidance(lock), *_rules(plan), intervals]
+    )
 
 
 def _listed(items: Iterable[str], last: str = "and") -> str:
@@ -33,6 +32,10 @@ def _listed(items: Iterable[str], last: str = "and") -> str:
 def _span(values: Iterable[float]) -> str:
     ordered = sorted(values)
     return " to ".join(dict.fromkeys(f"{value:,.10g}" for value in (ordered[0], ordered[-1])))
+
+
+def _depths(depths: Iterable[Depth]) -> str:
+    return _listed(f"{depth}" + " tokens" * (depth.unit == "tokens") for depth in depths)
 
 
 def _registration(lock: Lock) -> Iterator[str]:
@@ -67,7 +70,7 @@ def _subjects(plan: Plan, units: pd.DataFrame | None) -> Iterator[str]:
     engines = " and ".join("{} {} (device {}, dtype {})".format(*setup) for setup in setups)
     yield (
         f"Chains were sampled at {_listed(used)}, up to {_span(each.max_tokens for each in settings)} tokens"
-        + f", with {engines}" * bool(engines)
+        + f", with the engine {engines}" * bool(engines)
         + "; one that hit the limit counted as wrong."
     )
     counts = {
@@ -96,8 +99,7 @@ def _trees(plan: Plan) -> Iterator[str]:
     for role, name in {"predictor": "The checkup", "oracle": "The oracle's tree"}.items():
         if any(plan.problem_counts(benchmark)[role] for benchmark in plan.benchmarks):
             tree = plan.tree(role)
-            depths = _listed(f"{depth}" + " tokens" * (depth.unit == "tokens") for depth in tree.depths)
-            yield f"{name} had R = {tree.roots} and m = {tree.continuations}, at {depths}."
+            yield f"{name} had R = {tree.roots} and m = {tree.continuations}, at {_depths(tree.depths)}."
     if any(depth.relative for role in ("predictor", "oracle") for depth in plan.tree(role).depths):
         yield "A percentage is of the mean length of separate reference chains."
 
@@ -110,7 +112,8 @@ def _method(method: AnyMethod) -> str:
     return f"best-of-{method.n}" if method.method == "best_of_n" else f"a score-weighted vote of {method.n}"
 
 
-def _guidance(plan: Plan) -> Iterator[str]:
+def _guidance(lock: Lock) -> Iterator[str]:
+    plan = lock.plan
     if plan.criteria.a and plan.methods:
         guides: dict[str, list[str]] = {}
         for method in plan.methods:
@@ -124,15 +127,22 @@ def _guidance(plan: Plan) -> Iterator[str]:
             f"We ran {'; '.join(ran)}. A method's gain is its accuracy minus that of a majority vote over separate "
             f"chains at equal generated tokens{' (for code, minus the pass rate)' * code}."
         )
-        shared = "the checkup, tuning and guidance" if plan.tunes else "the checkup and guidance"
-        yield (
-            "Settings were chosen on the tuning problems. " * plan.tunes + f"The problems of {shared} were drawn apart."
-        )
+        if plan.tunes:
+            yield "Settings were chosen on the tuning problems."
+        if not lock.pins.shared_problems():
+            yield "No problem of the checkup was used for guidance."
     if search := plan.headroom:
         yield (
             f"Headroom H is the gain of a {search.searches[0]} search over {search.roots} roots that an oracle steered "
-            f"at {_listed(map(depth_in_words, search.depths))}, measured on continuations that did not steer it."
+            f"at {_depths(search.depths)}, measured on continuations that did not steer it."
         )
+
+
+def _rules(plan: Plan) -> Iterator[str]:
+    for name, statement in statements(plan).items():
+        yield f"Criterion {name} claims that {re.sub('^At', 'at', statement.claim)}"
+        rule = statement.verdicts["PASS"]  # that of b leans on the line before it
+        yield f"A pass needs {threshold_in_words(plan, name)}." if name == "b" else f"It passes only if {rule}."
 
 
 def limits_of(plan: Plan) -> list[str]:

@@ -25,7 +25,7 @@ from harness.report.figures.files import draw_figures
 from harness.report.figures.guidance import gain_charts, headroom_charts
 from harness.report.sheets import Sheet
 from harness.study import Study
-from tests.studies import Folder
+from tests.studies import HARNESS, Folder
 
 SCRIPT, DOLLARS, LONG = "<script>alert(1)</script>'\"", r"_$\frac{$ 模型 #%&", "=W" + "w" * 97
 PLAN = f"""\
@@ -113,12 +113,19 @@ def test_every_figure_and_table_is_a_file_that_the_report_links_and_the_audit_co
     assert study.json("audit")["clean"]
 
 
-def test_a_second_rendering_gives_the_same_bytes_whatever_the_clock_and_matplotlibrc(study, tmp_path, monkeypatch):
-    copy = Folder(shutil.copytree(study.root, tmp_path / "copy"))
-    shutil.rmtree(copy.root / "reports/small/figures")
+def test_a_figure_has_the_same_bytes_whatever_the_clock_and_matplotlibrc(study, monkeypatch):
+    charts = gain_charts(json.loads(text(study, "verdict-a.json"))["statistics"]["gains"])
+    first = draw_figures(charts)
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1")
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "red"}):
-        copy("report")
+        assert draw_figures(charts) == first
+
+
+@pytest.mark.slow
+def test_another_process_renders_the_same_bytes_and_adds_nothing_to_the_ledger(study, tmp_path):
+    copy = Folder(shutil.copytree(study.root, tmp_path / "copy"))
+    shutil.rmtree(copy.root / "reports/small/figures")
+    assert copy.process(HARNESS, "report").returncode == 0
     assert copy.files() == study.files()
 
 
