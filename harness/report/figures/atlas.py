@@ -74,7 +74,7 @@ def _draw(plan: Plan, rows: Rows, axis: str) -> Figure:
     profiles: Profiles = {m.name: [row for row in rows if row["model"] == m.name] for m in plan.by_family()}
     panels, canvas = _panels(plan), Canvas()
     columns = ceil(len(panels) / ceil(len(panels) / 4))
-    width = min(4.6, (WIDTH - _LEFT - 0.12 - _GAP * (columns - 1)) / columns)
+    width = (WIDTH - _LEFT - 0.12 - _GAP * (columns - 1)) / columns
     height, middle = 2.0 if len(panels) <= 4 else 1.55, _LEFT + (columns * (width + _GAP) - _GAP) / 2
     canvas.text(_LEFT, 0.24, "How early is the outcome of a chain settled?", fontsize=11, fontweight="bold")
     canvas.top = 0.42

@@ -126,7 +126,7 @@ class Canvas:
 
     def panel(self, x: float, y: float, width: float, height: float, title: str = "") -> Axes:
         axes = self.figure.add_axes((0, 0, 1, 1))
-        axes.xaxis.set_major_locator(MaxNLocator(max(2, int(width / 0.42)), steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(max(3, int(width / 0.42)), steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(max(2, int(height / 0.2)), steps=[1, 2, 5, 10]))
         self._panels.append((axes, (x, y, width, height)))
         if title:

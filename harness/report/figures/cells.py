@@ -42,7 +42,7 @@ def by_cell_figure(plan: Plan, points: Sequence[Point], label: str, shown: Seque
     span = limits([*shown, *(end for point in points for end in (point.value, *(point.interval or ())))])
     canvas = Canvas()
     canvas.key(styles, left)
-    for index, (dataset, title) in enumerate(titles(datasets, width).items()):
+    for index, (dataset, title) in enumerate(titles(datasets, width + _GAP - 0.03).items()):
         column = index % columns
         axes = canvas.panel(left + column * (width + _GAP), canvas.top + 0.22, width, height, title)
         for rank, (name, style) in enumerate(styles.items()):

@@ -31,7 +31,7 @@ def _gains(rows: Rows) -> Figure:
     canvas.key(styles | {"mean over cells": _MEAN}, 0.62)
     fewest, most = min(row["tokens"] for row in rows) / 1.15, max(row["tokens"] for row in rows) * 1.15
     span, top = limits([0, *(end for row in rows for end in (row["gain"], *(row["gain_ci"] or ())))]), canvas.top
-    for index, (method, title) in enumerate(titles(methods, width).items()):
+    for index, (method, title) in enumerate(titles(methods, width + 0.08).items()):
         line, column = divmod(index, columns)
         axes = canvas.panel(0.62 + column * (width + 0.14), top + 0.22 + line * (height + 0.5), width, height, title)
         of_method = [row for row in rows if row["method"] == method]
