@@ -10,25 +10,24 @@ from harness.report.style import GREY, LINES, MARKERS, PALETTE, plain
 
 def power_figure(result: PowerResult) -> Figure:
     criteria = list(dict.fromkeys(row.criterion for row in result.rows))
-    figure = Figure(figsize=(0.6 + 3.4 * max(1, len(criteria)), 4.6), layout="constrained")
+    figure = Figure(figsize=(7.2, 3.6), layout="constrained")
     for axes, criterion in zip(
         figure.subplots(1, max(1, len(criteria)), sharey=True, squeeze=False)[0], criteria, strict=False
     ):
         rows = [row for row in result.rows if row.criterion == criterion]
-        colours = dict(zip(sorted({row.effect for row in rows}, key=abs), (GREY, *PALETTE * 11), strict=False))
-        styles = dict(
-            zip(sorted({row.problems for row in rows}), zip(LINES * 17, MARKERS * 17, strict=False), strict=False)
-        )
+        effects = sorted({row.effect for row in rows}, key=abs)
+        colours = dict(zip(effects, (GREY, *PALETTE * 11), strict=False))
+        markers = dict(zip(effects, MARKERS * 12, strict=False))
+        styles = dict(zip(sorted({row.problems for row in rows}), LINES * 17, strict=False))
         for effect, problems in dict.fromkeys((row.effect, row.problems) for row in rows):
             own = [row for row in rows if (row.effect, row.problems) == (effect, problems)]
             models, rates = [row.models for row in own], [row.verdicts["PASS"] for row in own]
-            line, marker = styles[problems]
             axes.plot(
                 models,
                 [rate.rate for rate in rates],
                 color=colours[effect],
-                linestyle=line,
-                marker=marker,
+                linestyle=styles[problems],
+                marker=markers[effect],
                 markersize=4,
             )
             axes.vlines(
@@ -42,18 +41,20 @@ def power_figure(result: PowerResult) -> Figure:
             title=f"Criterion {criterion}", xlabel="models", ylim=(-0.04, 1.04), xticks=sorted({r.models for r in rows})
         )
         keys = [
-            Line2D([], [], color=colour, linewidth=4, label=effect_in_words(criterion, e))
+            Line2D([], [], color=colour, marker=markers[e], linestyle="none", label=effect_in_words(criterion, e))
             for e, colour in colours.items()
         ]
-        keys += [
-            Line2D([], [], color="black", linestyle=a, marker=b, markersize=4, label=f"{n} problems")
-            for n, (a, b) in styles.items()
-        ]
+        keys += [Line2D([], [], color="black", linestyle=line, label=f"{n} problems") for n, line in styles.items()]
         plain(axes).legend(
-            handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False, fontsize=8
+            handles=keys,
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.2),
+            ncols=2,
+            frameon=False,
+            fontsize=7,
+            columnspacing=0.6,
+            handletextpad=0.3,
         )
-    figure.supylabel("chance of PASS, with its 95% interval", fontsize=10)
-    figure.suptitle(
-        f"Simulated power. Rings mark the plan; the line is the target of {result.target:.0%}.", fontsize=10
-    )
+    figure.supylabel("chance of PASS, with its 95% interval", fontsize=8, y=0.6)
+    figure.suptitle(f"Simulated power. Rings mark the plan; the line is the target of {result.target:.0%}.", fontsize=8)
     return figure
