@@ -16,6 +16,7 @@ def pilot(levels, problems, roots=4, m=4, mu=0.5, tau=1.0):
     return {name: draw_roots(rng, expit(rng.normal(mu, tau, problems)), v, roots, m) for name, v in levels.items()}
 
 
+@pytest.mark.slow
 def test_the_chains_converge_on_the_truth():
     cells = pilot({("a", "d"): 0.5, ("b", "d"): 0.5}, problems=25)
     found = fit_components(cells, 0.3, seed=0, chains=2, tune=300, draws=400)

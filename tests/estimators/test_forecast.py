@@ -33,6 +33,7 @@ def test_the_interval_is_the_25th_of_30_held_out_errors_in_R():
     assert found.interval == pytest.approx((found.gain - error, found.gain + error))
 
 
+@pytest.mark.slow
 def test_the_interval_covers_a_new_model_80_percent_of_the_time():
     rng, covered = np.random.default_rng(0), []
     for number in range(400):

@@ -144,6 +144,7 @@ def test_v_of_a_data_frame():
         harness.profile(frame.assign(correct=frame.correct.mask(frame.index == 5)))
 
 
+@pytest.mark.slow
 def test_a_checkup_of_a_real_model(tmp_path):
     result = Folder(tmp_path).json("checkup", "--model", INSTRUCT, "--benchmark", "arithmetic", "--problems", 2)
     assert result["recommendation"] == "NOT_TESTABLE"
@@ -152,6 +153,7 @@ def test_a_checkup_of_a_real_model(tmp_path):
 
 
 @pytest.mark.vllm
+@pytest.mark.slow
 def test_twenty_math500_problems_go_through_vllm_and_the_checker(tmp_path):
     plan = f"""
         seed: 1

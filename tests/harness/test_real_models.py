@@ -38,7 +38,7 @@ def locked_on(folder, *models):
     "engine", ["transformers", *(pytest.param(name, marks=pytest.mark.vllm) for name in ("vllm", "server"))]
 )
 def test_a_study_runs_to_its_verdicts(tmp_path, request, engine):
-    models = [INSTRUCT] if engine == "server" else [BASE, INSTRUCT]
+    models = [BASE, INSTRUCT] if engine == "vllm" else [INSTRUCT]  # vLLM must free one model for the next
     study = locked_on(tmp_path, *models)
     options = ["--server", request.getfixturevalue("server_url")] if engine == "server" else []
     result = study.process(HARNESS, "run", "--json", *options)

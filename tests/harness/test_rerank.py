@@ -208,7 +208,7 @@ def test_qwens_published_completions(run):
     assert run(theirs) == run(lines(*(row for row in map(json.loads, ours.splitlines()) if row["id"] in ids)))
 
 
-@pytest.mark.parametrize(("size", "problems"), [(4, 10), (256, 3)])
+@pytest.mark.parametrize(("size", "problems"), [(4, 10), pytest.param(256, 3, marks=pytest.mark.slow)])
 def test_search_and_learns_published_completions(run, size, problems):
     content = shared_file(f"best_of_n/search_and_learn_n{size}.jsonl").read_text()
     found = run(content)

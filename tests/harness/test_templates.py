@@ -60,6 +60,7 @@ def test_every_analysis_is_filled_and_shows_what_was_planted(planted):
     assert means["regime", "rl - sft, matched"] == pytest.approx(stored(planted, "verdict-b")["statistics"]["delta"])
 
 
+@pytest.mark.slow
 def test_no_planted_effect_fails_and_leads_with_the_atlas(tmp_path_factory):
     study = template(tmp_path_factory, "simulated-null")
     assert "consequence: Abandon" in study("run", "--criterion", "a", code=1).stdout

@@ -24,7 +24,9 @@ def test_written_case(case, request):
     assert graded(request.getfixturevalue(f"{case['checker']}_checker"), case) is case["correct"]
 
 
-@pytest.mark.parametrize(("name", "least"), [("math", 0.986), ("choice", 0.97), ("code", 137 / 139)])
+@pytest.mark.parametrize(
+    ("name", "least"), [("math", 0.986), ("choice", 0.97), pytest.param("code", 137 / 139, marks=pytest.mark.slow)]
+)
 def test_agreement_with_public_labels(name, least, request):
     outputs = [row for row in rows(shared_file("labelled/outputs.jsonl")) if row["checker"] == name]
     grades = [graded(request.getfixturevalue(f"{name}_checker"), row) for row in outputs]

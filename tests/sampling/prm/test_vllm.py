@@ -30,7 +30,7 @@ def assert_agrees(prm, checkpoint, format, solutions=SOLUTIONS):
     assert [(one.tokens, one.overflowed) for one in found] == [(one.tokens, one.overflowed) for one in expected]
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["qwen", *(pytest.param(each, marks=pytest.mark.slow) for each in FORMATS[1:])])
 def test_in_process_while_policies_come_and_go(tiny, format):
     with closing(opened(tiny(format), format, engine="vllm", memory_share=0.1, **SETTINGS)) as prm:
         assert_agrees(prm, tiny(format), format)
@@ -42,7 +42,8 @@ def test_in_process_while_policies_come_and_go(tiny, format):
             assert_agrees(prm, tiny(format), format, [Solution(f"After policy {turn}?", ("Yes.",))])
 
 
-@pytest.mark.parametrize("format", ["qwen", *(pytest.param(each, marks=pytest.mark.slow) for each in FORMATS[1:])])
+@pytest.mark.slow
+@pytest.mark.parametrize("format", FORMATS)
 def test_by_server(tiny, format):
     checkpoint = tiny(format)
     options = ["--dtype", "float32", "--gpu-memory-utilization", "0.1"]
