@@ -1,0 +1,26 @@
+"""A finished study's results, computed again from its evidence: python -m benchmarks.speed.recomputing DIR KIND"""
+
+import sys
+from pathlib import Path
+
+from benchmarks.speed.rows import require
+from benchmarks.speed.studies import PLAN
+from harness.plan.ledger import Ledger
+from harness.plan.lock import read_lock
+from harness.recorded import recompute
+from harness.study import Study
+
+
+def recompute_all(folder: Path, kind: str) -> list[str]:
+    """`kind` is "verdict" or "analysis". Returns the verdicts' words."""
+    ledger = Ledger.read(Study(folder))
+    lock, entries = read_lock(ledger, PLAN), ledger.of(PLAN, kind)
+    require(bool(entries), f"{folder} records no {kind}")
+    for entry in entries:
+        findings = recompute(ledger.study, lock, entry)[1]
+        require(not findings, f"the {kind} of {folder} came out otherwise: {findings[:1]}")
+    return [entry.body.get("verdict", "") for entry in entries]
+
+
+if __name__ == "__main__":
+    recompute_all(Path(sys.argv[1]), sys.argv[2])

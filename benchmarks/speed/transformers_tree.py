@@ -1,0 +1,45 @@
+"""A tree on the transformers engine, against `generate` and against the processor's matrix-multiply limit."""
+
+from collections.abc import Iterator
+
+import torch
+
+from benchmarks.speed import warm_up
+from benchmarks.speed.baselines.plain_generate import PlainGenerate
+from benchmarks.speed.clock import timed
+from benchmarks.speed.limits import operations_a_second
+from benchmarks.speed.rows import Row, Setup, require, speedup
+from benchmarks.speed.tree_run import SHAPE, run_tree
+
+_PROBLEMS, _PLAIN_REQUESTS = 4, 10
+
+
+def measure(setup: Setup) -> Iterator[Row]:
+    problems = setup.scaled(_PROBLEMS)
+    run = run_tree(setup.scratch, "transformers", problems)
+    ours, dtype = run.seconds.per(run.tokens), run.provenance["dtype"]
+
+    plain = PlainGenerate(run.model.checkpoint, dtype)
+    plain.continuation(warm_up.REQUESTS[0], 3)
+    subset = [(request, len(completion.tokens)) for request, completion in run.subset(setup.scaled(_PLAIN_REQUESTS))]
+    lengths, seconds = timed(lambda: [len(plain.continuation(*each)) for each in subset])
+    require(lengths == [length for _, length in subset], "`generate` wrote another number of tokens")
+    theirs = seconds.per(sum(lengths))
+    yield speedup(
+        "tree on the transformers engine",
+        "`generate`, one continuation at a time, same precision",
+        8,
+        ours,
+        theirs,
+        f"torch {torch.__version__}, {run.provenance['device']}, {dtype}; {problems} problems, {SHAPE}, {run.tokens:,} "
+        f"tokens; {1 / ours.wall:.1f} tokens a second against {1 / theirs.wall:.1f} on {len(subset)} of "
+        f"{len(run.exchanges)} requests",
+    )
+
+    limit = operations_a_second(plain.model.dtype, plain.model.device)
+    per_token = 2 * sum(layer.weight.numel() for layer in plain.model.modules() if isinstance(layer, torch.nn.Linear))
+    shares = (f"{per_token / each / limit:.0%}" for each in (ours.wall, ours.cpu))
+    detail = (
+        f"{limit / 1e9:,.0f} GFLOP/s at {per_token / 1e9:.2f} GFLOP a token is {limit / per_token:,.0f} tokens a second"
+    )
+    yield Row("the same", "the matrix-multiply limit", "", *shares, None, detail)
