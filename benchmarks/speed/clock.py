@@ -24,22 +24,22 @@ class Seconds:
 
 
 def now() -> Seconds:
-    ended = os.times()
-    children = ended.children_user + ended.children_system + _of_running_children()
+    children = _of_children()
     return Seconds(time.perf_counter(), time.process_time() + children)
 
 
 def timed(work: Callable[[], T]) -> tuple[T, Seconds]:
-    started = now()
-    return work(), now() - started
+    started, result = now(), work()
+    wall, own = time.perf_counter(), time.process_time()  # first, since finding the children takes milliseconds
+    return result, Seconds(wall, own + _of_children()) - started
 
 
-def _of_running_children() -> float:
+def _of_children() -> float:
     """The math checker's worker outlives a measurement, and `os.times` counts only children that have ended."""
-    ticks = 0
+    ended, ticks = os.times(), 0
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             fields = path.read_text().rpartition(")")[2].split()
             if int(fields[1]) == os.getpid():
                 ticks += int(fields[11]) + int(fields[12])
-    return ticks / os.sysconf("SC_CLK_TCK")
+    return ended.children_user + ended.children_system + ticks / os.sysconf("SC_CLK_TCK")

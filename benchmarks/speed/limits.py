@@ -1,32 +1,31 @@
 """What the hardware can do at best, as torch reaches it."""
 
-import time
 from collections.abc import Callable
 
 import torch
 
+from benchmarks.speed.clock import Seconds, timed
+
 _TRIES = 8
 
 
-def operations_a_second(dtype: torch.dtype, device: torch.device) -> float:
+def seconds_an_operation(dtype: torch.dtype, device: torch.device) -> Seconds:
     side = 8192 if device.type == "cuda" else 1536
     left, right, product = (torch.randn(side, side, dtype=dtype, device=device) for _ in range(3))
-    return 2 * side**3 / _least_seconds(lambda: torch.mm(left, right, out=product), device)
+    return _quickest(lambda: torch.mm(left, right, out=product), device).per(2 * side**3)
 
 
 def bytes_a_second(device: torch.device) -> float:
     """Read and written, in a copy far larger than any cache."""
     source = torch.ones(1 << (29 if device.type == "cuda" else 25), device=device)
     copy = torch.empty_like(source)
-    return 2 * source.nbytes / _least_seconds(lambda: copy.copy_(source), device)
+    return 2 * source.nbytes / _quickest(lambda: copy.copy_(source), device).wall
 
 
-def _least_seconds(work: Callable[[], object], device: torch.device) -> float:
-    seconds = []
-    for _ in range(_TRIES):
-        started = time.perf_counter()
+def _quickest(work: Callable[[], object], device: torch.device) -> Seconds:
+    def finished() -> None:
         work()
         if device.type == "cuda":
             torch.cuda.synchronize()
-        seconds.append(time.perf_counter() - started)
-    return min(seconds[1:])  # the first waits for what was queued before it
+
+    return min(timed(finished)[1] for _ in range(_TRIES))

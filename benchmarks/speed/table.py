@@ -28,5 +28,5 @@ def machine() -> str:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return (
         f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores, {memory / 2**30:.0f} GiB, "
-        f"{platform.system()}, Python {platform.python_version()}. Load over the last 5 minutes: {os.getloadavg()[1]:.1f}."
+        f"{platform.system()}, Python {platform.python_version()}. Load average: {os.getloadavg()[1]:.1f}."
     )

@@ -7,7 +7,7 @@ import torch
 from benchmarks.speed import warm_up
 from benchmarks.speed.baselines.plain_generate import PlainGenerate
 from benchmarks.speed.clock import timed
-from benchmarks.speed.limits import operations_a_second
+from benchmarks.speed.limits import seconds_an_operation
 from benchmarks.speed.rows import Row, Setup, require, speedup
 from benchmarks.speed.tree_run import SHAPE, run_tree
 
@@ -36,10 +36,16 @@ def measure(setup: Setup) -> Iterator[Row]:
         f"{len(run.exchanges)} requests",
     )
 
-    limit = operations_a_second(plain.model.dtype, plain.model.device)
-    per_token = 2 * sum(layer.weight.numel() for layer in plain.model.modules() if isinstance(layer, torch.nn.Linear))
-    shares = (f"{per_token / each / limit:.0%}" for each in (ours.wall, ours.cpu))
-    detail = (
-        f"{limit / 1e9:,.0f} GFLOP/s at {per_token / 1e9:.2f} GFLOP a token is {limit / per_token:,.0f} tokens a second"
+    operation = seconds_an_operation(plain.model.dtype, plain.model.device)
+    operations = 2 * sum(layer.weight.numel() for layer in plain.model.modules() if isinstance(layer, torch.nn.Linear))
+    limit = operation.per(1 / operations)
+    yield Row(
+        "the same",
+        "the matrix-multiply limit",
+        "",
+        f"{limit.wall / ours.wall:.0%}",
+        f"{limit.cpu / ours.cpu:.0%}",
+        None,
+        f"{1e-9 / operation.wall:,.0f} GFLOP/s at {operations / 1e9:.2f} GFLOP a token allows {1 / limit.wall:,.0f} "
+        "tokens a second",
     )
-    yield Row("the same", "the matrix-multiply limit", "", *shares, None, detail)

@@ -24,8 +24,8 @@ def measure(setup: Setup) -> Iterator[Row]:
         0.95,
         ours,
         bare,
-        f"vLLM {run.provenance['version']}, {run.provenance['device']}, {run.provenance['dtype']}; {problems} problems, "
-        f"{SHAPE}, {run.tokens:,} tokens; {1 / ours.wall:.1f} tokens a second against {replay}",
+        f"vLLM {run.provenance['version']}, {run.provenance['device']}, {run.provenance['dtype']}; {problems} "
+        f"problems, {SHAPE}, {run.tokens:,} tokens; {1 / ours.wall:.1f} tokens a second against {replay}",
     )
     uncached, replay = _replayed(run, run.subset(setup.scaled(_UNCACHED_REQUESTS)), prefix_cache=False)
     yield speedup("the same", "that script with no prefix cache", 2, ours, uncached, f"against {replay}")
