@@ -11,7 +11,7 @@ from benchmarks.speed.limits import seconds_an_operation
 from benchmarks.speed.rows import Row, Setup, require, speedup
 from benchmarks.speed.tree_run import SHAPE, run_tree
 
-_PROBLEMS, _PLAIN_REQUESTS = 4, 10
+_PROBLEMS, _PLAIN_REQUESTS = 4, 6
 
 
 def measure(setup: Setup) -> Iterator[Row]:

@@ -9,7 +9,7 @@ from benchmarks.speed.rows import Row, Setup, require, speedup
 from benchmarks.speed.tree_run import SHAPE, TreeRun, run_tree
 from sampling.engines.protocol import Completion, Request
 
-_PROBLEMS, _UNCACHED_REQUESTS = 4, 32
+_PROBLEMS, _UNCACHED_REQUESTS = 6, 16
 _LEAST_SAME = 0.5  # rounding depends on the batch, and in 16 bits it changes many a sample
 
 
