@@ -15,7 +15,7 @@ from harness.explore import profile_file
 from harness.study import Study
 
 MOST_GROWTH = 12
-_TABLE_PROBLEMS, _TABLE_CELLS, _TABLE_DEPTHS, _TABLE_ROOTS = 100, 4, 4, 8
+_TABLE_PROBLEMS, _TABLE_CELLS, _TABLE_DEPTHS, _TABLE_ROOTS = 50, 4, 4, 8
 _STUDY_PROBLEMS, _STUDY_MODELS = 12, 8  # about the least at which criteria a and c can be tested
 
 
