@@ -37,7 +37,6 @@ def fit_components(
     chains: int = 4,
     tune: int = 1000,
     draws: int = 1000,
-    processes: int = 1,
 ) -> PilotFit:
     """`cells` maps (model, dataset) to the roots at the deciding depth; `sd_problem` is passed through.
 
@@ -61,7 +60,7 @@ def fit_components(
             draws,
             tune=tune,
             chains=chains,
-            cores=processes,
+            cores=1,
             target_accept=TARGET_ACCEPT,
             random_seed=seed,
             quiet=True,

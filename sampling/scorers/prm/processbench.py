@@ -16,12 +16,8 @@ NO_ERROR = -1
 
 @dataclass(frozen=True, slots=True)
 class SplitScore:
-    """Accuracies and F1 run from 0 to 100. F1 is the harmonic mean of the two accuracies."""
+    """F1 runs from 0 to 100: the harmonic mean of the accuracies on solutions with and without an error."""
 
-    with_error: int
-    error_free: int
-    error_accuracy: float | None
-    error_free_accuracy: float | None
     f1: float | None
     reason: str | None  # why F1 is undefined
 
@@ -31,7 +27,6 @@ class ProcessBenchResult:
     splits: Mapping[str, SplitScore]
     mean_f1: float | None  # None if any split is undefined: a mean of the others would be another quantity
     reason: str | None
-    overflowed: int  # solutions longer than the PRM's context
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,17 +49,15 @@ def processbench_f1(prm: Prm, rows: Iterable[Mapping[str, Any]]) -> ProcessBench
     reasons = [f"{name} has {split.reason}" for name, split in splits.items() if split.reason]
     reason = "; ".join(reasons) or (None if splits else "there are no rows")
     mean = None if reason else fmean(split.f1 for split in splits.values() if split.f1 is not None)
-    return ProcessBenchResult(splits, mean, reason, sum(result.overflowed for result in results))
+    return ProcessBenchResult(splits, mean, reason)
 
 
 def _split_score(pairs: Sequence[tuple[int, int]]) -> SplitScore:
     flawed = [label == predicted for label, predicted in pairs if label != NO_ERROR]
     sound = [label == predicted for label, predicted in pairs if label == NO_ERROR]
-    on_flawed, on_sound = (100 * fmean(hits) if hits else None for hits in (flawed, sound))
-    if on_flawed is None or on_sound is None:
-        reason = "no error-free solution" if flawed else "no solution with an error"
-        return SplitScore(len(flawed), len(sound), on_flawed, on_sound, None, reason)
-    return SplitScore(len(flawed), len(sound), on_flawed, on_sound, float(harmonic_mean([on_flawed, on_sound])), None)
+    if not flawed or not sound:
+        return SplitScore(None, "no error-free solution" if flawed else "no solution with an error")
+    return SplitScore(float(harmonic_mean([100 * fmean(flawed), 100 * fmean(sound)])), None)
 
 
 def _item(number: int, row: Mapping[str, Any]) -> _Item:

@@ -18,15 +18,13 @@ _Answer = TypeVar("_Answer")
 
 
 class ServerBackend:
-    def __init__(
-        self, model: ServedModel, head: Head, *, concurrency: int = CONCURRENCY, retries: int = RETRIES
-    ) -> None:
+    def __init__(self, model: ServedModel, head: Head, *, concurrency: int = CONCURRENCY) -> None:
         self.provenance = {"engine": "server", "version": model.version, "device": "unknown", "dtype": "unknown"}
         self.computed_tokens = 0
         self._model = model
         self._head = head
         self._threads = ThreadPoolExecutor(concurrency)
-        self._client = openai.OpenAI(base_url=model.url, api_key=api_key(), max_retries=retries, timeout=patience(1))
+        self._client = openai.OpenAI(base_url=model.url, api_key=api_key(), max_retries=RETRIES, timeout=patience(1))
 
     def read(self, queries: Sequence[Query]) -> list[list[float]]:
         head = self._head
