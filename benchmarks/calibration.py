@@ -17,7 +17,15 @@ from numpy.random import Generator
 from estimators.bound import bound_constant, oracle_pruning
 from estimators.checkup import LEVEL, advise
 from estimators.decomposition import decompose_gain
-from estimators.generators import cell_table, clustered_noise, draw_roots, standard_cells, standard_pair, standard_roots
+from estimators.generators import (
+    cell_table,
+    clustered_noise,
+    draw_roots,
+    draw_seed,
+    standard_cells,
+    standard_pair,
+    standard_roots,
+)
 from estimators.mixed import consistency_check
 from estimators.pairs_rule import PairsRule, judge_pairs
 from estimators.prediction_rule import PredictionRule, judge_prediction
@@ -53,22 +61,18 @@ class Reading:
         return abs(self.measured - self.target) <= self.tolerance
 
 
-def _seed(rng: Generator) -> int:
-    return int(rng.integers(2**63))
-
-
 def _verdicts(found: Verdict) -> dict[str, bool]:
     return {verdict.value: verdict == found for verdict in Verdict}
 
 
 def profile(v: float, rng: Generator) -> Replicate:
-    found = resolution(standard_roots(rng, 30, v, 4, 4), seed=_seed(rng))
+    found = resolution(standard_roots(rng, 30, v, 4, 4), seed=draw_seed(rng))
     covers = found.v_ci is not None and found.v_ci[0] <= v <= found.v_ci[1]
     return {"v": found.v, "v_naive": found.v_naive, "95% interval covers": covers}
 
 
 def checkup(v: float, rng: Generator) -> Replicate:
-    advice = advise(resolution(standard_roots(rng, 30, v, 4, 4), seed=_seed(rng), level=LEVEL))
+    advice = advise(resolution(standard_roots(rng, 30, v, 4, 4), seed=draw_seed(rng), level=LEVEL))
     return {name: advice.recommendation == name for name in ("GO", "NO_GO")}
 
 
@@ -81,18 +85,18 @@ def pruning(v: float, rng: Generator) -> Replicate:
 
 
 def prediction(models: int, effect: float, rng: Generator) -> Replicate:
-    found = judge_prediction({"gain": standard_cells(rng, models, effect)}, PredictionRule(), seed=_seed(rng))
+    found = judge_prediction({"gain": standard_cells(rng, models, effect)}, PredictionRule(), seed=draw_seed(rng))
     p_values = found.outcomes["gain"].p_adjusted
     return _verdicts(found.verdict) | {f"{name} p <= 0.05": p_values[test] <= 0.05 for test, name in TEST_NAMES.items()}
 
 
 def pairs(count: int, delta: float, spread: float, shift: float, matching: bool, rng: Generator) -> Replicate:
     drawn = [standard_pair(rng, f"b{base}", delta=delta, spread=spread, shift=shift) for base in range(count)]
-    return _verdicts(judge_pairs(drawn, PairsRule(matching=matching), seed=_seed(rng)).verdict)
+    return _verdicts(judge_pairs(drawn, PairsRule(matching=matching), seed=draw_seed(rng)).verdict)
 
 
 def tightness(problems: int, levels: list[float], rng: Generator) -> Replicate:
-    cells = [cell_tightness(standard_roots(rng, problems, v, 8, 8), seed=_seed(rng)) for v in levels]
+    cells = [cell_tightness(standard_roots(rng, problems, v, 8, 8), seed=draw_seed(rng)) for v in levels]
     return _verdicts(judge_tightness(cells).verdict)
 
 

@@ -14,6 +14,11 @@ VARIANT_SD = 0.5  # of a problem's logit pass rate between the variants of a pai
 _EDGE = 1e-9  # keeps a Beta's parameters positive and finite
 
 
+def draw_seed(rng: Generator) -> int:
+    """For the resampling that a rule does on simulated data."""
+    return int(rng.integers(2**63))
+
+
 def draw_roots(rng: Generator, pass_rates: Floats, v: float | Floats, roots: int, continuations: int) -> Roots:
     """Root values are Beta with each problem's mean p and variance v p(1-p); continuations are binomial.
 

@@ -16,7 +16,7 @@ from numpy.random import Generator
 from scipy.special import expit
 from scipy.stats import binomtest
 
-from estimators.generators import VARIANT_SD, cell_table, clustered_noise, draw_roots, standard_pair
+from estimators.generators import VARIANT_SD, cell_table, clustered_noise, draw_roots, draw_seed, standard_pair
 from estimators.pairs_rule import PairsRule, judge_pairs
 from estimators.population import VarianceComponents
 from estimators.prediction_rule import PredictionRule, judge_prediction
@@ -120,7 +120,7 @@ def prediction_power(
 
     def study(rng: Generator, truth: VarianceComponents, beta: float) -> Verdict:
         outcomes = _outcome_tables(rng, design, truth, assumptions, beta)
-        return judge_prediction(outcomes, rule, seed=_seed(rng), draws=draws).verdict
+        return judge_prediction(outcomes, rule, seed=draw_seed(rng), draws=draws).verdict
 
     return _simulate(study, design, components, assumptions.betas, seed, replicates)
 
@@ -156,7 +156,7 @@ def pairs_power(
             )
             for base in range(design.pairs)
         ]
-        return judge_pairs(pairs, rule, seed=_seed(rng), draws=draws).verdict
+        return judge_pairs(pairs, rule, seed=draw_seed(rng), draws=draws).verdict
 
     return _simulate(study, design, components, assumptions.deltas, seed, replicates)
 
@@ -176,7 +176,7 @@ def tightness_power(
 
     def study(rng: Generator, truth: VarianceComponents, scale: float) -> Verdict:
         v, mu = truth.new_cells(rng, ceil(design.cells / design.datasets), design.datasets)
-        cells, bootstrap = [], _seed(rng)  # cells are independent, so they can share their resamples
+        cells, bootstrap = [], draw_seed(rng)  # cells are independent, so they can share their resamples
         for cell in range(design.cells):
             pass_rates = expit(rng.normal(mu.flat[cell], truth.tau, design.problems))
             roots = draw_roots(rng, pass_rates, scale * v.flat[cell], design.roots, design.continuations)
@@ -184,10 +184,6 @@ def tightness_power(
         return judge_tightness(cells, max_ratio=max_ratio, alpha=alpha).verdict
 
     return _simulate(study, design, components, assumptions.v_scales, seed, replicates)
-
-
-def _seed(rng: Generator) -> int:
-    return int(rng.integers(2**63))
 
 
 def _rate(count: int, replicates: int) -> Rate:
