@@ -6,7 +6,7 @@ class SetupError(Exception):
 
 
 class EngineError(Exception):
-    """An engine failed to answer. Never an outcome: the request is made again by a later run."""
+    """An engine failed to answer. Never an outcome: the request is made again, by this run or a later one."""
 
 
 class RequestError(EngineError):

@@ -1,1 +1,1 @@
-"""Scorers rank chains without seeing the right answer."""
+"""Scorers rank chains. Only the oracle sees the right answer."""
