@@ -19,7 +19,6 @@ CELL_REFERENCE = "chains"  # the arm whose mean length is the cell's
 ROLES = ("screening", "reference", "predictor", "tuning", "outcome", "oracle", "headroom")
 TREE_ROLES = ("predictor", "oracle")
 GUIDED_ROLES = ("tuning", "outcome", "headroom")
-ORACLE = "oracle"  # in place of a scorer's name
 
 
 @dataclass(frozen=True, slots=True)

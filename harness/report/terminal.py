@@ -3,7 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 from rich import box
@@ -18,9 +18,6 @@ from harness.report import sheets
 from harness.report.analysis_sheets import review_lines
 from harness.text import plural, printable
 from harness.units import planned_units
-
-if TYPE_CHECKING:
-    pass
 
 STYLES = {"PASS": "bold green", "FAIL": "bold red"}
 _TALLY = {"PASS": "passed", "FAIL": "failed", "INCONCLUSIVE": "inconclusive", "NOT_TESTABLE": "not testable"}

@@ -26,7 +26,6 @@ _SETTINGS: dict[str, Any] = {
     "lines.linewidth": 1.3,
     "lines.markersize": 3.8,
     "lines.markeredgewidth": 0.8,
-    "hatch.linewidth": 0.5,
     **{f"{axis}tick.labelsize": SMALL for axis in "xy"},
     **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
     **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
