@@ -24,7 +24,7 @@ def atlas(plan: Plan, evidence: Evidence) -> list[dict[str, Any]]:
         for row in profile(plan, role, pooled):
             model = plan.model(row["model"])
             del row["dataset"]
-            rows.append({"tree": role, "base": model.base or model.name, "regime": model.regime} | row)
+            rows.append({"tree": role, "base": model.family, "regime": model.regime} | row)
     order = {model.name: place for place, model in enumerate(plan.by_family())}
     return sorted(rows, key=lambda row: (row["tree"], order[row["model"]]))
 

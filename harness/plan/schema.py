@@ -132,10 +132,12 @@ class Plan(Section):
         names = sorted(benchmark.name for benchmark in self.benchmarks)
         return [name for name in names if self.benchmark(name).source != SATURATION_CHECK] or names
 
+    @property
+    def families(self) -> set[str]:
+        return {model.family for model in self.models}
+
     def by_family(self) -> list[Model]:
-        return sorted(
-            self.models, key=lambda model: (model.base or model.name, REGIMES.index(model.regime), model.name)
-        )
+        return sorted(self.models, key=lambda model: (model.family, REGIMES.index(model.regime), model.name))
 
     def pairs(self) -> list[tuple[Model, Model]]:
         """Each SFT variant with each RL variant of its base."""

@@ -78,7 +78,7 @@ def plan_warnings(plan: Plan) -> list[str]:
         sizes = {benchmark.problems.predictor for benchmark in map(plan.benchmark, a.benchmarks)}
         if (plan.predictor.roots, plan.predictor.continuations, sizes) != (4, 4, {30}):
             warnings.append("Criterion a's predictor is not the standard checkup of 30 problems at R = m = 4.")
-        if relatives := len(plan.models) - len({model.base or model.name for model in plan.models}):
+        if relatives := len(plan.models) - len(plan.families):
             warnings.append(
                 f"Criterion a holds out one model at a time, but its {len(plan.models)} models have only "
                 f"{len(plan.models) - relatives} bases, so a held-out model's relatives stay in its fold."

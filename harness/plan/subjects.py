@@ -82,6 +82,11 @@ class Model(Section):
     sampling: Sampling = Sampling()
     cost: Rates = Rates()
 
+    @property
+    def family(self) -> str:
+        """A model with no base is a family of its own."""
+        return self.base or self.name
+
     @model_validator(mode="after")
     def _named(self) -> Self:
         self.name = self.name or PurePath(self.source).name or self.source

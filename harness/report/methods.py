@@ -52,7 +52,7 @@ def _registration(lock: Lock) -> Iterator[str]:
 
 
 def _subjects(plan: Plan, units: pd.DataFrame | None) -> Iterator[str]:
-    bases = len({model.base or model.name for model in plan.models})
+    bases = len(plan.families)
     yield (
         f"We studied {plural(len(plan.models), 'simulated policy model' if plan.simulated else 'model')} of "
         f"{plural(bases, 'independent base')} ({_listed(model.name for model in plan.by_family())}) on "
@@ -147,7 +147,7 @@ def _rules(plan: Plan) -> Iterator[str]:
 
 def limits_of(plan: Plan) -> list[str]:
     a, b, c = plan.criteria.a, plan.criteria.b, plan.criteria.c
-    bases = len({model.base or model.name for model in plan.models})
+    bases = len(plan.families)
     limits = {
         "The data are simulated. They exercise the analysis and say nothing about any real model.": plan.simulated,
         f"The results hold for {plural(len(plan.models), 'model')} of {plural(bases, 'base')} on "

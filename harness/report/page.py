@@ -66,7 +66,7 @@ def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) 
     facts = {
         "Lock": f"{first.hash} of the plan {lock.name}, at {first.time}",
         "Ledger": f"this report covers it up to entry {last.index}, whose hash is {ledger.hashes[last.index]}",
-        "Models": f"{len(plan.models)}, on {plural(len({m.base or m.name for m in plan.models}), 'independent base')}"
+        "Models": f"{len(plan.models)}, on {plural(len(plan.families), 'independent base')}"
         + ", as last amended" * bool(lock.version),
         "Blinding": "looked at early; see below" if peeks else "no recorded look before the verdicts",
         "Amendments": f"{lock.version}; see the deviations" if lock.version else "none",
