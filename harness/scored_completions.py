@@ -5,7 +5,7 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -18,13 +18,9 @@ from harness.user_columns import UserTable
 from harness.user_tables import read_table
 from sampling.benchmarks.cells import text_of
 from sampling.benchmarks.layouts import final_answer, named
+from sampling.scorers.protocol import AGGREGATIONS
 
 MOST_COMPLETIONS = 2048  # of one problem; the exact majority vote grows with about the cube of this
-_AGGREGATIONS: dict[str, Callable[[list[float]], float]] = {
-    "last": lambda steps: steps[-1],
-    "min": min,
-    "product": math.prod,
-}
 _OTHER_REWARDS = ("rm_score", "rm_scores", "prm_score", "prm_scores", "reward_score")
 _NUMPY_SCALAR = re.compile(r"np\.(?:float|int)\d+\(([^()]*)\)")
 _REQUIRED = {
@@ -87,7 +83,7 @@ def read_scored(path: Path, aggregation: str | None) -> ScoredFile:
         if any(isinstance(text, list | dict) for text in given.columns["completions"]):
             raise table.problem(row, "a completion is a list or an object. Give its text alone.")
         texts = list(map(text_of, given.columns["completions"]))
-        values = [_AGGREGATIONS[aggregation or "last"](steps[member]) for member in members]
+        values = [AGGREGATIONS[aggregation or "last"](steps[member]) for member in members]
         problems.append(ScoredProblem(ids[row], row, gold, texts, values, given.flags(grades) if labelled else None))
     return ScoredFile(table, problems, (aggregation or "last") if any(len(each) > 1 for each in steps) else None)
 

@@ -5,8 +5,8 @@ from typing import Any
 from harness.layout import Layout
 from harness.plan.checkpoints import SIMULATED_BILLIONS
 from harness.plan.ledger import Ledger
-from harness.plan.lock import BenchmarkPin, Lock, ModelPin, Pins, ScorerPin, require_lock
-from harness.plan.pinning import split_problems
+from harness.plan.lock import BenchmarkPin, Lock, Pins, ScorerPin, require_lock
+from harness.plan.pinning import simulated_pin, split_problems
 from harness.plan.source import PlanSource
 from harness.planning.cost import estimate_cost
 from harness.planning.result import Measurements, read_power
@@ -56,7 +56,7 @@ def provisional_lock(source: PlanSource) -> Lock:
             commits=[], sha256="", parts=parts, text_hashes=names, contents={name: (name, "") for name in names}
         )
     pins = Pins(
-        models={model.name: ModelPin(billions=model.billions or SIMULATED_BILLIONS) for model in plan.models},
+        models={model.name: simulated_pin(model) for model in plan.models},
         scorers={scorer.name: ScorerPin(billions=scorer.billions or SIMULATED_BILLIONS) for scorer in plan.scorers},
         benchmarks=benchmarks,
         code={"checker": ""},
