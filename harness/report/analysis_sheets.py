@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from harness.report.sheets import Rows, Sheet, estimate, named_cell, percent, profile_by_depth
+from harness.report.sheets import Rows, Sheet, estimate, named_cell, percent, profile_by_depth, three_digits
 from harness.text import number, with_interval
 
 
@@ -66,7 +66,10 @@ def _families(rows: Rows) -> list[Sheet]:
 
 
 def _consistency(found: Mapping[str, Any]) -> list[Sheet]:
-    figures = [number(found[key]) for key in ("coef_v", "lrt", "partial_r2")] + [_p(found["p"]), str(found["rows"])]
+    figures = [number(found[key]) for key in ("coef_v", "lrt", "partial_r2")] + [
+        three_digits(found["p"]),
+        str(found["rows"]),
+    ]
     title = "Mixed model of a problem's H on its V (agreement is close to built in)"
     header = ["reading", "note", "coefficient of V", "likelihood ratio", "partial R2", "p", "problems"]
     return [Sheet(title, header, [[found["reading"] or "n/a", found["note"] or "", *figures]])]
@@ -75,7 +78,7 @@ def _consistency(found: Mapping[str, Any]) -> list[Sheet]:
 def _decomposition(fits: Rows) -> list[Sheet]:
     body = [
         [fit["method"], term["term"], fit["note"] or "", number(term["estimate"]), number(term["se"])]
-        + [number(term["df"], 1), _p(term["p"]), str(fit["rows"])]
+        + [number(term["df"], 1), three_digits(term["p"]), str(fit["rows"])]
         for fit in fits
         for term in fit["coefficients"] or [{"term": ""} | dict.fromkeys(("estimate", "se", "df", "p"))]
     ]
@@ -122,10 +125,6 @@ def _ablations(found: Mapping[str, Any]) -> list[Sheet]:
         Sheet("Ablations", header, body, 3),
         Sheet("Ablations that this plan lacks", ["ablation", "needs"], missing, name="ablations-missing"),
     ]
-
-
-def _p(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.3g}"
 
 
 def _headroom(rows: Rows) -> list[Sheet]:

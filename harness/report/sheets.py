@@ -30,6 +30,10 @@ def percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.0%}"
 
 
+def three_digits(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3g}"
+
+
 def _depth_heading(depth: object) -> str:
     return f"{depth} tokens" if str(depth).isdigit() else str(depth)
 
@@ -38,7 +42,7 @@ def profile_by_depth(profile: Rows, title: str) -> Sheet:
     """One line per cell."""
     cells: dict[tuple[str, ...], dict[object, str]] = {}
     for row in profile:
-        cells.setdefault(tuple(named_cell(row)), {})[row["depth"]] = with_interval(row["v"], row["v_ci"])
+        cells.setdefault(tuple(named_cell(row)), {})[row["depth"]] = estimate(row, "v")
     depths = list(dict.fromkeys(row["depth"] for row in profile))
     rows = [[*cell, *(values.get(depth, "") for depth in depths)] for cell, values in cells.items()]
     return Sheet(title, ["model", "benchmark", *map(_depth_heading, depths)], rows)
@@ -57,10 +61,10 @@ def profile_in_full(profile: Rows, title: str) -> Sheet:
             depth(row),
             number(row["p"], 2),
             number(row["sigma2"], 4),
-            with_interval(row["v"], row["v_ci"]),
+            estimate(row, "v"),
             number(row["v_naive"], 2),
             f"{row['informative']}/{row['problems']}",
-            *([f"{row['ended']:.0%}"] if "ended" in row else []),
+            *([percent(row["ended"])] if "ended" in row else []),
         ]
         for row in profile
     ]
@@ -114,7 +118,7 @@ def rivals(outcome: str, rows: Rows) -> Sheet:
     names |= {"processbench_f1": "ProcessBench F1", "entropy": "answer entropy", "length": "chain length"}
     names |= {"rivals": "all rivals", "rivals+v": "all rivals and V"}
     body = [
-        [names[row["predictor"]], row["note"] or "", "n/a" if row["mse"] is None else f"{row['mse']:.3g}"]
+        [names[row["predictor"]], row["note"] or "", three_digits(row["mse"])]
         + [number(row["error_reduction"]), number(row["spearman"], 2)]
         for row in rows
     ]
