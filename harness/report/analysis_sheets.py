@@ -66,10 +66,8 @@ def _families(rows: Rows) -> list[Sheet]:
 
 
 def _consistency(found: Mapping[str, Any]) -> list[Sheet]:
-    figures = [number(found[key]) for key in ("coef_v", "lrt", "partial_r2")] + [
-        three_digits(found["p"]),
-        str(found["rows"]),
-    ]
+    figures = [number(found[key]) for key in ("coef_v", "lrt", "partial_r2")]
+    figures += [three_digits(found["p"]), str(found["rows"])]
     title = "Mixed model of a problem's H on its V (agreement is close to built in)"
     header = ["reading", "note", "coefficient of V", "likelihood ratio", "partial R2", "p", "problems"]
     return [Sheet(title, header, [[found["reading"] or "n/a", found["note"] or "", *figures]])]
