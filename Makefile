@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 VLLM_BIN := $(CURDIR)/.venv-vllm/bin
 PIP_INSTALL := pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo demo-vllm test test-vllm test-slow
+.PHONY: bench demo demo-vllm test test-vllm test-slow
 
 # Exit codes 1 and 4 are verdicts, not errors. An interrupted demo carries on; remove demo/ to start afresh.
 define quickstart
@@ -33,6 +33,9 @@ test-vllm: .venv-vllm/installed
 test-slow: .venv/installed .venv-vllm/installed
 	$(BIN)/pytest -m 'slow and not vllm'
 	$(VLLM_BIN)/pytest -m 'slow and vllm' $$(grep -rl mark.vllm tests --include='*.py')
+
+bench: .venv/installed .venv-vllm/installed
+	$(BIN)/python -m benchmarks.speed
 
 # vLLM imports thousands of modules in each process that it starts.
 unexport PYTHONDONTWRITEBYTECODE

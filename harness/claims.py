@@ -31,6 +31,7 @@ def among_shards(study: Study, plan: str) -> Iterator[None]:
     """Lets other shards in, and keeps out a whole run or an amendment."""
     import fcntl
 
+    (study.root / "runs").mkdir(exist_ok=True)
     with _run_lock(study, plan).open("a+b") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -41,7 +42,7 @@ def among_shards(study: Study, plan: str) -> Iterator[None]:
 
 def at_work(study: Study, plan: str) -> bool:
     """Whether this machine can see that a run or a shard has the plan."""
-    path = study.root / "runs" / f".run-{plan}.lock"
+    path = _run_lock(study, plan)
     try:
         if path.exists():
             FileLock(path).acquire(timeout=0).lock.release()
@@ -87,7 +88,6 @@ class Claims:
 
 
 def _run_lock(study: Study, plan: str) -> Path:
-    (study.root / "runs").mkdir(parents=True, exist_ok=True)
     return study.root / "runs" / f".run-{plan}.lock"
 
 

@@ -53,7 +53,7 @@ class Policy:
 def simulated_traits(plan: Plan, model: str, dataset: str) -> CellTraits:
     spec, settings = plan.model(model), plan.simulation.model_dump()
     delay = settings.pop("rl_delay") * (spec.regime == "rl")
-    return draw_traits(plan.seed, spec.base or model, model, dataset, delay=delay, **settings)
+    return draw_traits(plan.seed, spec.family, model, dataset, delay=delay, **settings)
 
 
 def simulated_policy(plan: Plan, model: str, problems: ProblemsByDataset) -> Policy:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from harness.errors import UsageError, suggestion
 from harness.plan.lock import Lock
 from harness.planning.cost import estimate_cost
-from harness.planning.result import Measurements
 from harness.units import Unit
 
 
@@ -48,8 +47,7 @@ class Shard:
 
 def expected_efforts(lock: Lock, units: Sequence[Unit]) -> dict[Unit, int]:
     """In proportion to time on the clock. Whole numbers, so that no two machines round a boundary differently."""
-    measured = lock.pins.power.measured if lock.pins.power else Measurements()
-    cost, efforts = estimate_cost(lock, units, measured), {}
+    cost, efforts = estimate_cost(lock, units, lock.measured), {}
     rows = {(row["model"], row["dataset"], row["role"]): row for row in cost["rows"]}
     sizes = dict.fromkeys(rows, 0)
     for unit in units:

@@ -69,8 +69,8 @@ def tallies(layout: Layout, units: Iterable[Unit]) -> dict[tuple[str, str], Coun
 
 def measurements(layout: Layout, cells: Mapping[tuple[str, str], Counter[str]]) -> Measurements:
     """This run's own lengths and speeds, and the pilot's where it has none yet."""
-    plan, power = layout.lock.plan, layout.lock.pins.power
-    earlier, names = power.measured if power else Measurements(), {m.name: PurePath(m.source).name for m in plan.models}
+    plan, earlier = layout.lock.plan, layout.lock.measured
+    names = {m.name: PurePath(m.source).name for m in plan.models}
     own = {
         (names[model], plan.benchmark(dataset).identity): cell["length"] / cell["plain"]
         for (model, dataset), cell in cells.items()

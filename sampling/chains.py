@@ -125,6 +125,8 @@ class Chains:
             until = self.limit
             if steps := next((goal for goal in goals if isinstance(goal, Steps)), None):
                 params = _pausing(params, steps.segmentation.pause)
+            elif goals:  # two stages fell on one token, and a node needs at least one of its own
+                until = length + 1
         seed = derive_seed(rollout.seed, length) if rollout.generated else rollout.seed
         return Request(self.prompt + rollout.chain, seed, min(min(until, self.limit) - length, allowance), params)
 

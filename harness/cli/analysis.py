@@ -19,7 +19,7 @@ def grade(
 ) -> None:
     """Grade your own responses with the study's checkers.
 
-    One row per response: id, checker (math, choice or code), gold, response.
+    One row per response: id, checker (math, choice, code or integer), gold, response.
     """
     with expected_failures(as_json):
         from harness.blinding import looking_at

@@ -78,6 +78,8 @@ def run(
             raise UsageError("--shard and --ray are two ways to share the work. Give one of them.")
         if model and shard is None:
             raise UsageError("--model needs --shard. To collect one model in one process, add --shard 0/1.")
+        if shard is not None and (dry or tsa):
+            raise UsageError("--dry-run and --tsa are about the whole plan. Give them without --shard.")
         if dry:
             return _dry_run(plan, criterion, as_json)
         started = time.monotonic()

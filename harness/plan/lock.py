@@ -14,7 +14,7 @@ from harness.plan.ledger import Ledger
 from harness.plan.schema import Plan
 from harness.plan.source import PlanSource
 from harness.plan.subjects import Benchmark, Model
-from harness.planning.result import PowerResult
+from harness.planning.result import Measurements, PowerResult
 from harness.study import LEDGER_NAME, Study
 
 DISJOINT_PARTS = ("predictor", "outcome", "tuning")
@@ -121,6 +121,11 @@ class Lock:
     def criteria(self) -> list[str]:
         """Those that get a headline verdict. One cannot be withdrawn once its outcomes are seen."""
         return [name for name in "abc" if name in self.plan.criteria.names + self.blind(name).plan.criteria.names]
+
+    @property
+    def measured(self) -> Measurements:
+        """The pilot's lengths and speeds, if the locked power analysis had one."""
+        return self.pins.power.measured if self.pins.power else Measurements()
 
     def record(self) -> dict[str, Any]:
         """What the hash is of."""

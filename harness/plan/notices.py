@@ -11,14 +11,18 @@ from harness.text import plural
 _MOST_LISTED = 8
 
 
+def seen_of_plan(amendment: Amendment, lock: Lock) -> list[str]:
+    """A look can also tell of criteria that the plan never had."""
+    return [name for name in amendment.seen if any(name in version.plan.criteria.names for version in lock.versions)]
+
+
 def blindness(amendment: Amendment, lock: Lock) -> str:
     data = (
         f"{amendment.stored:,} of {plural(amendment.planned, 'unit')} existed"
         if amendment.stored
         else "no unit was stored"
     )
-    known = {name for version in lock.versions for name in version.plan.criteria.names}
-    if seen := [name for name in amendment.seen if name in known]:
+    if seen := seen_of_plan(amendment, lock):
         return f"AFTER UNBLINDING of {', '.join(seen)}: {data}."
     return f"Blind (no recorded look): {data}."
 

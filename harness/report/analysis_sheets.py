@@ -89,7 +89,7 @@ def _gaussian(found: Mapping[str, Any]) -> list[Sheet]:
         [*named_cell(r), r["scorer"], *(number(r[key]) for key in ("p", "auroc", "gain", "gaussian_gain"))]
         for r in found["points"]
     ]
-    header = ["model", "benchmark", "PRM", "pass rate", "AUROC", "measured", "Gaussian model"]
+    header = ["model", "benchmark", "PRM", "pass rate of equal p(1-p)", "AUROC", "measured", "Gaussian model"]
     return [Sheet("Gain over the pass rate from keeping a PRM's best root", header, body, labels=3)]
 
 
@@ -117,7 +117,7 @@ def _ablations(found: Mapping[str, Any]) -> list[Sheet]:
         + ["" if r[key] is None else number(r[key], 2) for key in ("spearman_planned", "spearman_gain")]
         for r in found["rows"]
     ]
-    header = ["ablation", "variant", "measure", "cells or pairs", "mean", "Spearman with the plan's", "with gain"]
+    header = ["ablation", "variant", "measure", "cells or pairs", "average", "Spearman with the plan's", "with gain"]
     missing = [[row["ablation"], row["needs"]] for row in found["missing"]]
     return [
         Sheet("Ablations", header, body, 3),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from harness.plan.guidance import AgreementSearch, AnyMethod, Beam
 from harness.plan.lock import Lock
+from harness.plan.notices import seen_of_plan
 from harness.plan.schema import Plan
 from harness.plan.sentences import statements, threshold_in_words
 from harness.text import plural
@@ -18,7 +19,8 @@ _PARTS = {"predictor": "for the checkup", "tuning": "for tuning", "outcome": "fo
 def methods_paragraph(lock: Lock, units: pd.DataFrame | None) -> str:
     """For a paper. It describes the plan as last amended, and says so."""
     plan = lock.plan
-    intervals = f"Intervals are 95% bootstrap percentile intervals over problems ({plan.bootstrap_draws:,} draws)."
+    intervals = f"Intervals are 95% bootstrap percentile intervals over problems ({plan.bootstrap_draws:,} draws)"
+    intervals += "; that of criterion b resamples bases too." if plan.criteria.b else "."
     return " ".join(
         [*_registration(lock), *_subjects(plan, units), *_trees(plan), *_guidance(lock), *_rules(plan), intervals]
     )
@@ -42,7 +44,7 @@ def _registration(lock: Lock) -> Iterator[str]:
     first = lock.versions[0]
     yield f"The plan was locked on {first.time[:10]} (SHA-256 {first.hash}), with seed {first.plan.seed}."
     if lock.version:
-        late = sum(bool(version.amendment and version.amendment.seen) for version in lock.versions)
+        late = sum(bool(version.amendment and seen_of_plan(version.amendment, version)) for version in lock.versions)
         yield (
             f"It has {plural(lock.version, 'amendment')}, {late or 'none'} made after outcomes were seen, and is "
             "described here as last amended." + " Each verdict is that of the last blind plan." * bool(late)
@@ -155,7 +157,7 @@ def limits_of(plan: Plan) -> list[str]:
         "that they carry over to other sizes, families or tasks.": True,
         "V measures what a prefix settles, not whether a scorer can read it. A high V leaves room for guidance and "
         "promises no gain.": True,
-        "Intervals resample problems, run a little narrow when those are few, and are not adjusted for the number of "
+        "Most intervals resample only problems, run a little narrow when those are few, and are not adjusted for the number of "
         "cells, depths and methods shown.": True,
         "Gains are at equal generated tokens. Prompts, the PRM's work and time on the clock are not charged.": a,
         "Variants of one base differ in data and training as well as in regime, so criterion b shows an association "

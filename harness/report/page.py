@@ -68,7 +68,9 @@ def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) 
         "Ledger": f"this report covers it up to entry {last.index}, whose hash is {ledger.hashes[last.index]}",
         "Models": f"{len(plan.models)}, on {plural(len(plan.families), 'independent base')}"
         + ", as last amended" * bool(lock.version),
-        "Blinding": "looked at early; see below" if peeks else "no recorded look before the verdicts",
+        "Blinding": "looked at early; see below"
+        if peeks or any(f.startswith("NOT BLIND") for f in flags)
+        else "no recorded look before the verdicts",
         "Amendments": f"{lock.version}; see the deviations" if lock.version else "none",
         "Outside witness": _witness(ledger, lock),
     }
@@ -102,7 +104,7 @@ def _standing(lock: Lock, results: Results, name: str) -> Standing:
         before, now = (
             len(v.plan.cells(name)) if name in v.plan.criteria.names else 0 for v in (lock.versions[0], stating)
         )
-        cells = f"{statistics['cells']} of {statistics['planned_cells']}"
+        cells = f"{statistics['cells']} of {statistics['planned_cells']} {sheets.counted(statistics)}"
         cells += f" (the first lock had {before} cells and the amended plan {now})" * (before != now)
     return Standing(
         name,

@@ -160,13 +160,18 @@ def grades(rows: Rows, title: str) -> Sheet:
     return Sheet(title, ["id", "grade", "answer", "reason"], body, labels=4)
 
 
+def counted(statistics: Mapping[str, Any]) -> str:
+    """What a verdict's `cells` counts."""
+    return "pairs of a cell and a PRM" if statistics.get("outcome") == "pooled" else "cells"
+
+
 def lomo_lines(statistics: Mapping[str, Any]) -> list[str]:
     if statistics["mse_full"] is None:
         return []
     s = statistics
     return [
         f"held-out MSE {s['mse_baseline']:.3g} without V, {s['mse_full']:.3g} with it: error reduction "
-        f"{number(s['error_reduction'])} over {s['cells']} cells of {s['models']} models",
+        f"{number(s['error_reduction'])} over {s['cells']} {counted(s)} of {s['models']} models",
         f"Spearman {number(s['spearman_baseline'], 2)} without V, {number(s['spearman_full'], 2)} with it; p = "
         f"{s['p_steiger']:.3g} (Steiger), {s['p_bootstrap']:.3g} (bootstrap), {s['p_signflip']:.3g} (sign flip)",
     ]
@@ -188,8 +193,9 @@ def key_estimate(verdict: Mapping[str, Any]) -> str:
 def _estimate_in_words(verdict: Mapping[str, Any], figure: str) -> str:
     s = verdict["statistics"]
     if verdict["criterion"] == "a":
-        tests = f"{s['p_steiger']:.2g} (Steiger), {s['p_bootstrap']:.2g} (bootstrap), {s['p_signflip']:.2g} (sign flip)"
-        return f"Error reduction {figure} for {s['outcome']}; p = {tests}"
+        p, name = s["outcomes"][s["outcome"]]["p_holm"], "Holm-adjusted p" if len(s["outcomes"]) > 1 else "p"
+        tests = f"{p['steiger']:.2g} (Steiger), {p['bootstrap']:.2g} (bootstrap), {p['signflip']:.2g} (sign flip)"
+        return f"Error reduction {figure} for {s['outcome']}; {name} = {tests}"
     if verdict["criterion"] == "b":
         return f"V(RL) - V(SFT) = {with_interval(s['delta'], s['delta_ci'], 3)} over {plural(s['bases'], 'base')}"
     return f"{s['readable']} of {s['planned_cells']} cells readable, {s['flagged']} flagged; Simes p = {figure}"

@@ -44,7 +44,8 @@ def verdict_charts(plan: Plan, verdict: Mapping[str, Any]) -> list[Chart]:
     if verdict["criterion"] == "c":
         return bound_charts(s["tightness"], s["max_ratio"])
     caption = (
-        "Each point is a cell, predicted by a fit that saw no cell of its model; on the diagonal the prediction is "
+        "Each point is a cell (with one PRM, for a pooled outcome), predicted by a fit that saw no cell of its model; "
+        "on the diagonal the prediction is "
         "exact. The baseline knows all that the full model does except V. On the right is each held-out model's error."
     )
     fits = [(name, s["outcomes"][name]) for name in dict.fromkeys([s["outcome"], *s["outcomes"]])]

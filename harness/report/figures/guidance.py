@@ -67,8 +67,9 @@ def headroom_charts(plan: Plan, headroom: Rows, capture: Rows) -> list[Chart]:
             if r["search"] == search
         ]
         caption = (
-            f"H is what the {search} search gains when the truth steers it. Beside it is the same search with each PRM "
-            "in the oracle's place. Bars are 95% intervals over problems."
+            f"H is what the {search} search gains when the truth steers it. "
+            + "Beside it is the same search with each PRM in the oracle's place. " * bool(plan.scorers)
+            + "Bars are 95% intervals over problems."
         )
         draw = partial(by_cell_figure, plan, points, "gain over majority vote at equal tokens")
         charts.append(Chart("headroom", "Oracle headroom H in each cell", caption, draw))

@@ -85,7 +85,8 @@ def _curve(axes: Axes, points: Rows, sizes: list[int], key: str) -> None:
 
 def ablation_charts(rows: Rows) -> list[Chart]:
     caption = (
-        "Each variant's mean over cells (over pairs of models for regime and matching). Every panel has its own scale. "
+        "Each variant's mean over cells (over pairs of models for regime and matching; for tree size, the median "
+        "over subsamples). Every panel has its own scale. "
         "The table adds how far a variant keeps the order of the cells."
     )
     known = [row for row in rows if row["mean"] is not None]

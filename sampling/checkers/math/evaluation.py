@@ -133,6 +133,8 @@ def _compute(expression: Any, atoms: dict[Any, Any]) -> Any:
     parts = [_compute(part, atoms) for part in expression.args]
     if isinstance(expression, sympy.UnevaluatedExpr):
         return parts[0]
+    if expression.is_Pow and _is_small_power(*parts):  # the usual case, which needs none of the checks below
+        return parts[0] ** parts[1]
     finite = all(part.is_number and part.is_finite for part in parts)
     if finite and isinstance(expression, sympy.Pow | sympy.exp):
         base, exponent = parts if expression.is_Pow else (sympy.E, parts[0])
@@ -149,3 +151,9 @@ def _compute(expression: Any, atoms: dict[Any, Any]) -> Any:
     if expression.is_Pow and parts[0].is_negative and parts[1].is_Rational and parts[1].q % 2:
         return (-1) ** (parts[1].p % 2) * (-parts[0]) ** parts[1]  # the real root, as in school
     return expression.func(*parts)
+
+
+def _is_small_power(base: Any, exponent: Any) -> bool:
+    if not (base.is_Rational and exponent.is_Integer):
+        return False
+    return bool(abs(exponent.p) * max(base.p.bit_length(), base.q.bit_length()) < _MAX_LOG)

@@ -1,6 +1,7 @@
 """The math worker's main loop."""
 
 import fcntl
+import gc
 import json
 import os
 import resource
@@ -26,6 +27,8 @@ def main() -> None:
     from sampling.checkers.math.evaluation import evaluate, same_symbolically
 
     evaluate(r"\sqrt{2}x")  # so that no answer is charged for loading the grammar
+    gc.freeze()
+    gc.set_threshold(100_000)  # the parser's tables are large and live for good
     print("{}", file=replies, flush=True)
     for line in sys.stdin:
         request = json.loads(line)
