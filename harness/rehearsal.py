@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from filelock import FileLock
 
-from harness.claims import only_run
+from harness.collecting.claims import only_run
 from harness.files import canonical_digest, write_atomically
 from harness.options import RunOptions
 from harness.plan.code import code_digests

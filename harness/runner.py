@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from harness.analysis.results import Analysis
-from harness.claims import Claims, among_shards, only_run
-from harness.cluster import collect_on_ray
-from harness.collector import Collector, Inputs
+from harness.collecting.claims import Claims, among_shards, only_run
+from harness.collecting.cluster import collect_on_ray
+from harness.collecting.collector import Collector, Inputs
+from harness.collecting.journal import raise_failures, underway
+from harness.collecting.shards import Shard
+from harness.collecting.unit_jobs import Progress
 from harness.errors import IntegrityError
 from harness.evidence import Evidence
 from harness.files import remove_partial_files
-from harness.journal import raise_failures, underway
 from harness.options import RunOptions
 from harness.plan.code import changed_code
 from harness.plan.ledger import writing
@@ -20,10 +22,8 @@ from harness.plan.source import PlanSource
 from harness.publishing import publish_evidence, published_evidence, record_analysis, settle, stored_verdict
 from harness.recorded import checked_store
 from harness.report.publish import publish_report
-from harness.shards import Shard
 from harness.store import Store
 from harness.study import Study
-from harness.unit_jobs import Progress
 from harness.units import Unit, planned_units, roles_of
 
 

@@ -8,15 +8,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.claims import at_work
+from harness.collecting.claims import at_work
+from harness.collecting.journal import failures, unfinished_commands
+from harness.collecting.throughput import tokens_per_gpu_second
 from harness.errors import IntegrityError
-from harness.journal import failures, unfinished_commands
 from harness.layout import Layout
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock, seen_criteria
 from harness.planning.cost import estimate_cost
 from harness.planning.result import MeasuredCell, Measurements
-from harness.throughput import tokens_per_gpu_second
 from harness.units import Unit, planned_units
 
 COUNTS = ("units", "done", "tokens", "chains", "truncated", "checker_errors")

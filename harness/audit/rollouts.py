@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import cache
 
 from harness.audit.result import Audit
+from harness.collecting.jobs import problem_seed
 from harness.errors import IntegrityError
 from harness.evidence import evidence_files, published_roles, tables_of
 from harness.findings import Finding, digest_findings
 from harness.grading import UNFINISHED
-from harness.jobs import problem_seed
 from harness.plan.code import changed_code
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock, gold_hash

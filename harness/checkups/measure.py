@@ -9,12 +9,13 @@ from pydantic import ValidationError
 
 from harness.benchmarks import copy_warnings, hub_commits, load_problems
 from harness.checkups.calibration import Calibration
-from harness.claims import only_run
-from harness.collector import Collector, Inputs
+from harness.collecting.claims import only_run
+from harness.collecting.collector import Collector, Inputs
+from harness.collecting.journal import raise_failures
+from harness.collecting.unit_jobs import Progress
 from harness.errors import UsageError
 from harness.evidence import Evidence, Tables
 from harness.files import canonical_digest, content_digest
-from harness.journal import raise_failures
 from harness.options import RunOptions
 from harness.plan.code import code_digests
 from harness.plan.lock import Lock, ModelPin, Pins
@@ -26,7 +27,6 @@ from harness.store import Store
 from harness.study import Study
 from harness.tabulate import tabulate
 from harness.text import note
-from harness.unit_jobs import Progress
 from harness.units import planned_units, roles_of, slug
 from harness.user_tables import has_columns
 from sampling.benchmarks.catalogue import NAMED, benchmark_name

@@ -47,7 +47,7 @@ def amend(
     """Record a change that you made to a locked plan, its files, or the checker or analysis code."""
     with expected_failures(as_json):
         from harness.amending import commit, propose
-        from harness.claims import only_run
+        from harness.collecting.claims import only_run
         from harness.options import RunOptions
         from harness.report.records import show_proposal
         from harness.witness import Authority

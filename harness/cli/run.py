@@ -88,6 +88,7 @@ def run(
 
             plan = str(prepare_rehearsal(*_any_plan(plan)))
         study, locked, source = locked_plan(plan)
+        from harness.collecting.shards import Shard
         from harness.options import RunOptions
         from harness.plan.ledger import Ledger
         from harness.plan.notices import sibling_notices
@@ -95,7 +96,6 @@ def run(
         from harness.report.publish import REPORT_NAME
         from harness.report.terminal import Terminal
         from harness.runner import run_plan, run_shard
-        from harness.shards import Shard
         from harness.witness import Authority
 
         authority = Authority.named(tsa, tsa_root)

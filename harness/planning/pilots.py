@@ -9,6 +9,7 @@ import pandas as pd
 from estimators.components import PilotFit, fit_components
 from estimators.population import problem_sd
 from estimators.roots import roots_by_depth
+from harness.collecting.throughput import tokens_per_gpu_second
 from harness.criteria.cells import by_cell, graded, moderate_problems
 from harness.criteria.prediction import guided, primary_gains
 from harness.errors import UsageError
@@ -19,7 +20,6 @@ from harness.plan.lock import Lock, read_lock
 from harness.plan.schema import Plan
 from harness.planning.result import LENGTH_BINS, MeasuredCell, Measurements
 from harness.study import Study
-from harness.throughput import tokens_per_gpu_second
 from harness.units import TREE_ROLES
 from sampling.seeds import derive_seed
 

@@ -157,8 +157,8 @@ def limits_of(plan: Plan) -> list[str]:
         "that they carry over to other sizes, families or tasks.": True,
         "V measures what a prefix settles, not whether a scorer can read it. A high V leaves room for guidance and "
         "promises no gain.": True,
-        "Most intervals resample only problems, run a little narrow when those are few, and are not adjusted for the number of "
-        "cells, depths and methods shown.": True,
+        "Most intervals resample only problems, run a little narrow when those are few, and are not adjusted for "
+        "the number of cells, depths and methods shown.": True,
         "Gains are at equal generated tokens. Prompts, the PRM's work and time on the clock are not charged.": a,
         "Variants of one base differ in data and training as well as in regime, so criterion b shows an association "
         "and no cause.": b,

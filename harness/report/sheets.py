@@ -193,7 +193,9 @@ def key_estimate(verdict: Mapping[str, Any]) -> str:
 def _estimate_in_words(verdict: Mapping[str, Any], figure: str) -> str:
     s = verdict["statistics"]
     if verdict["criterion"] == "a":
-        p, name = s["outcomes"][s["outcome"]]["p_holm"], "Holm-adjusted p" if len(s["outcomes"]) > 1 else "p"
+        p, name = {test: s[f"p_{test}"] for test in ("steiger", "bootstrap", "signflip")}, "p"
+        if len(s["outcomes"]) > 1 and verdict["verdict"] != "NOT_TESTABLE":
+            p, name = s["outcomes"][s["outcome"]]["p_holm"], "Holm-adjusted p"
         tests = f"{p['steiger']:.2g} (Steiger), {p['bootstrap']:.2g} (bootstrap), {p['signflip']:.2g} (sign flip)"
         return f"Error reduction {figure} for {s['outcome']}; {name} = {tests}"
     if verdict["criterion"] == "b":

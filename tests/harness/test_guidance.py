@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from harness.collecting.policies import simulated_traits
 from harness.criteria.prediction import guided
 from harness.evidence import read_evidence
 from harness.plan.ledger import Ledger
 from harness.plan.lock import require_lock
-from harness.policies import simulated_traits
 from harness.study import Study
 from tests.studies import SMALL, Folder
 

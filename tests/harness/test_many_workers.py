@@ -15,11 +15,11 @@ import psutil
 import pytest
 import yaml
 
-from harness.cluster import gpus_of_actor
+from harness.collecting.cluster import gpus_of_actor
+from harness.collecting.shards import Shard, expected_efforts
 from harness.options import RunOptions
 from harness.plan.ledger import Ledger
 from harness.plan.lock import read_lock
-from harness.shards import Shard, expected_efforts
 from harness.study import Study
 from harness.units import planned_units
 from tests.killing import run_until_killed

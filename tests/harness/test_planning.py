@@ -9,7 +9,7 @@ import pytest
 from scipy.special import logit
 
 from estimators.components import fit_components
-from harness.throughput import Meter, tokens_per_gpu_second
+from harness.collecting.throughput import Meter, tokens_per_gpu_second
 from sampling.engines.simulated import CellTraits
 from sampling.seeds import derive_seed
 from tests.studies import SMALL, Folder
@@ -155,7 +155,9 @@ def test_a_fit_without_pymc_gives_the_install_line(pilot, tmp_path):
 
 def test_speed_is_pooled_over_stints_and_gpus(tmp_path, monkeypatch):
     clock = iter([0, 10, 10, 0, 5, 5])
-    monkeypatch.setattr("harness.throughput.time", type("Clock", (), {"monotonic": staticmethod(lambda: next(clock))}))
+    monkeypatch.setattr(
+        "harness.collecting.throughput.time", type("Clock", (), {"monotonic": staticmethod(lambda: next(clock))})
+    )
     for gpus, tokens in ((1, 300), (4, 900)):
         meter = Meter(tmp_path, "m", gpus)
         meter.add(tokens)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from harness.collecting.policies import simulated_traits
 from harness.plan.ledger import Ledger
 from harness.plan.lock import require_lock
-from harness.policies import simulated_traits
 from harness.study import Study
 from tests.studies import Folder
 

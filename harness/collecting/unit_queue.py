@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 
-from harness.claims import Claims
+from harness.collecting.claims import Claims
 from harness.layout import Layout
 from harness.units import Unit
 

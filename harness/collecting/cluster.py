@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from harness.claims import Claims, at_work
-from harness.collector import FATAL, Collector, Inputs
+from harness.collecting.claims import Claims, at_work
+from harness.collecting.collector import FATAL, Collector, Inputs
+from harness.collecting.journal import Failure, record_failure
+from harness.collecting.shards import expected_efforts
 from harness.errors import HarnessError, IntegrityError, UsageError
-from harness.journal import Failure, record_failure
 from harness.options import LOCAL_RAY, RunOptions
 from harness.plan.code import changed_code
 from harness.publishing import published_evidence
 from harness.report.progress import ClusterProgress, RunProgress
-from harness.shards import expected_efforts
 from harness.store import Store
 from harness.text import note, plural
 from harness.units import Unit, planned_units
@@ -221,7 +221,7 @@ def _connected(address: str) -> Iterator[Any]:
     on_sigterm, hook = signal.getsignal(signal.SIGTERM), sys.excepthook
     try:
         # Ray puts the current folder on its workers' path, where a user's own sampling.py would hide ours.
-        with chdir(Path(__file__).parents[1]), without_api_server():
+        with chdir(Path(__file__).parents[2]), without_api_server():
             ray.init(address, logging_level=logging.ERROR, **settings)
     except Exception as error:  # Ray raises the bare class too
         if address == LOCAL_RAY:

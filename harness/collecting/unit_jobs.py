@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Protocol
 
+from harness.collecting.jobs import UnitWork, problem_seed, score_rows
+from harness.collecting.policies import Policy, simulated_policy
 from harness.errors import IntegrityError
 from harness.evidence import Evidence, Tables
 from harness.grading import Task
-from harness.jobs import UnitWork, problem_seed, score_rows
 from harness.plan.code import code_digests
-from harness.policies import Policy, simulated_policy
 from harness.store import Store
 from harness.tabulate import tabulate
 from harness.units import Unit

@@ -11,20 +11,20 @@ from functools import partial
 from inspect import GEN_RUNNING, getgeneratorstate
 from pathlib import Path
 
-from harness.claims import Claims
+from harness.collecting.claims import Claims
+from harness.collecting.journal import Failure, clear_failure, record_failure
+from harness.collecting.policies import Policy, prepare_policies
+from harness.collecting.throughput import Meter
+from harness.collecting.unit_jobs import Progress, Tools, UnitJobs
+from harness.collecting.unit_queue import UnitQueue
 from harness.errors import HarnessError, IntegrityError, UsageError
 from harness.evidence import Evidence
 from harness.grading import Task
-from harness.journal import Failure, clear_failure, record_failure
 from harness.options import RunOptions
 from harness.plan.schema import Plan
-from harness.policies import Policy, prepare_policies
 from harness.scorers import open_scorer
 from harness.store import Store
 from harness.text import note
-from harness.throughput import Meter
-from harness.unit_jobs import Progress, Tools, UnitJobs
-from harness.unit_queue import UnitQueue
 from harness.units import Unit
 from sampling.engines.protocol import Engine
 from sampling.errors import EngineError, RequestError, SetupError, described

@@ -1,0 +1,1 @@
+"""Turning a lock into stored units: in one process, in shards or on Ray."""
