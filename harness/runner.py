@@ -1,5 +1,6 @@
 """`harness run`: collect what is missing, then publish evidence, verdicts and the report."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -25,6 +26,8 @@ from harness.report.publish import publish_report
 from harness.store import Store
 from harness.study import Study
 from harness.units import Unit, planned_units, roles_of
+
+_SECONDS_BETWEEN_LOOKS = 2
 
 
 def run_plan(
@@ -68,10 +71,11 @@ def run_shard(
         with underway(store, options.command, alone=False):
             collector = Collector(store, Inputs(study.root, source.plan), published, progress, claims)
             raise_failures(collector.collect(own, options))
-    missing = set(filter(store.missing, units))
+            while left := list(filter(store.missing, own)):  # another worker has them, and may yet die
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+                raise_failures(collector.collect(left, options))
     return {"plan": lock.name, "lock": lock.hash, "shard": str(shard), "units": len(own)} | {
-        "done": len(set(own) - missing),
-        "missing": len(missing),
+        "missing": sum(bool(store.missing(unit)) for unit in units),
         "next": f"harness run {lock.name}" + f" --criterion {criterion}" * bool(criterion),
     }
 

@@ -29,7 +29,10 @@ def study_status(ledger: Ledger, lock: Lock) -> dict[str, Any]:
     totals = {name: sum(cell[name] for cell in cells.values()) for name in COUNTS}
     pending = [name for name in lock.plan.criteria.names if not ledger.verdict(lock.name, name, lock.version)]
     finished = not pending and any(entry.body["version"] == lock.version for entry in ledger.of(lock.name, "analysis"))
-    errors, commands = failures(layout, units), [] if finished else unfinished_commands(layout)
+    errors, commands = (
+        failures(layout, units),
+        unfinished_commands(layout) * (not finished and totals["done"] < totals["units"]),
+    )
     return {
         "plan": lock.name,
         "lock": lock.hash,

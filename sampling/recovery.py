@@ -1,6 +1,7 @@
 """An engine that is opened again after a failure, so that the chains already finished are not lost with it."""
 
 import gc
+import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -8,6 +9,7 @@ from contextlib import suppress
 from sampling.engines.protocol import Completion, Engine, Request
 from sampling.errors import EngineError, RequestError, SetupError, described
 
+_OUT_OF_MEMORY = re.compile("out ?of ?memory|MemoryError|allocate memory", re.IGNORECASE)
 _NARROWING = 16  # of the requests in flight, at each further failure that the same request is present at
 
 
@@ -50,8 +52,13 @@ class RecoveringEngine:
         if engine:
             engine.close()
 
+    @property
+    def _window(self) -> int:
+        narrowed: int = self._most // _NARROWING ** (max(self._failures.values(), default=1) - 1)
+        return max(1, narrowed)
+
     def _exchange(self, engine: Engine) -> list[tuple[int, Completion]]:
-        window = max(1, self._most // _NARROWING ** (max(self._failures.values(), default=1) - 1))
+        window = self._window
         while self._backlog and len(self._sent) < window:
             ticket, request = self._backlog.popleft()
             self._sent[ticket] = request
@@ -71,9 +78,13 @@ class RecoveringEngine:
         if len(sent) == 1 and sent.keys() <= self._failures.keys():
             self._backlog.clear()
             self._failures.clear()
+            self._most = 2 * self.capacity  # the others were not to blame
             raise RequestError(cause, *sent)
-        if len(sent) > 1 and "memory" in cause.lower():
+        if len(sent) > 1 and _OUT_OF_MEMORY.search(cause):
             self._most = len(sent) // 2  # for good: the next batch of this size would not fit either
-        self._failures |= {ticket: self._failures.get(ticket, 0) + 1 for ticket in sent}
+        else:
+            self._failures |= {ticket: self._failures.get(ticket, 0) + 1 for ticket in sent}
         self._backlog.extendleft(reversed(sent.items()))
-        self._warn(f"{cause}\nOpening the engine again; no finished chain is lost.")
+        self._warn(
+            f"{cause}\nOpening the engine again, for up to {self._window:,} requests at once; no finished chain is lost."
+        )

@@ -42,8 +42,14 @@ def expected_failures(as_json: bool, *, collects: bool = False) -> Iterator[None
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # pre-emption is an interruption like Ctrl-C
     try:
         yield
-    except (typer.Exit, BrokenPipeError):
+    except typer.Exit:
         raise
+    except BrokenPipeError:
+        if not collects:
+            raise
+        for stream in (1, 2):  # typer would exit with 1, which says FAIL
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        raise typer.Exit(Exit.UNFINISHED) from None
     except KeyboardInterrupt:
         stop("interrupted.", Exit.UNFINISHED)
     except Exception as error:

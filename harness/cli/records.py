@@ -31,7 +31,7 @@ def status(plan: LockedPlan = None, as_json: AsJson = False) -> None:
         if as_json:
             print_json(found)
         else:
-            show_status(found)
+            show_status(found, None if Path.cwd().resolve().is_relative_to(study.root) else from_here(study.root))
 
 
 def amend(

@@ -3,7 +3,7 @@
 import shlex
 import time
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Annotated, Any, Literal
 
 import typer
@@ -27,6 +27,7 @@ from harness.cli.plans import locked_name, locked_plan, unlocked_plan
 from harness.cli.stamping import try_stamp
 from harness.errors import Exit, UsageError
 from harness.study import Study, locate_plan
+from harness.text import plural
 
 _NOT_REPEATED = ("plan", "as_json", "rehearse")
 
@@ -35,9 +36,16 @@ class RunCommand(TyperCommand):
     """Lets --ray stand without its address, which typer has no way to say."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        is_address = [word in ("auto", "local") or ":" in word for word in [*args[1:], ""]]
+        is_address = [not (word.startswith("-") or _names_a_plan(word)) for word in [*args[1:], "-"]]
         words = zip(args, is_address, strict=False)
         return super().parse_args(ctx, ["--ray=local" if w == "--ray" and not given else w for w, given in words])
+
+
+def _names_a_plan(word: str) -> bool:
+    with suppress(UsageError):
+        study, name = locate_plan(word)
+        return name in study.plan_names()
+    return False
 
 
 def run(
@@ -76,6 +84,8 @@ def run(
     with expected_failures(as_json, collects=True):
         if shard is not None and ray is not None:
             raise UsageError("--shard and --ray are two ways to share the work. Give one of them.")
+        if ray == "":
+            raise UsageError("--ray got an empty address. Give HOST:PORT, or --ray alone to start Ray here.")
         if model and shard is None:
             raise UsageError("--model needs --shard. To collect one model in one process, add --shard 0/1.")
         if shard is not None and (dry or tsa):
@@ -147,10 +157,7 @@ def _command_line(context: typer.Context, plan: str) -> str:
 def _show_shard(share: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(share)
-    rest = "; the others are with other shards" * (share["done"] < share["units"])
-    typer.echo(
-        f"Shard {share['shard']} of {share['plan']}: {share['done']:,} of {share['units']:,} units stored{rest}."
-    )
+    typer.echo(f"Shard {share['shard']} of {share['plan']} has stored its {plural(share['units'], 'unit')}.")
     when = f"The plan lacks {share['missing']:,} more. After the last shard" if share["missing"] else "All are in. Next"
     return typer.echo(f"{when}: {share['next']}")
 

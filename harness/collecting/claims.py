@@ -1,6 +1,7 @@
 """Who may work on what. All are locks of the operating system, so they end with their process, even at SIGKILL."""
 
 import errno
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,10 +34,15 @@ def among_shards(study: Study, plan: str) -> Iterator[None]:
 
     (study.root / "runs").mkdir(exist_ok=True)
     with _run_lock(study, plan).open("a+b") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise _taken(plan) from error
+        for last in (False, False, False, True):
+            try:
+                with _where_locks_exist():
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                break
+            except BlockingIOError as error:
+                if last:
+                    raise _taken(plan) from error
+                time.sleep(_SECONDS_OF_A_GLANCE / 3)
         yield
 
 
@@ -84,7 +90,18 @@ class Claims:
         if self._file:
             import fcntl
 
-            fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN, 1, int(unit.key[:12], 16))
+            action = fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN
+            with _where_locks_exist():
+                fcntl.lockf(self._file, action, 1, int(unit.key[:12], 16))
+
+
+@contextmanager
+def _where_locks_exist() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
 
 
 def _run_lock(study: Study, plan: str) -> Path:

@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 import sys
 import time
 from collections import Counter
@@ -10,13 +11,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import chdir, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
+from math import inf
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from harness.collecting.claims import Claims, at_work
 from harness.collecting.collector import FATAL, Collector, Inputs
-from harness.collecting.journal import Failure, record_failure
+from harness.collecting.journal import Failure, record_failures
 from harness.collecting.shards import expected_efforts
 from harness.errors import HarnessError, IntegrityError, UsageError
 from harness.options import LOCAL_RAY, RunOptions
@@ -30,6 +33,7 @@ from sampling.errors import EngineError
 
 _MOST_DEATHS = 3  # that a model is retried after, with no unit stored in between
 _SECONDS_BETWEEN_LOOKS = 2
+_SECONDS_TO_CONNECT = 10
 _OBJECT_STORE_BYTES = 100_000_000  # rollouts never pass through it
 
 
@@ -105,6 +109,10 @@ class _Dispatcher:
         self._ray, self._store, self._inputs, self._options = ray, store, inputs, options
         self._efforts, self._total = expected_efforts(store.lock, units), len(units)
         has_gpus = bool(ray.cluster_resources().get("GPU"))
+        if not (has_gpus or options.servers or store.lock.plan.simulated):
+            note(
+                "warning: Ray has no GPU, so this run loads a model for each CPU. If GPU nodes are due, start it later."
+            )
         self._models = [
             _Model(
                 spec.name,
@@ -151,7 +159,8 @@ class _Dispatcher:
             wanting = [
                 model
                 for model in self._models
-                if staff[model.name] < len(model.left) and not (model.all_claimed and staff[model.name])
+                if staff[model.name] < min(len(model.left), 1 if self._options.servers else inf)
+                and not (model.all_claimed and staff[model.name])
                 if model.gpus <= room["GPU"]
             ]
             if not wanting:
@@ -195,8 +204,7 @@ class _Dispatcher:
                 model.deaths, model.died = model.deaths + 1, time.monotonic()
             note(f"{model.name}: {outcome}\nIts units go to another actor.")
         else:
-            firsts = {unit.dataset: unit for unit in reversed(model.left)}
-            model.failures += [record_failure(self._store, unit, str(outcome)) for unit in firsts.values()]
+            model.failures += record_failures(self._store, model.left, str(outcome))
 
     def _look(self, model: _Model) -> None:
         missing = [unit for unit in model.missing if self._store.missing(unit)]
@@ -220,9 +228,14 @@ def _connected(address: str) -> Iterator[Any]:
 
     on_sigterm, hook = signal.getsignal(signal.SIGTERM), sys.excepthook
     try:
+        if address not in (LOCAL_RAY, "auto"):  # Ray itself would keep trying for a quarter of an hour
+            head = urlsplit(f"//{address}")
+            socket.create_connection((head.hostname, head.port or 0), _SECONDS_TO_CONNECT).close()
         # Ray puts the current folder on its workers' path, where a user's own sampling.py would hide ours.
         with chdir(Path(__file__).parents[2]), without_api_server():
             ray.init(address, logging_level=logging.ERROR, **settings)
+    except SystemExit as error:  # from Ray's own handler of SIGTERM
+        raise KeyboardInterrupt from error
     except Exception as error:  # Ray raises the bare class too
         if address == LOCAL_RAY:
             raise HarnessError(f"Ray did not start: {error}\nIts logs are under /tmp/ray.") from error

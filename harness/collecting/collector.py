@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from inspect import GEN_RUNNING, getgeneratorstate
 from pathlib import Path
 
 from harness.collecting.claims import Claims
-from harness.collecting.journal import Failure, clear_failure, record_failure
+from harness.collecting.journal import Failure, clear_failure, record_failures
 from harness.collecting.policies import Policy, prepare_policies
 from harness.collecting.throughput import Meter
 from harness.collecting.unit_jobs import Progress, Tools, UnitJobs
@@ -76,7 +76,7 @@ class Collector:
         for model in unserved:
             source = self._inputs.plan.model(model).source
             error = f"no server has {source}. Serve that next, or name it in a further --server."
-            failures += [Failure.of(unit, error) for unit in by_model[model]]
+            failures += record_failures(self._store, by_model[model], error)
         return failures
 
     def _open(
@@ -128,8 +128,7 @@ class _Stint:
                     resources.callback(meter.close)
                 self._work(Scheduler(engine, grader), self._ready_jobs(policy, engine), meter)
         except EngineError as error:
-            left = self._queue.unfinished
-            self._fail({unit.dataset: unit for unit in reversed(left)}.values(), left, error)
+            self._fail(self._queue.unfinished, self._queue.unfinished, error)
         return self._failures
 
     def _work(self, scheduler: Scheduler, jobs: Iterator[Job[None] | None], meter: Meter | None) -> None:
@@ -175,15 +174,17 @@ class _Stint:
         del self._started[unit]
         self._queue.finish(unit)
 
-    def _fail(self, blamed: Iterable[Unit], dropped: Sequence[Unit], error: Exception) -> None:
+    def _fail(self, blamed: Sequence[Unit], dropped: Sequence[Unit], error: Exception) -> None:
         cause = str(error) if isinstance(error, HarnessError) else described("collecting", error)
-        for unit in blamed:
-            self._failures.append(record_failure(self._store, unit, cause))
-            note(f"{unit.model} on {unit.dataset} is set aside: {cause}")
+        for failure in record_failures(self._store, blamed, cause):
+            self._failures.append(failure)
+            note(f"{failure.model} on {failure.dataset} is set aside: {cause}")
         for job in [job for unit in dropped for job in self._started.pop(unit, ())]:
             if getgeneratorstate(job) != GEN_RUNNING:
                 job.close()
-        self._queue.give_up(dropped)
+        if borrowers := self._queue.give_up(dropped):
+            cause = f"it borrows the tuning of {blamed[0].dataset}, which failed"
+            self._failures += record_failures(self._store, borrowers, cause)
 
 
 def _opened(model: str, policy: Policy) -> Engine:

@@ -1,17 +1,18 @@
 """What failed and what was cut short, for `status`. Each note is a file of its own, and none is part of the record."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, UsageError
 from harness.files import content_digest, write_atomically
 from harness.layout import Layout
 from harness.text import plural
 from harness.units import Unit
+from sampling.errors import SetupError
 
 _LONGEST_ERROR = 1000
 
@@ -26,23 +27,22 @@ class Failure(_Note):
     unit: str
     error: str
 
-    @classmethod
-    def of(cls, unit: Unit, error: str) -> "Failure":
-        shown = error[:_LONGEST_ERROR].encode(errors="replace").decode()
-        return cls(model=unit.model, dataset=unit.dataset, unit=unit.name, error=shown)
-
 
 class _Command(_Note):
     line: str
+    lock: str
 
 
 Note = TypeVar("Note", bound=_Note)
 
 
-def record_failure(layout: Layout, unit: Unit, error: str) -> Failure:
-    failure = Failure.of(unit, error)
-    write_atomically(_failure_path(layout, unit), failure.model_dump_json().encode())
-    return failure
+def record_failures(layout: Layout, units: Sequence[Unit], error: str) -> list[Failure]:
+    """One for each cell, at the first of its `units`."""
+    found, shown = [], error[:_LONGEST_ERROR].encode(errors="replace").decode()
+    for unit in {(unit.model, unit.dataset): unit for unit in reversed(units)}.values():
+        found.append(failure := Failure(model=unit.model, dataset=unit.dataset, unit=unit.name, error=shown))
+        write_atomically(_failure_path(layout, unit), failure.model_dump_json().encode())
+    return found
 
 
 def clear_failure(layout: Layout, unit: Unit) -> None:
@@ -66,17 +66,26 @@ def raise_failures(found: Iterable[Failure]) -> None:
 
 @contextmanager
 def underway(layout: Layout, line: str, *, alone: bool) -> Iterator[None]:
-    """Keep a command line on file until its work is done. One that is `alone` replaces all earlier ones."""
+    """Keep a command line on file until its work is done. One that is `alone` replaces the earlier ones."""
     path = layout.folder / "commands" / f"{content_digest(line.encode(errors='replace'))[:16]}.json"
-    for earlier in path.parent.glob("*.json") if alone else ():
-        earlier.unlink()
-    write_atomically(path, _Command(line=line).model_dump_json().encode())
-    yield
-    path.unlink(missing_ok=True)
+    write_atomically(path, _Command(line=line, lock=layout.lock.hash).model_dump_json().encode())
+    try:
+        yield
+    except (UsageError, SetupError):  # it would only be refused again
+        alone = False
+        path.unlink(missing_ok=True)
+        raise
+    else:
+        path.unlink(missing_ok=True)
+    finally:
+        for earlier in set(path.parent.glob("*.json")) - {path} if alone else ():
+            earlier.unlink(missing_ok=True)
 
 
 def unfinished_commands(layout: Layout) -> list[str]:
-    return sorted(command.line for command in _read(layout.folder / "commands", _Command))
+    """An amendment voids them, since it can change what a shard or a model's name stands for."""
+    found = _read(layout.folder / "commands", _Command)
+    return sorted(command.line for command in found if command.lock == layout.lock.hash)
 
 
 def _failure_path(layout: Layout, unit: Unit) -> Path:

@@ -105,7 +105,7 @@ def prepare_policies(
                 options.policy_memory(prms),
             )
         policies[model.name] = replace(policy, open_engine=opener)
-    if not any(policy.open_engine for policy in policies.values()):
+    if not (options.ray or any(policy.open_engine for policy in policies.values())):  # an actor sees one model
         raise UsageError(
             f"the server has {', '.join(model.root for model in served) or 'no model'}, but the models left to sample "
             f"are {', '.join(model.source for model in models)}. Serve one of those and run again."

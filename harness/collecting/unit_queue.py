@@ -51,8 +51,8 @@ class UnitQueue:
         self._unfinished.remove(unit)
         self._release(unit)
 
-    def give_up(self, units: Iterable[Unit]) -> None:
-        """Drop running units, and all that wait in their cells or need one of those."""
+    def give_up(self, units: Iterable[Unit]) -> list[Unit]:
+        """Drop units and all that wait in their cells. Returns those of other cells that needed one, dropped too."""
         dropped = set(units)
         cells = {(unit.model, unit.dataset) for unit in dropped}
         for unit in dropped & self.running:
@@ -61,6 +61,7 @@ class UnitQueue:
             if (unit.model, unit.dataset) in cells or not dropped.isdisjoint(unit.needs):
                 del self._waiting[unit]
                 dropped.add(unit)
+        return sorted((unit for unit in dropped if (unit.model, unit.dataset) not in cells), key=lambda u: u.name)
 
     def _is_ready(self, unit: Unit) -> bool:
         return self._unfinished.isdisjoint(unit.needs)

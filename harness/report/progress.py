@@ -37,8 +37,8 @@ class RunProgress:
         self._seconds = 0.0  # spent generating; loading a model would skew the rate
 
     def begin(self, work: Mapping[str, int]) -> None:
-        self._work = work
         if work:
+            self._work, self._model, self._before = work, "", 0
             self._overall = self._bars.add_task("all models", total=sum(work.values()), detail="loading the model")
             self._current = self._bars.add_task("", visible=False, detail="")
             if not self._bars.disable:

@@ -1,5 +1,6 @@
 """A study's status, an amendment and an audit on a terminal."""
 
+import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
     from harness.audit.result import Audit
 
 
-def show_status(found: Mapping[str, Any]) -> None:
+def show_status(found: Mapping[str, Any], elsewhere: str | None) -> None:
+    """`elsewhere` is the study's folder if the user is not in it, as with a rehearsal."""
     terminal = Terminal()
     rows = [
         [*named_cell(cell), f"{cell['done']}/{cell['units']}", f"{cell['tokens']:,}"]
@@ -26,15 +28,15 @@ def show_status(found: Mapping[str, Any]) -> None:
     terminal.line(
         f"{found['done']:,} of {plural(found['units'], 'unit')} done, with {plural(found['tokens'], 'token')}."
     )
-    for failure in found["errors"]:
-        terminal.line(f"Errored: {failure['model']} on {failure['dataset']}: {failure['error']}", "red")
+    for line in dict.fromkeys(f"{each['model']} on {each['dataset']}: {each['error']}" for each in found["errors"]):
+        terminal.line(f"Errored: {line}", "red")
     if found["tokens_left"]:
         terminal.line(f"Left: {_work(found['tokens_left'], found['gpu_hours_left'])}.")
     terminal.line(f"Unblinded: {', '.join(found['unblinded'])}." if found["unblinded"] else "Blind: no recorded look.")
     if found["running"]:
         terminal.line("A run is at work now. Give a command below only if it has stopped.")
     for command in found["unfinished_commands"] or [found["next"]]:
-        terminal.line(f"Next: {command}", "bold")
+        terminal.line("Next: " + (f"cd {shlex.quote(elsewhere)} && " if elsewhere else "") + command, "bold")
 
 
 def show_proposal(proposal: "Proposal") -> None:

@@ -64,9 +64,9 @@ def await_server(model: ServedModel, seconds: float) -> None:
             if any((each.id, each.root) == (model.id, model.root) for each in served_models(model.url)):
                 return
             raise EngineError(f"the server at {model.url} no longer has {model.root}. Serve it again.")
-        except EngineError:
+        except (EngineError, SetupError) as error:  # a gateway answers 404 while nothing is behind it
             if time.monotonic() >= deadline:
-                raise
+                raise EngineError(str(error)) from error
         time.sleep(1)
 
 

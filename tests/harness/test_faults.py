@@ -157,6 +157,49 @@ def test_an_engine_out_of_memory_goes_on_with_smaller_batches(locked, original, 
     assert 0 < sum(size > 20 for size in batches) <= 2 * 8  # for each model, a few halvings in all
 
 
+@pytest.mark.parametrize("message", ["CUDA error: an illegal memory access", "CUDA out of memory"])
+def test_after_a_request_that_breaks_the_engine_the_other_cells_run_at_full_width(tmp_path, monkeypatch, message):
+    plan = SERVED.replace(INSTRUCT, "m").replace("oracle: 4", "oracle: 40").replace("tokens: 40", "tokens: 64")
+    study, collect, bad, batches = Folder(tmp_path, plan + "engine: simulated\n"), SimulatedEngine.collect, [], []
+    study("lock")
+
+    def breaking(engine):
+        seeds = [request.seed for _, request in engine._queue]
+        bad.append(bad[0] if bad else seeds[0])
+        if bad[0] in seeds:
+            raise RuntimeError(message)
+        batches.append(len(seeds))
+        return collect(engine)
+
+    monkeypatch.setattr(SimulatedEngine, "collect", breaking)
+    assert "1 cell could not be finished" in study("run", code=5).stderr
+    assert sorted(cell["done"] for cell in study.json("status")["cells"]) == [0, 20]
+    assert batches == [80, 160]
+
+
+def test_status_offers_no_command_that_is_done_or_void(locked, monkeypatch):
+    def cut_short(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(SimulatedEngine, "collect", Mock(side_effect=KeyboardInterrupt))
+            locked("run", *arguments, code=5)
+
+    cut_short("--shard", "0/2", "--model", "m1")
+    cut_short("--shard", "1/2")
+    assert len(locked.json("status")["unfinished_commands"]) == 2
+    locked.edit("prereg/small.yaml", "m1", "m3")
+    locked("amend", "--reason", "another model")
+    assert locked.json("status")["next"] == "harness run small"
+    cut_short("--shard", "1/2")
+    locked("run", "--shard", "0/1")
+    assert locked.json("status")["next"] == "harness run small"
+    assert "Next: cd study && harness run small" in Folder(locked.root.parent)("status", locked.plan).stdout
+
+
+def test_a_reader_that_hangs_up_is_no_fail(locked):
+    script = '"$0" run --shard 0/1 2>&1 | head -1; exit ${PIPESTATUS[0]}'
+    assert locked.process("bash", "-c", script, HARNESS).returncode == 5
+
+
 def test_a_model_that_cannot_load_does_not_stop_the_next(locked, original, monkeypatch):
     start, loads = SimulatedEngine.__init__, count()
     with monkeypatch.context() as patch:

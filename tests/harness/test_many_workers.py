@@ -1,5 +1,6 @@
 """One simulated study in one process, in shards, on Ray, and killed again and again. All must end the same."""
 
+import errno
 import multiprocessing
 import os
 import random
@@ -10,6 +11,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -22,9 +24,11 @@ from harness.plan.ledger import Ledger
 from harness.plan.lock import read_lock
 from harness.study import Study
 from harness.units import planned_units
+from tests.engines import BASE, INSTRUCT, choice, faulty_server
 from tests.killing import run_until_killed
 from tests.ray_cluster import LOOPBACK
 from tests.studies import HARNESS, SMALL, Folder
+from tests.vllm_server import free_port
 
 TEMPLATE = Path(__file__).parents[2] / "prereg/simulated.yaml"
 REDUCED = {
@@ -186,7 +190,7 @@ def test_shards_divide_the_time_evenly_and_share_only_what_both_need(reference):
 
 def test_shards_in_turn_and_of_one_model(locked, original):
     first = locked.json("run", "--shard", "1/2", "--model", "m2", "--criterion", "a")
-    assert (first["done"], first["next"]) == (first["units"], "harness run small --criterion a")
+    assert (locked.json("status")["done"], first["next"]) == (first["units"], "harness run small --criterion a")
     assert {path.parent.name for path in locked.root.glob("runs/**/*.parquet")} == {"m2--arithmetic"}
     assert locked.json("run", "--shard", "499/500")["missing"] > 0
     assert [locked.json("run", "--shard", f"{index}/3")["missing"] > 0 for index in (2, 0, 1)] == [True, True, False]
@@ -198,12 +202,38 @@ def test_shards_in_turn_and_of_one_model(locked, original):
     [
         *((["--shard", text], "I from 0") for text in ("3/3", "1", "-1/2", "0/0", "a/b", "/8", "")),
         (["--shard", "0/2", "--ray"], "Give one of them"),
+        (["--shard", "0/2", "--dry-run"], "without --shard"),
+        (["--ray="], "empty address"),
         (["--model", "m1"], "needs --shard"),
         (["--shard", "0/1", "--model", "M2"], "did you mean m2"),
     ],
 )
 def test_bad_options(locked, arguments, message):
     assert message in locked("run", *arguments, code=2).stderr
+
+
+def test_a_wrong_ray_address_is_refused_at_once_and_not_offered_again(locked):
+    for address in (f"127.0.0.1:{free_port()}", "localhost"):
+        assert "HOST:PORT" in locked("run", "--ray", address, code=2).stderr
+    assert locked.json("status")["next"] == "harness run small"
+
+
+@pytest.mark.slow
+def test_ray_collects_what_a_server_has_and_names_the_rest(tmp_path, two_nodes):
+    plan = f"seed: 1\nmodels: [{BASE}, {INSTRUCT}]\nbenchmarks: [arithmetic]\nsampling: {{max_tokens: 9}}\n"
+    study = Folder(tmp_path, plan + "problems: {oracle: 2}\ncriteria: {c: {depth: 4}}\n")
+    study("lock")
+    with faulty_server(lambda body: (200, choice(body))) as url:
+        result = study.process(HARNESS, "run", "--ray", two_nodes[0], "--server", url, env=os.environ | LOOPBACK)
+    assert (result.returncode, "Serve that next" in result.stderr) == (5, True), result.stderr
+    assert [cell["done"] for cell in study.json("status")["cells"]] == [0, 1]
+
+
+def test_shards_need_no_locks(locked, original, monkeypatch):
+    for name in ("flock", "lockf"):
+        monkeypatch.setattr(f"fcntl.{name}", Mock(side_effect=OSError(errno.ENOSYS, "Function not implemented")))
+    locked("run", "--shard", "0/1")
+    assert locked.files("runs/**/*.parquet") == original.files("runs/**/*.parquet")
 
 
 def test_ray_without_its_extra_gives_the_install_line(locked):
