@@ -86,5 +86,5 @@ class RecoveringEngine:
             self._failures |= {ticket: self._failures.get(ticket, 0) + 1 for ticket in sent}
         self._backlog.extendleft(reversed(sent.items()))
         self._warn(
-            f"{cause}\nOpening the engine again, for up to {self._window:,} requests at once; no finished chain is lost."
+            f"{cause}\nOpening the engine again, for up to {self._window:,} requests at once. Finished chains stay."
         )

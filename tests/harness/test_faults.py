@@ -152,7 +152,7 @@ def test_an_engine_out_of_memory_goes_on_with_smaller_batches(locked, original, 
         return collect(engine)
 
     monkeypatch.setattr(SimulatedEngine, "collect", within_memory)
-    assert "no finished chain is lost" in locked("run", code=4).stderr
+    assert "Finished chains stay" in locked("run", code=4).stderr
     assert locked.files(UNITS) == original.files(UNITS)
     assert 0 < sum(size > 20 for size in batches) <= 2 * 8  # for each model, a few halvings in all
 
