@@ -1,0 +1,113 @@
+"""Pretraining, distillation and RL. Each stops on validation pass rates, as the time to learn depends on the seed."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from random import Random
+from statistics import fmean
+from typing import Any
+
+import torch
+import transformers
+
+from examples.miniature.networks import adam, descend, qwen2_config, save
+from examples.miniature.rollouts import log_probabilities, sample, tokenizer, written
+from examples.miniature.tasks import TASKS, Problem, distinct, draw, solution
+
+Loss = Callable[[Any, Sequence[Problem], Random], torch.Tensor]
+
+_GROUP = 8  # chains of one problem, in RL
+_VALIDATION_PROBLEMS = 128  # of each task
+_LEAST_SHARE = 0.02  # a task that is ahead keeps this weight, against forgetting
+_OVERSHOOT = 0.08
+_MOST_CHECKS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    width: int
+    layers: int
+    restating: float  # in its pretraining text
+    pass_rate: float  # at which pretraining stops
+
+
+@dataclass(frozen=True, slots=True)
+class _Schedule:
+    rate: float
+    problems: int  # in a step
+    steps_per_check: int
+
+
+TEACHER = Family(96, 2, 0.5, 0.85)
+FAMILIES = {
+    "ash": Family(64, 2, 0.2, 0.25),
+    "birch": Family(64, 3, 0.55, 0.33),
+    "cedar": Family(96, 2, 0.3, 0.29),
+    "elm": Family(96, 3, 0.45, 0.37),
+}
+_SFT_RISE, _RL_RISE = 0.16, 0.11  # in the pass rate at which each stage stops
+
+
+def pretrain(folder: Path, seed: int, family: Family) -> None:
+    def loss(model: Any, problems: Sequence[Problem], random: Random) -> torch.Tensor:
+        chains = [written(problem, solution(problem, family.restating, random)) for problem in problems]
+        return -log_probabilities(model, chains).mean()
+
+    torch.manual_seed(seed)
+    model = transformers.Qwen2ForCausalLM(qwen2_config(tokenizer(), family.width, family.layers))
+    _train(model, loss, _Schedule(2e-3, 32, 12), family.pass_rate, seed, folder)
+
+
+def distil(folder: Path, seed: int, family: Family, base: Path, teacher: Path) -> None:
+    loss = partial(_distillation_loss, _load(teacher))
+    _train(_load(base), loss, _Schedule(3e-4, 48, 5), family.pass_rate + _SFT_RISE, seed, folder)
+
+
+def reinforce(folder: Path, seed: int, family: Family, sft: Path) -> None:
+    _train(_load(sft), _grpo_loss, _Schedule(5e-5, 24, 5), family.pass_rate + _SFT_RISE + _RL_RISE, seed, folder)
+
+
+def _distillation_loss(teacher: Any, model: Any, problems: Sequence[Problem], _: Random) -> torch.Tensor:
+    return -log_probabilities(model, [chain for chain in sample(teacher, problems) if chain.correct]).mean()
+
+
+def _grpo_loss(model: Any, problems: Sequence[Problem], _: Random) -> torch.Tensor:
+    """One update for each batch of the model's own chains, so the ratio that GRPO clips is always 1."""
+    chains = sample(model, [problem for problem in problems for _ in range(_GROUP)])
+    rewards = torch.tensor([float(chain.correct) for chain in chains]).view(-1, _GROUP)
+    advantages = (rewards - rewards.mean(1, keepdim=True)) / (rewards.std(1, keepdim=True) + 1e-6)
+    return -(advantages.flatten() * log_probabilities(model, chains)).mean()
+
+
+def _train(model: Any, loss: Loss, schedule: _Schedule, target: float, seed: int, folder: Path) -> None:
+    """Tasks get problems by how far they lag, so that all reach `target` at about the same time.
+
+    Learning is abrupt. A stretch of steps that overshoots is taken back, and tried again at half the learning rate.
+    """
+    torch.manual_seed(seed)
+    random, optimizer = Random(seed), adam(model.parameters(), schedule.rate)
+    validation = {task: distinct(task, "validation", _VALIDATION_PROBLEMS, random) for task in TASKS}
+    lags, steps = [1.0] * len(TASKS), 0
+    for _ in range(_MOST_CHECKS):
+        weights, moments = deepcopy((model.state_dict(), optimizer.state_dict()))
+        for _ in range(schedule.steps_per_check):
+            tasks = random.choices(list(TASKS), lags, k=schedule.problems)
+            descend(optimizer, loss(model, [draw(task, "training", random) for task in tasks], random))
+        rates = {task: fmean(chain.correct for chain in sample(model, each)) for task, each in validation.items()}
+        if fmean(rates.values()) > target + _OVERSHOOT:
+            model.load_state_dict(weights)
+            optimizer.load_state_dict(moments)
+            optimizer.param_groups[0]["lr"] /= 2
+            continue
+        steps += schedule.steps_per_check
+        if fmean(rates.values()) >= target:
+            record = {"steps": steps, "pass_rates": {task: round(rate, 2) for task, rate in rates.items()}}
+            return save(model, tokenizer(), folder, record)
+        lags = [max(target + _OVERSHOOT - rate, _LEAST_SHARE) for rate in rates.values()]
+    raise SystemExit(f"{folder.name} did not settle at a pass rate of {target:.2f}. Try another seed.")
+
+
+def _load(folder: Path) -> Any:
+    return transformers.Qwen2ForCausalLM.from_pretrained(folder)

@@ -1,0 +1,82 @@
+"""Two PRMs from one training on solutions with planted slips: an early, weak one and a later, stronger one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+from statistics import fmean, harmonic_mean
+from typing import Any
+
+import torch
+import transformers
+from torch.nn.functional import cross_entropy
+
+from examples.miniature.networks import IGNORED, adam, descend, padded, prm_tokenizer, qwen2_config, save
+from examples.miniature.tasks import NUMBERS, TASKS, Attempt, attempt, draw
+
+PRMS = {"prm-weak": 40, "prm-strong": 80}  # the validation F1 at which each is saved
+_WIDTH, _LAYERS, _BATCH, _RATE = 96, 2, 32, 2e-3
+_SLIPPING = 0.12
+_VALIDATION_SOLUTIONS = 100  # of each task
+_STEPS_PER_CHECK, _MOST_STEPS = 25, 3000
+
+
+class _Batch:
+    """Solutions in the `token_classification` format, with targets at each line's number and separator."""
+
+    def __init__(self, tokenizer: Any, attempts: Sequence[Attempt]) -> None:
+        rows: list[list[int]] = []
+        due, valid, self.ends = list[list[int]](), list[list[int]](), list[list[int]]()
+        for each in attempts:
+            row = tokenizer.backend_tokenizer.encode(each.problem.question).ids
+            due.append([IGNORED] * len(row))
+            valid.append([IGNORED] * len(row))
+            self.ends.append([])
+            for line, text in enumerate(each.lines):
+                piece = tokenizer.backend_tokenizer.encode(text + "\n").ids
+                row += piece
+                before = [IGNORED] * (len(piece) - 2)
+                due[-1] += before + [each.due[line]] * 2
+                valid[-1] += before + [int(each.due[line] == each.written[line])] * 2
+                self.ends[-1].append(len(row) - 1)
+            rows.append(row)
+        self.tokens, self.errors = padded(rows, 0), [each.first_error for each in attempts]
+        self.due, self.valid = padded(due, IGNORED), padded(valid, IGNORED)
+
+
+def train_prms(folder: Path, seed: int) -> None:
+    """A score says whether a line follows from the one before. To learn that, a spare head learns what was due."""
+    torch.manual_seed(seed)
+    random, tokenizer = Random(seed), prm_tokenizer()
+    config = qwen2_config(tokenizer, _WIDTH, _LAYERS)
+    config.classifier_dropout = 0.0
+    model = transformers.Qwen2ForTokenClassification(config)
+    due = torch.nn.Linear(_WIDTH, len(NUMBERS))
+    optimizer = adam([*model.parameters(), *due.parameters()], _RATE)
+
+    def batch(tasks: Sequence[str], part: str) -> _Batch:
+        return _Batch(tokenizer, [attempt(draw(task, part, random), _SLIPPING, random) for task in tasks])
+
+    validation, waiting = [batch([task] * _VALIDATION_SOLUTIONS, "validation") for task in TASKS], list(PRMS)
+    for step in range(1, _MOST_STEPS + 1):
+        own = batch(random.choices(list(TASKS), k=_BATCH), "training")
+        hidden = model.model(input_ids=own.tokens, use_cache=False).last_hidden_state
+        heads = (due, own.due), (model.score, own.valid)
+        losses = [cross_entropy(head(hidden).flatten(0, 1), targets.flatten()) for head, targets in heads]
+        descend(optimizer, torch.stack(losses).sum())
+        if step % _STEPS_PER_CHECK == 0:
+            f1 = fmean(_f1(model, each) for each in validation)
+            print(step, round(f1), [round(x.item(), 2) for x in losses], flush=True)  # DEBUG
+            if f1 >= PRMS[waiting[0]] and not (path := folder / waiting.pop(0)).is_dir():
+                save(model, tokenizer, path, {"steps": step, "f1": round(f1, 1)})
+            if not waiting:
+                return
+    raise SystemExit(f"{waiting[0]} did not reach an F1 of {PRMS[waiting[0]]} in {_MOST_STEPS} steps. Try another seed.")
+
+
+@torch.inference_mode()
+def _f1(model: Any, batch: _Batch) -> float:
+    doubted = (model(input_ids=batch.tokens, use_cache=False).logits.argmax(-1) == 0).tolist()
+    hits: dict[bool, list[bool]] = {True: [], False: []}
+    for row, ends, error in zip(doubted, batch.ends, batch.errors, strict=True):
+        hits[error < 0].append(error == next((line for line, end in enumerate(ends) if row[end]), -1))
+    return 100 * float(harmonic_mean([fmean(each) for each in hits.values()]))
