@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 VLLM_BIN := $(CURDIR)/.venv-vllm/bin
 PIP_INSTALL := pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo demo-vllm test test-vllm test-slow
+.PHONY: demo demo-vllm miniature test test-vllm test-slow
 
 # Exit codes 1 and 4 are verdicts, not errors. An interrupted demo carries on; remove demo/ to start afresh.
 define quickstart
@@ -19,6 +19,10 @@ demo: .venv/installed
 
 demo-vllm: .venv-vllm/installed
 	$(call quickstart,$(VLLM_BIN),demo/vllm)
+
+# An interrupted miniature carries on; remove demo/miniature to start afresh.
+miniature: .venv/installed .venv-vllm/installed
+	$(BIN)/python -m examples.miniature all --into demo/miniature
 
 test: .venv/installed
 	$(BIN)/ruff check .

@@ -1,0 +1,58 @@
+"""The miniature's steps, one by one or all in order. Each carries on where it was interrupted."""
+
+import argparse
+import os
+from pathlib import Path
+
+from examples.miniature.problems import write_problems
+from examples.miniature.study import Study
+
+SEED = 20261226  # of the published study's models and problem files
+STEPS = {
+    "train": "write the problem files and train the models, into DIR/miniature",
+    "pilot": "lock and run the pilot",
+    "lock": "fit the pilot, simulate power, record the decision and lock the plan",
+    "run": "run the plan and audit the study",
+    "all": "start a study and a git repository in DIR, and take every step there",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m examples.miniature", description=__doc__)
+    parser.add_argument("step", choices=STEPS, help="; ".join(f"{step}: {does}" for step, does in STEPS.items()))
+    parser.add_argument("--into", type=Path, default=Path(), metavar="DIR", help="the study's folder (default: here)")
+    parser.add_argument("--seed", type=int, default=SEED, help="of training and problem files; a plan has its own")
+    parser.add_argument("--rehearsal", action="store_true", help="draw problems that the real study can never draw")
+    parser.add_argument("--workers", type=int, default=2, choices=range(1, 13), metavar="N", help="default: 2")
+    parser.add_argument("--vllm-harness", type=Path, default=Path(".venv-vllm/bin/harness"), metavar="FILE")
+    asked = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"  # models this small gain more from processes than from threads
+    study, everything = Study(asked.into, asked.vllm_harness.absolute()), asked.step == "all"
+    if everything:
+        study.start()
+    if everything or asked.step == "train":
+        _train(asked.into / "miniature", asked.seed, asked.workers, rehearsal=asked.rehearsal)
+    if everything or asked.step == "pilot":
+        study.pilot()
+    if everything or asked.step == "lock":
+        study.lock()
+    if everything:
+        study.commit()
+    if everything or asked.step == "run":
+        study.run(asked.workers)
+
+
+def _train(folder: Path, seed: int, workers: int, *, rehearsal: bool) -> None:
+    from examples.miniature.training import train
+
+    record, origin = folder / "origin.txt", f"--seed {seed}" + " --rehearsal" * rehearsal
+    if record.exists() and record.read_text() != origin:
+        raise SystemExit(f"{folder} was made with {record.read_text()}. Give the same, or remove that folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    record.write_text(origin)
+    write_problems(folder / "problems", seed, rehearsal=rehearsal)
+    train(folder / "models", seed, workers)
+
+
+if __name__ == "__main__":
+    main()

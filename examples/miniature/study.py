@@ -1,0 +1,63 @@
+"""The study itself, through the public commands alone."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+PLAN, PILOT = "miniature", "miniature-pilot"
+_VERDICTS = (0, 1, 4)  # exit codes of a run that finished
+_PRMS = ("--prm-engine", "transformers")  # vLLM takes longer to load a tiny PRM than this takes to run it
+_REASON = "The miniature tests the instrument, so it goes ahead whatever the review recommends."
+
+
+@dataclass(frozen=True, slots=True)
+class Study:
+    folder: Path
+    vllm_harness: Path  # in an environment with vLLM; this one has PyMC
+
+    def start(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for template in (PILOT, PLAN):
+            self._call([_own_harness(), "init", ".", "--template", template])
+        self._call(["git", "init", "--quiet"])
+
+    def pilot(self) -> None:
+        self._call([self.vllm_harness, "lock", PILOT, *_PRMS])
+        self._call([self.vllm_harness, "run", PILOT, *_PRMS], accepted=_VERDICTS)
+
+    def lock(self) -> None:
+        if not (self.folder / "prereg" / f"{PLAN}.power.json").exists():
+            self._call([_own_harness(), "power", PLAN, "--from", PILOT])
+            self._call([_own_harness(), "decide", "go", PILOT, "--reason", _REASON])
+        self._call([self.vllm_harness, "lock", PLAN, *_PRMS])
+
+    def commit(self) -> None:
+        author = "-c", "user.name=Miniature", "-c", "user.email=miniature@example.invalid"
+        self._call(["git", "add", "prereg", "LOCKFILE.md", "reports"])
+        self._call(["git", *author, "commit", "--quiet", "--allow-empty", "--message", "Lock the miniature"])
+
+    def run(self, workers: int) -> None:
+        command: list[str | Path] = [self.vllm_harness, "run", PLAN, *_PRMS]
+        if workers > 1:
+            self._call(*([*command, "--shard", f"{shard}/{workers}"] for shard in range(workers)))
+        self._call(command, accepted=_VERDICTS)
+        self._call([_own_harness(), "audit"])
+
+    def _call(self, *commands: Sequence[str | Path], accepted: Collection[int] = (0,)) -> None:
+        """Side by side, if there are several."""
+        lines = [shlex.join(map(str, command)) for command in commands]
+        print(*(f"$ {line}" for line in lines), sep="\n", flush=True)
+        try:
+            processes = [subprocess.Popen(command, cwd=self.folder) for command in commands]
+        except FileNotFoundError as error:
+            raise SystemExit(f"{error.filename} is missing. See docs/miniature.md for what each step needs.") from None
+        for line, code in zip(lines, [process.wait() for process in processes], strict=True):
+            if code not in accepted:
+                raise SystemExit(f"`{line}` exited with {code}. Mend the cause and repeat this step; it carries on.")
+
+
+def _own_harness() -> Path:
+    return Path(sys.executable).with_name("harness")
