@@ -38,6 +38,7 @@ class _Schedule:
     rate: float
     problems: int  # in a step
     steps_per_check: int
+    fewest_steps: int = 0
 
 
 TEACHER = Family(96, 2, 0.5, 0.85)
@@ -66,7 +67,8 @@ def distil(folder: Path, seed: int, family: Family, base: Path, teacher: Path) -
 
 
 def reinforce(folder: Path, seed: int, family: Family, sft: Path) -> None:
-    _train(_load(sft), _grpo_loss, _Schedule(5e-5, 24, 5), family.pass_rate + _SFT_RISE + _RL_RISE, seed, folder)
+    schedule = _Schedule(5e-5, 24, 5, fewest_steps=20)
+    _train(_load(sft), _grpo_loss, schedule, family.pass_rate + _SFT_RISE + _RL_RISE, seed, folder)
 
 
 def _distillation_loss(teacher: Any, model: Any, problems: Sequence[Problem], _: Random) -> torch.Tensor:
@@ -102,7 +104,7 @@ def _train(model: Any, loss: Loss, schedule: _Schedule, target: float, seed: int
             optimizer.param_groups[0]["lr"] /= 2
             continue
         steps += schedule.steps_per_check
-        if fmean(rates.values()) >= target:
+        if fmean(rates.values()) >= target and steps >= schedule.fewest_steps:
             record = {"steps": steps, "pass_rates": {task: round(rate, 2) for task, rate in rates.items()}}
             return save(model, tokenizer(), folder, record)
         lags = [max(target + _OVERSHOOT - rate, _LEAST_SHARE) for rate in rates.values()]

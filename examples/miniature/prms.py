@@ -65,12 +65,13 @@ def train_prms(folder: Path, seed: int) -> None:
         descend(optimizer, torch.stack(losses).sum())
         if step % _STEPS_PER_CHECK == 0:
             f1 = fmean(_f1(model, each) for each in validation)
-            print(step, round(f1), [round(x.item(), 2) for x in losses], flush=True)  # DEBUG
             if f1 >= PRMS[waiting[0]] and not (path := folder / waiting.pop(0)).is_dir():
                 save(model, tokenizer, path, {"steps": step, "f1": round(f1, 1)})
             if not waiting:
                 return
-    raise SystemExit(f"{waiting[0]} did not reach an F1 of {PRMS[waiting[0]]} in {_MOST_STEPS} steps. Try another seed.")
+    raise SystemExit(
+        f"{waiting[0]} did not reach an F1 of {PRMS[waiting[0]]} in {_MOST_STEPS} steps. Try another seed."
+    )
 
 
 @torch.inference_mode()

@@ -33,7 +33,12 @@ def sample(model: Any, problems: Sequence[Problem]) -> list[Chain]:
     prompts, end = [_prompt(problem) for problem in problems], tokenizer().eos_token_id
     inputs = torch.tensor(prompts)
     rows = model.generate(
-        inputs, attention_mask=torch.ones_like(inputs), do_sample=True, top_k=0, max_new_tokens=MAX_TOKENS, pad_token_id=end
+        inputs,
+        attention_mask=torch.ones_like(inputs),
+        do_sample=True,
+        top_k=0,
+        max_new_tokens=MAX_TOKENS,
+        pad_token_id=end,
     )
     checker, decode, chains = IntegerChecker(), tokenizer().backend_tokenizer.decode, []
     for problem, prompt, row in zip(problems, prompts, rows[:, inputs.shape[1] :].tolist(), strict=True):
