@@ -32,8 +32,8 @@ benchmarks:
 
 sampling: {temperature: 1, max_tokens: 20} # as in training; a chain has about 12 tokens
 
-problems: {predictor: 30, tuning: 8, outcome: 48, oracle: 32, headroom: 8}
-problems_per_unit: 64
+problems: {predictor: 30, tuning: 12, outcome: 80, oracle: 40, headroom: 8}
+problems_per_unit: 80
 
 reference: {problems: 30, chains: 4}
 
@@ -92,7 +92,7 @@ power: # `--from miniature-pilot` fits the variance components; the rest are ass
   gain_sd_cell: 0.02
   deltas: [-0.1]
   models: [12]
-  problems: [64]
+  problems: [80]
   replicates: 200
 
 cost: {chain_tokens: 12, length_spread: 0.1, step_tokens: 1, tokens_per_second: 2000, gpu_hours: 1} # on one CPU core
