@@ -1,6 +1,7 @@
 """The study itself, through the public commands alone."""
 
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PLAN, PILOT = "miniature", "miniature-pilot"
+_PLANS = Path(__file__).parents[2] / "prereg"
 _VERDICTS = (0, 1, 4)  # exit codes of a run that finished
 _PRMS = ("--prm-engine", "transformers")  # vLLM takes longer to load a tiny PRM than this takes to run it
 _REASON = "The miniature tests the instrument, so it goes ahead whatever the review recommends."
@@ -19,9 +21,11 @@ class Study:
     vllm_harness: Path  # in an environment with vLLM; this one has PyMC
 
     def start(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        for template in (PILOT, PLAN):
-            self._call([_own_harness(), "init", ".", "--template", template])
+        if not (plans := self.folder / "prereg").is_dir():
+            plans.mkdir(parents=True)
+            (self.folder / ".gitignore").write_text("/miniature/\n/runs/\n")
+            for name in (PILOT, PLAN):
+                shutil.copy(_PLANS / f"{name}.yaml", plans)
         self._call(["git", "init", "--quiet"])
 
     def pilot(self) -> None:
