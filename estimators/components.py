@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import binom
 
 from estimators.population import VarianceComponents
 from estimators.profile import variance_components
@@ -93,26 +94,35 @@ def fit_components(
 
 
 def _model(cells: Mapping[tuple[str, str], Roots]) -> Any:
-    """Non-centred throughout. Roots of one problem with the same counts enter once, with a weight."""
+    """Non-centred throughout.
+
+    Beside its binomial coefficient, a Beta-binomial's log density is a sum of log(alpha + j) for each j below its successes, the same
+    of beta and its failures, less the same of alpha + beta and its trials. That is far quicker than gamma functions.
+    """
     import pymc
 
     tables = [
         pd.DataFrame({"cell": cell, "problem": roots.problem, "n": roots.n, "correct": roots.correct})
         for cell, roots in enumerate(cells.values())
     ]
-    counts = pd.concat(tables).value_counts(sort=False).sort_index().reset_index()
-    cell, n, correct, weight = (counts[name].to_numpy() for name in ("cell", "n", "correct", "count"))
-    problem = counts.groupby(["cell", "problem"]).ngroup().to_numpy()
+    counts = pd.concat(tables, ignore_index=True)
+    problems, j = counts.groupby(["cell", "problem"]).ngroup(), np.arange(counts["n"].max())
+    cell = counts["cell"].groupby(problems).first().to_numpy()
+    successes, failures, trials = (
+        pd.DataFrame(each.to_numpy()[:, None] > j).groupby(problems).sum().to_numpy(dtype=float)
+        for each in (counts["correct"], counts["n"] - counts["correct"], counts["n"])
+    )
     model, dataset = (np.unique(names, return_inverse=True)[1] for names in zip(*cells, strict=True))
 
     with pymc.Model() as built:
         logit_v = pymc.Normal("nu", -1.5, 1)
         for name, level in ("model", model), ("dataset", dataset), ("cell", np.arange(len(cells))):
             logit_v += pymc.HalfNormal(f"sd_{name}", 0.5) * pymc.Normal(name, shape=int(level.max()) + 1)[level]
-        deviations = pymc.HalfNormal("tau", 1.5) * pymc.Normal("problem", shape=int(problem.max()) + 1)
-        logit_p = pymc.Normal("mu", 0, 1.5, shape=len(cells))[cell] + deviations[problem]
+        deviations = pymc.HalfNormal("tau", 1.5) * pymc.Normal("problem", shape=len(cell))
+        logit_p = pymc.Normal("mu", 0, 1.5, shape=len(cells))[cell] + deviations
         concentration = pymc.math.exp(-logit_v)[cell]  # 1/V - 1
-        right, wrong = (pymc.math.sigmoid(logit) * concentration for logit in (logit_p, -logit_p))
-        root = pymc.BetaBinomial.dist(n=n, alpha=right, beta=wrong)
-        pymc.Potential("roots", (weight * pymc.logp(root, correct)).sum())
+        alpha, beta = (pymc.math.sigmoid(logit) * concentration for logit in (logit_p, -logit_p))
+        terms = (successes, alpha), (failures, beta), (-trials, concentration)
+        pymc.Potential("roots", sum((times * pymc.math.log(start[:, None] + j)).sum() for times, start in terms))
+        pymc.Potential("orderings", pymc.math.constant(np.log(binom(counts["n"], counts["correct"])).sum()))
     return built

@@ -48,6 +48,8 @@ class Study:
         if workers > 1:
             self._call(*([*command, "--shard", f"{shard}/{workers}"] for shard in range(workers)))
         self._call(command, accepted=_VERDICTS)
+        for name in (PILOT, PLAN):  # to keep the committed reports small
+            self._call([_own_harness(), "report", name, "--no-by-problem"])
         self._call([_own_harness(), "audit"])
 
     def _call(self, *commands: Sequence[str | Path], accepted: Collection[int] = (0,)) -> None:

@@ -90,6 +90,7 @@ def report(
     bundle: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also pack what a reviewer needs into a zip.")
     ] = None,
+    by_problem: Annotated[bool, typer.Option(help="Keep the tables with a row for each problem, the largest.")] = True,
     as_json: AsJson = False,
 ) -> None:
     """Render the report again from the recorded verdicts."""
@@ -108,7 +109,7 @@ def report(
                     refresh_report(study, name)
         found = {
             "plan": locked.name,
-            "report": from_here(publish_report(study, locked)),
+            "report": from_here(publish_report(study, locked, by_problem=by_problem)),
             "bundle": bundle and str(bundle),
         }
         if bundle:

@@ -16,7 +16,7 @@ from harness.text import markdown
 REPORT_NAME = "report.md"
 
 
-def publish_report(study: Study, lock: Lock, analysis: Analysis | None = None) -> Path:
+def publish_report(study: Study, lock: Lock, analysis: Analysis | None = None, *, by_problem: bool = True) -> Path:
     """Render from the recorded results, and record the digests that are new. `analysis` saves reading them again."""
     from harness.report.render import render  # it loads matplotlib, which a run that only collects has no use for
 
@@ -28,7 +28,7 @@ def publish_report(study: Study, lock: Lock, analysis: Analysis | None = None) -
         sources = {name: digest for name, digest in recorded.items() if not is_rendered(name)}
         if findings := digest_findings(study, folder, sources):
             raise refusal(findings, "The report was not written. Restore the file, or let `harness run` make it again.")
-        files = render(ledger, lock, read_results(ledger, lock, analysis))
+        files = render(ledger, lock, read_results(ledger, lock, analysis), by_problem=by_problem)
         digests = {name: content_digest(content, Path(name).suffix) for name, content in files.items()}
         for name, content in files.items():
             if file_digest(folder / name) != digests[name]:

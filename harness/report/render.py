@@ -20,9 +20,10 @@ from harness.text import markdown, printable
 _LONGEST = {"longest_open": 10, "longest_inline": 60}
 
 
-def render(ledger: Ledger, lock: Lock, results: Results) -> dict[str, bytes]:
+def render(ledger: Ledger, lock: Lock, results: Results, *, by_problem: bool) -> dict[str, bytes]:
     """By path under reports/PLAN."""
-    texts = {f"tables/{name}-by-problem.csv": csv_text(table) for name, table in results.source.by_problem().items()}
+    detail = results.source.by_problem() if by_problem else {}
+    texts = {f"tables/{name}-by-problem.csv": csv_text(table) for name, table in detail.items()}
     page = build_page(ledger, lock, results, sorted(texts))
     stamp = "SIMULATED" if lock.plan.simulated else "EXPLORATORY" if lock.plan.pilot else ""
     figures = draw_figures([chart for section in page.sections for chart in section.charts], stamp)

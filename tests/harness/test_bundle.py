@@ -59,3 +59,11 @@ def test_a_bundle_replaces_no_other_file_and_packs_no_tampered_study(finished):
     (finished.root / "reports/small/verdict-b.json").write_text("{}")
     assert "No bundle was written" in finished("report", "--bundle", "b.zip", code=3).stderr
     assert not (finished.root / "b.zip").exists()
+
+
+def test_a_report_without_its_largest_tables_audits_clean(finished):
+    assert finished.files("reports/small/tables/*-by-problem.csv")
+    finished("report", "--no-by-problem")
+    assert not finished.files("reports/small/tables/*-by-problem.csv")
+    assert "by-problem" not in (finished.root / "reports/small/report.md").read_text()
+    assert finished.json("audit")["clean"]
