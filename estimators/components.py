@@ -96,8 +96,9 @@ def fit_components(
 def _model(cells: Mapping[tuple[str, str], Roots]) -> Any:
     """Non-centred throughout.
 
-    Beside its binomial coefficient, a Beta-binomial's log density is a sum of log(alpha + j) for each j below its successes, the same
-    of beta and its failures, less the same of alpha + beta and its trials. That is far quicker than gamma functions.
+    Beside its binomial coefficient, a Beta-binomial's log density is a sum of log(alpha + j) for each j below its
+    successes, the same of beta and its failures, less the same of alpha + beta and its trials. That is far quicker
+    than gamma functions.
     """
     import pymc
 
