@@ -32,14 +32,18 @@ test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-vllm: .venv-vllm/installed
-	OMP_NUM_THREADS=1 $(VLLM_BIN)/pytest -m 'vllm and not slow' $$(grep -rl mark.vllm tests --include='*.py')
+	OMP_NUM_THREADS=1 VLLM_CPU_KVCACHE_SPACE=1 $(VLLM_BIN)/pytest -m 'vllm and not slow' $$(grep -rl mark.vllm tests --include='*.py')
 
 test-slow: .venv/installed .venv-vllm/installed
-	$(BIN)/pytest -m 'slow and not vllm'
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'slow and not vllm'
 	$(VLLM_BIN)/pytest -m 'slow and vllm' $$(grep -rl mark.vllm tests --include='*.py')
 
 bench: .venv/installed .venv-vllm/installed
 	$(BIN)/python -m benchmarks.speed
+
+# Tests free and allocate large arrays all the time, and each return to the kernel costs page faults.
+test test-vllm test-slow: export MALLOC_MMAP_THRESHOLD_ = 1000000000
+test test-vllm test-slow: export MALLOC_TRIM_THRESHOLD_ = 4000000000
 
 # vLLM imports thousands of modules in each process that it starts.
 unexport PYTHONDONTWRITEBYTECODE

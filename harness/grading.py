@@ -1,7 +1,7 @@
 """A benchmark's problems with their checker, and the grades of a unit's rollouts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +25,7 @@ UNFINISHED = {"length": Grade(False, None, "ran out of tokens"), "budget": Grade
 class Task:
     problems: Mapping[str, Problem]
     checker: Checker
+    _failed: set[object] = field(default_factory=set)  # problems of the units in a row on which no check worked
 
     @classmethod
     def open(cls, root: Path, lock: Lock, benchmark: Benchmark, *, unsafe_no_sandbox: bool) -> "Task":
@@ -38,7 +39,11 @@ class Task:
         for problem, each in rollouts.items():
             rows += yield from aside(partial(self._rows, self.problems[problem], each, pool_programs))
         checked = [row for row in rows if row[5] not in [grade.reason for grade in UNFINISHED.values()]]
-        if len({row[0] for row in checked}) > 1 and all(row[2] is None for row in checked):
+        if any(row[2] is not None for row in checked):
+            self._failed.clear()
+        else:
+            self._failed.update(row[0] for row in checked)
+        if checked and len(self._failed) > 1:
             raise HarnessError(f"the checker failed on every response of a unit: {checked[0][-1]}")
         return rows
 

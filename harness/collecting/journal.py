@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from harness.errors import HarnessError, UsageError
+from harness.errors import HarnessError, IntegrityError, UsageError
 from harness.files import content_digest, write_atomically
 from harness.layout import Layout
 from harness.text import plural
@@ -71,7 +71,7 @@ def underway(layout: Layout, line: str, *, alone: bool) -> Iterator[None]:
     write_atomically(path, _Command(line=line, lock=layout.lock.hash).model_dump_json().encode())
     try:
         yield
-    except (UsageError, SetupError):  # it would only be refused again
+    except (UsageError, SetupError, IntegrityError):  # it would only be refused again
         alone = False
         path.unlink(missing_ok=True)
         raise

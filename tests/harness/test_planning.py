@@ -126,6 +126,7 @@ def test_a_pilot_too_small_to_measure_v_is_a_no_go(tmp_path):
     assert not any(check["met"] for check in review["checks"].values())
 
 
+@pytest.mark.slow
 def test_a_pilot_gives_the_components_and_the_cost_of_every_role(pilot, tmp_path, monkeypatch):
     monkeypatch.setattr(
         "harness.planning.pilots.fit_components", partial(fit_components, chains=2, tune=200, draws=100)

@@ -35,7 +35,12 @@ def locked_on(folder, *models):
 
 
 @pytest.mark.parametrize(
-    "engine", ["transformers", *(pytest.param(name, marks=pytest.mark.vllm) for name in ("vllm", "server"))]
+    "engine",
+    [
+        "transformers",
+        pytest.param("vllm", marks=pytest.mark.vllm),
+        pytest.param("server", marks=[pytest.mark.vllm, pytest.mark.slow]),
+    ],
 )
 def test_a_study_runs_to_its_verdicts(tmp_path, request, engine):
     models = [BASE, INSTRUCT] if engine == "vllm" else [INSTRUCT]  # vLLM must free one model for the next

@@ -66,6 +66,7 @@ def test_a_prm_that_cannot_load_fails_before_any_rollout(tmp_path):
     assert not study.files("runs/**/*.parquet")
 
 
+@pytest.mark.slow
 def test_chains_past_the_context_are_counted_and_disclosed(tmp_path):
     study = with_prm(
         tmp_path,

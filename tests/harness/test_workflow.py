@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import harness
 from tests.studies import TINY, Folder
@@ -48,6 +49,7 @@ def faulty_install(folder):
     return install
 
 
+@pytest.mark.slow
 def test_the_student_and_then_the_reviewer(tmp_path):
     questions = tmp_path / "private" / "questions.csv"
     questions.parent.mkdir()
