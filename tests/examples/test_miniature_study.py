@@ -1,0 +1,41 @@
+"""The published miniature is a study stored by a release, so every later one must open it and agree with it."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.studies import Folder
+
+ROOT = Path(__file__).parents[2]
+VERDICTS = {"a": "FAIL", "b": "FAIL", "c": "INCONCLUSIVE"}
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """What git holds of it: no rollouts, weights or problem files."""
+    folder = tmp_path_factory.mktemp("miniature")
+    shutil.copy(ROOT / "LOCKFILE.md", folder)
+    for name in ("prereg", "reports"):
+        shutil.copytree(ROOT / name, folder / name)
+    return Folder(folder)
+
+
+def test_the_audit_recomputes_its_three_verdicts_with_a_plain_install(clone):
+    result = clone.without(["torch", "transformers", "vllm", "ray", "pymc", "openai"], "audit", "--json")
+    assert result.returncode == 0, result.stdout + result.stderr
+    found = {
+        each["criterion"]: each["verdict"]
+        for each in json.loads(result.stdout)["verdicts"]
+        if each["plan"] == "miniature"
+    }
+    assert found == VERDICTS
+
+
+@pytest.mark.slow
+def test_pytest_shows_them(clone):
+    shown = clone.process(sys.executable, "-m", "pytest", "prereg/miniature.yaml").stdout
+    for criterion, verdict in VERDICTS.items():
+        assert f"criterion_{criterion} {verdict}" in shown
