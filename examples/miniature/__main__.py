@@ -20,7 +20,7 @@ STEPS = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m examples.miniature", description=__doc__)
     parser.add_argument("step", choices=STEPS, help="; ".join(f"{step}: {does}" for step, does in STEPS.items()))
-    parser.add_argument("--into", type=Path, default=Path(), metavar="DIR", help="the study's folder (default: here)")
+    parser.add_argument("--into", type=Path, required=True, metavar="DIR", help="the study's folder")
     parser.add_argument("--seed", type=int, default=SEED, help="of training and problem files; a plan has its own")
     parser.add_argument("--rehearsal", action="store_true", help="draw problems that the real study can never draw")
     parser.add_argument("--workers", type=int, default=2, choices=range(1, 13), metavar="N", help="default: 2")
@@ -28,8 +28,9 @@ def main() -> None:
     asked = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"  # models this small gain more from processes than from threads
     study, everything = Study(asked.into, asked.vllm_harness.absolute()), asked.step == "all"
-    if everything:
-        study.start()
+    if asked.step != "train" and not study.vllm_harness.is_file():
+        parser.error(f"there is no {asked.vllm_harness}. Run `make .venv-vllm/installed`, or give --vllm-harness.")
+    study.start()
     if everything or asked.step == "train":
         _train(asked.into / "miniature", asked.seed, asked.workers, rehearsal=asked.rehearsal)
     if everything or asked.step == "pilot":

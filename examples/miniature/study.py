@@ -21,12 +21,12 @@ class Study:
     vllm_harness: Path  # in an environment with vLLM; this one has PyMC
 
     def start(self) -> None:
+        """Or `harness` would look further up for a study, and might find the published one."""
         if not (plans := self.folder / "prereg").is_dir():
             plans.mkdir(parents=True)
             (self.folder / ".gitignore").write_text("/miniature/\n/runs/\n")
             for name in (PILOT, PLAN):
                 shutil.copy(_PLANS / f"{name}.yaml", plans)
-        self._call(["git", "init", "--quiet"])
 
     def pilot(self) -> None:
         self._call([self.vllm_harness, "lock", PILOT, *_PRMS])
@@ -40,6 +40,7 @@ class Study:
 
     def commit(self) -> None:
         author = "-c", "user.name=Miniature", "-c", "user.email=miniature@example.invalid"
+        self._call(["git", "init", "--quiet"])
         self._call(["git", "add", "prereg", "LOCKFILE.md", "reports"])
         self._call(["git", *author, "commit", "--quiet", "--allow-empty", "--message", "Lock the miniature"])
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.planning.result import PowerResult, PowerRow
 from harness.report.sheets import Sheet, named_cell
-from harness.text import number
+from harness.text import number, plural
 
 VERDICTS = ("PASS", "INCONCLUSIVE", "FAIL", "NOT_TESTABLE")
 _EFFECTS = {"a": "slope {:g}", "b": "Delta {:g}", "c": "V as assumed"}
@@ -43,12 +43,15 @@ def power_lines(result: PowerResult) -> list[str]:
     origin = "as the plan states them"
     if pilot:
         state = "converged" if pilot.converged else "NOT CONVERGED"
-        origin = f"fitted to {pilot.plan} ({state}: R-hat {number(pilot.r_hat)}, {pilot.divergences} divergences)"
+        divergences = plural(pilot.divergences or 0, "divergence")
+        origin = f"fitted to {pilot.plan} ({state}: R-hat {number(pilot.r_hat)}, {divergences})"
     lines = [f"Variance components {origin}: {parts}.", *planned_power_lines(result, None)]
     for found in result.smallest:
         reach = f"no design tried reaches {result.target:.0%}"
         if found.models:
-            reach = f"the smallest design that reaches {result.target:.0%} has {found.models} models and "
+            reach = (
+                f"of those tried, the smallest design that reaches {result.target:.0%} has {found.models} models and "
+            )
             reach += f"{found.problems} problems a cell"
         lines.append(f"For {found.criterion} with {effect_in_words(found.criterion, found.effect)}, {reach}.")
     return lines

@@ -34,7 +34,9 @@ def sheet_as_csv(sheet: Sheet) -> str:
     for index, heading in enumerate(sheet.header):
         cells = [row[index] for row in sheet.rows]
         parts = [_parts(cell) if index >= sheet.labels else (_guarded(cell), "", "", "") for cell in cells]
-        for place, suffix in enumerate(("", " low", " high", " note")):
+        for place, suffix in enumerate(
+            ("", " low", " high", " Monte Carlo error" if "Monte Carlo" in sheet.title else " note")
+        ):
             if not place or any(part[place] for part in parts):
                 name = _guarded(heading.removesuffix(" [95%]") + suffix)
                 columns.append([name, *(part[place] for part in parts)])

@@ -136,8 +136,11 @@ def _guidance(lock: Lock) -> Iterator[str]:
     if search := plan.headroom:
         yield (
             f"Headroom H is the gain of a {search.searches[0]} search over {search.roots} roots that an oracle steered "
-            f"at {_depths(search.depths)}, measured on continuations that did not steer it."
+            f"at {_depths(search.depths)}, measured on continuations that did not steer it, for up to "
+            f"{_span(plan.benchmark(dataset).problems.headroom for _, dataset in plan.cells())} problems a cell."
         )
+        if others := search.searches[1:]:
+            yield f"A {_listed(others)} search was run in the same way."
 
 
 def _rules(plan: Plan) -> Iterator[str]:

@@ -49,8 +49,10 @@ def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) 
     siblings, peeks = sibling_notices(ledger, lock), look_notices(ledger, lock, len(ledger.entries) + 1)
     flags = [notice for notice in siblings if notice.startswith("NOT BLIND")] + peeks + _code_notices(ledger, lock)
     banners = [SIMULATED_NOTICE] * plan.simulated + [PILOT_NOTICE] * bool(plan.pilot)
-    told = [line for verdict in results.headlines.values() for line in verdict["disclosures"]]
-    known = {*told, *peeks, *amendment_notices(lock)}
+    headlines = [(name, line) for name, verdict in results.headlines.items() for line in verdict["disclosures"]]
+    # Each criterion counts the chains that it reads.
+    told = [f"Criterion {name}: o{line[1:]}" if line.startswith("Of ") else line for name, line in headlines]
+    known = {*(line for _, line in headlines), *peeks, *amendment_notices(lock)}
     told += [
         f"Under amendment {v['amendment']}: {line}"
         for v in results.amended

@@ -28,9 +28,7 @@ from harness.units import ROLES
 
 _PENDING = "Pending: `harness run` without `--criterion` collects what this needs."
 _NO_EVIDENCE = "No grid of this plan has been completed, so there is no evidence to show."
-_WHAT_HASHES_SHOW = (
-    "`harness audit` shows that these files agree with each other. No local check can show the following."
-)
+_WHAT_HASHES_SHOW = "An audit shows that these files agree with each other. No local check can show the following."
 Named = TypeVar("Named", Sheet, Chart)
 
 
@@ -206,7 +204,13 @@ def _power(lock: Lock) -> Section:
     criteria = dict.fromkeys(row.criterion for row in power.rows)
     names = {name: f"{name}-power" for name in "abc"}
     tables = [replace(s, name=names.get(name, "power")) for name, s in zip(criteria, power_sheets(power), strict=True)]
-    return Section("Power, as locked", (), power_lines(power) + power.warnings, power_charts(power), tables)
+    return Section(
+        "Power, as locked",
+        (),
+        power_lines(power) + [f"Note: {each}." for each in power.warnings],
+        power_charts(power),
+        tables,
+    )
 
 
 def _cost(source: Analysis, units: pd.DataFrame | None) -> Section:

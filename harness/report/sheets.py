@@ -197,7 +197,9 @@ def _estimate_in_words(verdict: Mapping[str, Any], figure: str) -> str:
         if len(s["outcomes"]) > 1 and verdict["verdict"] != "NOT_TESTABLE":
             p, name = s["outcomes"][s["outcome"]]["p_holm"], "Holm-adjusted p"
         tests = f"{p['steiger']:.2g} (Steiger), {p['bootstrap']:.2g} (bootstrap), {p['signflip']:.2g} (sign flip)"
-        return f"Error reduction {figure} for {s['outcome']}; {name} = {tests}"
+        outcome = "pooled over PRMs" if s["outcome"] == "pooled" else f"for {s['outcome']}"
+        slope = f"slope {number(s['slope'], 2)}" + ", against the claim" * ((s["slope"] or 0) < 0)
+        return f"Error reduction {figure} {outcome}; {slope}; {name} = {tests}"
     if verdict["criterion"] == "b":
         return f"V(RL) - V(SFT) = {with_interval(s['delta'], s['delta_ci'], 3)} over {plural(s['bases'], 'base')}"
     return f"{s['readable']} of {s['planned_cells']} cells readable, {s['flagged']} flagged; Simes p = {figure}"

@@ -36,6 +36,7 @@ def test_the_audit_recomputes_its_three_verdicts_with_a_plain_install(clone):
 
 @pytest.mark.slow
 def test_pytest_shows_them(clone):
-    shown = clone.process(sys.executable, "-m", "pytest", "prereg/miniature.yaml").stdout
+    shown = clone.process(sys.executable, "-m", "pytest", "prereg/").stdout
+    assert "4 failed, 5 skipped" in shown
     for criterion, verdict in VERDICTS.items():
         assert f"criterion_{criterion} {verdict}" in shown

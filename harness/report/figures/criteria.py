@@ -50,7 +50,7 @@ def verdict_charts(plan: Plan, verdict: Mapping[str, Any]) -> list[Chart]:
     )
     fits = [(name, s["outcomes"][name]) for name in dict.fromkeys([s["outcome"], *s["outcomes"]])]
     return [
-        Chart("prediction", f"Predicted against realised gain of {name}", caption, partial(_prediction, plan, fit))
+        Chart("prediction", f"Predicted against realised gain ({name})", caption, partial(_prediction, plan, fit))
         for name, fit in fits
         if fit["mse_full"] is not None
     ]
