@@ -137,7 +137,7 @@ def test_two_ray_nodes_with_a_worker_killed(study, reference, two_nodes):
         nodes |= Counter(node for _, node in actors)
         if actors and not killed and any(study.root.glob("runs/small/rollouts/*/*/*.parquet")):
             (killed := actors[0][0]).kill()
-        time.sleep(0.05)
+        time.sleep(0.25)  # a look at all processes is costly
     errors = run.communicate()[1]
     assert run.returncode in ANY_VERDICT, errors
     assert "Its units go to another actor" in errors
