@@ -16,11 +16,10 @@ from typing import Any
 import harness
 from harness.cli import app
 from harness.criteria.verdict import judge
-from harness.evidence import read_evidence
+from harness.evidence import published_evidence
 from harness.plan.ledger import Ledger
-from harness.plan.lock import require_lock
+from harness.plan.matching import require_lock
 from harness.study import Study
-from harness.units import roles_of
 
 NEW_MODELS = 2
 _SHARED: dict[str, Any] = {
@@ -53,7 +52,7 @@ def null_study(seed: int) -> tuple[bool, bool]:
         single = lock.plan.model_copy(deep=True)
         assert single.criteria.a
         single.criteria.a.outcomes = ["p"]
-        alone = judge(replace(lock, plan=single), "a", read_evidence(study, lock, roles_of(single, "a")))
+        alone = judge(replace(lock, plan=single), "a", published_evidence(study, lock))
     return alone["verdict"] == "PASS", pooled["verdict"] == "PASS"
 
 

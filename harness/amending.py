@@ -3,17 +3,22 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.blinding import write_inventory
+from harness.collecting.collector import Inputs
+from harness.collecting.regrading import changes_grades
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest
 from harness.layout import Layout
 from harness.options import RunOptions
-from harness.plan.code import changed_code
+from harness.plan.checker_history import CheckerCode
+from harness.plan.code import code_digests
+from harness.plan.corrections import current_revision
+from harness.plan.defaults import read_with_locked_defaults
 from harness.plan.entries import Amendment
 from harness.plan.fields import FieldError
 from harness.plan.ledger import Ledger, checked_reason, writing
-from harness.plan.lock import Lock, read_lock, require_unamended, seen_before
+from harness.plan.lock import Lock, read_lock, seen_before
 from harness.plan.locking import lock_in_words
+from harness.plan.matching import require_unamended
 from harness.plan.notices import blindness, sibling_refusal
 from harness.plan.pinning import pin
 from harness.plan.sentences import plan_warnings
@@ -23,16 +28,17 @@ from harness.planning.cost import estimate_cost
 from harness.planning.designs import design_key
 from harness.planning.power import power_of_amended
 from harness.planning.result import PowerResult, read_power
-from harness.recorded import checked_store
 from harness.status import measurements, tallies
 from harness.study import Study
 from harness.text import markdown
 from harness.units import Unit, planned_units
+from harness.upgrading import pending_upgrade, record_upgrade
+from harness.vouching import checked_store, write_inventory
 
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """An amendment that is not on record yet."""
+    """An amendment that is not on record yet. It has no changes if only the code has changed, which needs none."""
 
     lock: Lock  # as it would be
     amendment: Amendment
@@ -58,8 +64,8 @@ class Proposal:
 
 def propose(study: Study, name: str, reason: str, options: RunOptions) -> Proposal:
     reason, ledger = checked_reason(reason), Ledger.read(study)
-    source = PlanSource.read(study, name)
     old = read_lock(ledger, name)
+    source = read_with_locked_defaults(study, old)
     _require_same_study(old, source)
     before = checked_store(ledger, old)
     if before.recorded and not any(before.folder.rglob("*.parquet")):
@@ -70,10 +76,18 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
         pins = pin(study.root, source.plan, options, old)
     except FieldError as error:
         raise source.refusal(error.place, str(error), "amended") from error
-    lock = Lock(name, "", source.plan, pins, earlier=old.versions)
-    if not (changes := changed_fields(old.plan, source.plan) + _changed_pins(old, lock)):
+    lock = Lock(name, "", source.plan, pins, earlier=old.versions, later_checkers=old.later_checkers)
+    changes = changed_fields(old.plan, source.plan) + _changed_pins(old, lock)
+    checker = None
+    if changes_grades(before, Inputs(study.root, source.plan), options, programs=not changes):
+        checker = code_digests()["checker"]
+        earlier = next(each.digest for each in reversed(old.checkers) if each.digest != checker)
+        changes.append(f"the checker code from {earlier[:12]} to {checker[:12]}")
+        accepted = CheckerCode(checker, current_revision(), amended=True)
+        lock = replace(lock, later_checkers=(*old.later_checkers, accepted))
+    if not changes and not pending_upgrade(ledger, old):
         raise UsageError(
-            f"{source.document.shown_as} and the code are as locked, so there is nothing to amend. Edit first."
+            f"{source.document.shown_as} and its files are as locked, so there is nothing to amend. Edit first."
         )
     if problem := sibling_refusal(ledger, lock):
         raise source.refusal(("seed",), f"{problem}. Leave that model out", "amended")
@@ -96,26 +110,31 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
         stale=len(stale),
         stale_tokens=sum(row["tokens"] for row in rows),
         seen=sorted(_seen(ledger, lock)),
+        checker=checker,
     )
     to_collect = {key: cost[key] for key in ("units", "tokens", "gpu_hours")}
-    regraded = sum(after.missing(unit) == ["grades"] for unit in kept)
-    return Proposal(lock, amendment, regraded, rows, to_collect, _consequences(old, lock))
+    regraded = sum(after.missing(unit) == ["grades"] or after.awaits_regrading(unit) for unit in kept)
+    return Proposal(lock if changes else old, amendment, regraded, rows, to_collect, _consequences(old, lock))
 
 
 def commit(study: Study, proposal: Proposal) -> Lock:
-    lock, amendment = proposal.lock, proposal.amendment
+    """Record any upgrade, and then the amendment."""
+    lock = proposal.lock
+    amendment = proposal.amendment
+    if not amendment.changes:
+        return record_upgrade(study, lock)
+    lines = [f"Reason: {markdown(amendment.reason)}", "", markdown(blindness(amendment, lock)), ""]
+    lines += [*(f"- {markdown(change)}" for change in amendment.changes), "", lock_in_words(lock)]
+    prose = "\n".join(lines)
+    body = {"hash": lock.hash, "locked": lock.record(), **amendment.model_dump()}
+    Ledger.read(study).require_public(prose, body)
+    before = record_upgrade(study, lock.earlier[-1])
     with writing(study) as ledger:
         require_unamended(study, lock.earlier[-1])
         if _seen(ledger, lock) != set(amendment.seen):
             raise IntegrityError("outcomes were looked at meanwhile, so nothing was recorded. Amend again.")
-        lines = [f"Reason: {markdown(amendment.reason)}", "", markdown(blindness(amendment, lock)), ""]
-        lines += [*(f"- {markdown(change)}" for change in amendment.changes), "", lock_in_words(lock)]
-        body = {"hash": lock.hash, "locked": lock.record(), **amendment.model_dump()}
         heading = f"Amendment {lock.version} of {markdown(lock.name)}"
-        ledger.require_public("\n".join(lines), body)
-        ledger.append(
-            "amendment", lock.name, heading, "\n".join(lines), body, write_inventory(ledger, lock.earlier[-1])
-        )
+        ledger.append("amendment", lock.name, heading, prose, body, write_inventory(ledger, before))
         return read_lock(ledger, lock.name)
 
 
@@ -139,10 +158,7 @@ def _require_same_study(old: Lock, source: PlanSource) -> None:
 
 
 def _changed_pins(old: Lock, new: Lock) -> list[str]:
-    changes = [
-        f"the {name} code from {old.pins.code.get(name, '')[:12]} to {new.pins.code[name][:12]}"
-        for name in changed_code(old.pins.code)
-    ]
+    changes = []
     for section in ("models", "scorers"):
         before, after = getattr(old.pins, section), getattr(new.pins, section)
         for name in sorted(before.keys() & after.keys()):

@@ -9,12 +9,11 @@ from typing import Any
 import pandas as pd
 
 from harness.checkups.calibration import Calibration
-from harness.checkups.figure import draw
 from harness.checkups.measure import Request, measure
 from harness.checkups.result import Checkup, summarise
+from harness.checkups.saving import save
 from harness.errors import HarnessError, UsageError
 from harness.explore import PROFILE_COLUMNS, profile_table
-from harness.files import json_text, write_atomically
 from harness.options import RunOptions
 from harness.report.progress import RunProgress
 from harness.user_tables import table_of_frame
@@ -71,10 +70,8 @@ def checkup(
     except (SetupError, EngineError) as error:
         raise (UsageError if isinstance(error, SetupError) else HarnessError)(str(error)) from error
     size = min(problems, measured.available)
-    result = summarise(measured, str(Path(out, f"{measured.lock.name}--{size}-problems.png")), request.calibration)
-    write_atomically(Path(result.figure), draw(result))
-    write_atomically(Path(result.figure).with_suffix(".json"), json_text(result.to_dict()).encode())
-    return result
+    figure = Path(out, f"{measured.lock.name}--{size}-problems.png")
+    return save(summarise(measured, str(figure), request.calibration))
 
 
 def profile(rollouts: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:

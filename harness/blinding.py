@@ -9,16 +9,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.errors import HarnessError, IntegrityError
-from harness.files import file_digest, json_text, write_atomically
-from harness.layout import Layout
 from harness.plan.ledger import Ledger, writing
 from harness.plan.lock import Lock, read_lock, seen_criteria
 from harness.study import Study
 from harness.tables import METADATA_KEY
 from harness.text import markdown, note
 from harness.units import ROLES
+from harness.upgrading import record_upgrade
+from harness.vouching import write_inventory
 
-INVENTORY_FORMAT = 1
 _TELLS_OF = {"predictor": "a", "tuning": "a", "outcome": "a", "oracle": "bc", "headroom": "bc"}
 
 
@@ -36,16 +35,6 @@ def told_by(roles: Iterable[str]) -> set[str]:
     return {criterion for role in roles for criterion in _TELLS_OF.get(role, "")}
 
 
-def write_inventory(ledger: Ledger, lock: Lock) -> dict[str, str]:
-    """Fix the digests of the units stored so far, so that none can be sampled again unnoticed."""
-    if not (digests := Layout(ledger.study, lock).inventory()):
-        return {}
-    name = f"evidence/inventory-{len(ledger.entries) + 1}.json"
-    path = ledger.study.reports(lock.name) / name
-    write_atomically(path, json_text({"format": INVENTORY_FORMAT, "files": digests}).encode())
-    return {name: file_digest(path) or ""}
-
-
 @contextmanager
 def looking_at(path: Path, command: str, *, unblind: bool) -> Iterator[None]:
     """Around an exploratory command's reading of `path`; its result is shown after the block."""
@@ -58,13 +47,13 @@ def looking_at(path: Path, command: str, *, unblind: bool) -> Iterator[None]:
     yield
     if live:
         study, lock, criteria = live
+        lock = record_upgrade(study, lock)
         with writing(study) as ledger:
             record_look(ledger, lock, criteria, command, write_inventory(ledger, lock))
         note(f"recorded the unblinding of {lock.name}")
-        if ledger.verdicts(lock.name):
-            from harness.report.publish import publish_report
+        from harness.report.publish import refresh_reports
 
-            publish_report(study, lock)
+        refresh_reports(study)
 
 
 def _live_plan(path: Path) -> tuple[Study, Lock, set[str]] | None:

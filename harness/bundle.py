@@ -32,7 +32,10 @@ Then compare the ledger's head, which it prints, with the one that the authors p
 def write_bundle(study: Study, path: Path) -> list[str]:
     """Only files that the ledger records. A plan goes in as it was locked, without its comments and paths."""
     ledger = Ledger.read(study)
-    contents = {"README.txt": _READ_ME.encode(), LEDGER_NAME: ledger.text.encode()}
+    contents = {
+        "README.txt": f"{_READ_ME}The head of this ledger is {ledger.head}\n".encode(),
+        LEDGER_NAME: ledger.text.encode(),
+    }
     for name in ledger.locked_plans():
         plan = read_lock(ledger, name).plan.canonical()
         contents[f"prereg/{name}.yaml"] = yaml.safe_dump(plan, sort_keys=False, default_flow_style=None).encode()
@@ -52,8 +55,12 @@ def write_bundle(study: Study, path: Path) -> list[str]:
 
 def require_free(path: Path) -> None:
     """An earlier bundle may be replaced, but nothing else."""
-    with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        if archive.getinfo("README.txt").file_size == len(_READ_ME) and LEDGER_NAME in archive.namelist():
+    with (
+        suppress(OSError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error),
+        zipfile.ZipFile(path) as archive,
+        archive.open("README.txt") as read_me,
+    ):
+        if read_me.read(len(_READ_ME)) == _READ_ME.encode() and LEDGER_NAME in archive.namelist():
             return
     if path.exists():
         raise UsageError(f"{path} exists and is no bundle, so it was left alone. Give the bundle another name.")

@@ -15,7 +15,8 @@ from harness.criteria.cells import by_cell, graded
 from harness.criteria.prediction import outcome_statistics
 from harness.errors import UsageError, suggestion
 from harness.plan.ledger import Ledger
-from harness.plan.lock import locked_name, read_lock
+from harness.plan.lock import read_lock
+from harness.plan.matching import locked_name
 from harness.store import Store
 from harness.study import Study
 from harness.tabulate import tabulate

@@ -70,9 +70,10 @@ class PlanFile(pytest.File):
 class CriterionTest(pytest.Item):
     @_own_packages()
     def runtest(self) -> None:
+        from harness.criteria.corrected import beside_its_record
         from harness.findings import refusal
         from harness.plan.ledger import Ledger
-        from harness.plan.lock import require_lock
+        from harness.plan.matching import require_lock
         from harness.recorded import recompute
         from harness.report.terminal import verdict_lines
 
@@ -82,12 +83,17 @@ class CriterionTest(pytest.Item):
         entry = ledger.verdicts(lock.name).get(criterion)
         if entry is None:
             raise HarnessError(f"PENDING: no verdict yet. Get one: harness run {lock.name} --criterion {criterion}")
-        verdict, findings = recompute(study, lock, entry)
-        if findings or verdict is None:
-            raise refusal(findings, "See `harness audit`.")
-        later = [e.body for e in ledger.of(lock.name, "verdict") if e.body["criterion"] == criterion and e is not entry]
-        shown = verdict["verdict"] + " (SIMULATED)" * verdict["simulated"]
-        shown += "".join(f"; {body['verdict']} under amendment {body['version']}, after unblinding" for body in later)
+        recomputed = recompute(study, lock, entry, ledger.standing(entry))
+        verdict = recomputed.result
+        if recomputed.findings or verdict is None:
+            raise refusal(recomputed.findings, "See `harness audit`.")
+        shown = beside_its_record(verdict)
+        if verdict["simulated"]:
+            shown += " (SIMULATED)"
+        for later in ledger.of(lock.name, "verdict"):
+            if later.body["criterion"] == criterion and later is not entry:
+                word = ledger.standing(later).body["verdict"]
+                shown += f"; {word} under amendment {later.body['version']}, after unblinding"
         self.user_properties.append(("verdict", shown))
         if verdict["verdict"] != "PASS":
             raise HarnessError("\n".join([f"{verdict['verdict']}:", *verdict_lines(verdict)]).replace("\n", " ", 1))

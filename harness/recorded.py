@@ -2,23 +2,21 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-import pandas as pd
-
-from harness.analysis.results import Analysis, analysis_file
-from harness.criteria.verdict import incomplete_verdict, judge, verdict_file
+from harness.analysis.results import Analysis
+from harness.criteria.corrected import beside_recorded, result_file, rule_corrections
+from harness.criteria.verdict import incomplete_verdict, judge
 from harness.errors import IntegrityError
-from harness.evidence import files_of, read_evidence
-from harness.findings import Finding, digest_findings, refusal
+from harness.evidence import Evidence, files_of, read_evidence
+from harness.findings import Finding, digest_findings
+from harness.plan.corrections import Correction
 from harness.plan.entries import Entry
-from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock
-from harness.store import Store
 from harness.study import LEDGER_NAME, Study
-from harness.tables import UNIT_EVIDENCE
 from harness.units import roles_of
 
 TOLERANCE = 1e-9
@@ -33,96 +31,86 @@ _WORDING = (
 )  # a later release may reword them; a digest guards them
 
 
-def recompute(study: Study, lock: Lock, entry: Entry) -> tuple[dict[str, Any] | None, list[Finding]]:
-    """A recorded verdict or analysis computed again (None if its evidence is not intact), and what disagrees.
+@dataclass(frozen=True, slots=True)
+class Recomputed:
+    """A recorded verdict or analysis, computed again."""
+
+    result: dict[str, Any] | None  # by the current rule; None if its evidence is not intact
+    findings: list[Finding]
+    stored: dict[str, Any] | None = None  # what its file holds
+    corrections: Sequence[Correction] = ()  # of its rule since, which keep this release from checking the file
+
+
+def compute_result(version: Lock, original: Entry, evidence: Evidence, *, corrected: bool) -> dict[str, Any]:
+    """What the current rule gives for the verdict or the analysis that an entry recorded."""
+    criterion = original.body.get("criterion")
+    if criterion is None:
+        return Analysis(version, evidence).document()
+    if not original.body["complete"]:
+        return incomplete_verdict(version, criterion)
+    verdict = judge(version, criterion, evidence)
+    return beside_recorded(verdict, version, original) if corrected else verdict
+
+
+def recompute(study: Study, lock: Lock, original: Entry, correction: Entry | None = None) -> Recomputed:
+    """Check the result in a ledger entry, or a later `correction` of it, against its evidence.
 
     `lock` is the plan's last version; the entry says which one it rests on.
     """
-    criterion, reports, body = entry.body.get("criterion"), study.reports(lock.name), entry.body
-    version = next((v for v in lock.versions if (v.version, v.hash) == (body["version"], body["lock"])), None)
-    complete = body.get("complete", True)
+    entry = correction or original
+    reports = study.reports(lock.name)
+    criterion = original.body.get("criterion")
+    complete = original.body.get("complete", True)
+    cited = original.body["version"], original.body["lock"]
+    version = next((each for each in lock.versions if (each.version, each.hash) == cited), None)
     if version is None or (criterion and complete and criterion not in version.plan.criteria.names):
-        return None, [Finding(LEDGER_NAME, f"entry {entry.index} records a result that its plan's lock does not hold")]
+        problem = f"entry {entry.index} records a result that its plan's lock does not hold"
+        return Recomputed(None, [Finding(LEDGER_NAME, problem)])
+
+    def against_digests(names: Iterable[str]) -> list[Finding]:
+        return digest_findings(study, reports, {name: entry.files.get(name, "a digest") for name in names})
+
     roles = roles_of(version.plan, criterion) if complete else []
-    name = verdict_file(version, criterion) if criterion else analysis_file(version)
-    findings = digest_findings(study, reports, {name: entry.files.get(name, "a digest")})
-    if damaged := digest_findings(
-        study, reports, {f: entry.files.get(f, "a digest") for f in files_of(version, roles)}
-    ):
-        return None, findings + damaged
+    name = result_file(version, original, entry.index)
+    findings = against_digests([name])
+    if damaged := against_digests(files_of(version, roles, entry.files)):
+        return Recomputed(None, findings + damaged)
+    corrections = rule_corrections(original, entry.revision) if complete else []
     try:
-        evidence = read_evidence(study, version, roles)
-        if criterion:
-            result = judge(version, criterion, evidence) if complete else incomplete_verdict(version, criterion)
-        else:
-            result = Analysis(version, evidence).document()
+        evidence = read_evidence(study, version, roles, entry.files)
+        result = compute_result(version, original, evidence, corrected=entry is not original or bool(corrections))
     except (IntegrityError, LookupError, ValueError, TypeError, ArithmeticError) as error:
-        return None, [*findings, Finding(study.relative(reports / "evidence"), f"gives no {entry.kind}: {error}")]
+        problem = f"gives no {original.kind}: {error}"
+        return Recomputed(None, [*findings, Finding(study.relative(reports / "evidence"), problem)])
 
-    due = {"verdict": result.get("verdict"), "recommendation": result.get("pilot", {}).get("recommendation")}
-    due["headline"] = criterion and criterion not in version.seen
-    findings += [
-        Finding(LEDGER_NAME, f"entry {entry.index} states another {key}", value, body.get(key))
-        for key, value in due.items()
-        if body.get(key) != value
-    ]
-    if (reports / name).is_file():
-        shown = study.relative(reports / name)
-        try:
-            differences = list(_differences(json.loads((reports / name).read_bytes()), result, ""))
-        except (ValueError, RecursionError):
-            return result, [*findings, Finding(shown, "is not JSON")]
-        findings += [
-            Finding(shown, f"{field or 'its content'} is not what the evidence gives", expected, found)
-            for field, expected, found in differences[:_MOST_DIFFERENCES]
-        ]
-    return result, findings
-
-
-def is_rendered(name: str) -> bool:
-    """Whether a file under reports/PLAN only shows what the others hold, so that it may be rendered anew."""
-    return name.startswith(("report.", "tables/", "figures/", "calibration."))
-
-
-def checked_store(ledger: Ledger, lock: Lock) -> Store:
-    """Every file that the ledger vouches for must be unchanged."""
-    study, recorded = ledger.study, ledger.recorded_files(lock.name)
-    deciding = {name: digest for name, digest in recorded.items() if not is_rendered(name)}
-    findings = digest_findings(study, study.reports(lock.name), deciding, may_lack=True)
-    inventories = {name: digest for name, digest in deciding.items() if "/inventory-" in name}
-    if findings := findings or digest_findings(study, study.reports(lock.name), inventories):
-        raise refusal(
-            findings, "Nothing was changed. Restore it. A verdict or table can also be deleted and made again by `run`."
-        )
-    store = Store(study, lock, vouched_digests(study, lock, recorded))
-    if findings := digest_findings(study, store.folder, store.recorded, may_lack=True) + store.unplanned():
-        raise refusal(findings, "Nothing was changed. Restore a changed file, and remove one that does not belong.")
-    return store
-
-
-def vouched_digests(study: Study, lock: Lock, recorded: Mapping[str, str]) -> dict[str, str]:
-    """The first digest on record of each file under runs/PLAN, from the inventories and evidence that are intact."""
-    reports, digests = study.reports(lock.name), dict[str, str]()
-    for name, digest in recorded.items():
-        path, is_inventory = reports / name, name.startswith("evidence/inventory-")
-        if (is_inventory or name.endswith("-units.parquet")) and not digest_findings(study, reports, {name: digest}):
-            listed = (
-                _inventory(study, path) if is_inventory else _of_units(UNIT_EVIDENCE.read(path, study.relative(path)))
-            )
-            digests = listed | digests
-    return digests
-
-
-def _inventory(study: Study, path: Path) -> dict[str, str]:
+    shown = study.relative(reports / name)
+    stored = None
     try:
-        return {str(name): str(digest) for name, digest in json.loads(path.read_bytes())["files"].items()}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise IntegrityError(f"{study.relative(path)} is no list of digests. Restore it.") from error
+        stored = dict(json.loads((reports / name).read_bytes()))
+    except FileNotFoundError:
+        pass  # its digest has reported that
+    except (TypeError, ValueError, RecursionError):
+        findings.append(Finding(shown, "is not JSON"))
+    if criterion and original.body["headline"] != (criterion not in version.seen):
+        findings.append(_misstated(original, "headline", criterion not in version.seen))
+    if not corrections:
+        findings += _summary_findings(entry, result)
+        for field, expected, found in islice(_differences(stored or {}, result, ""), _MOST_DIFFERENCES):
+            findings.append(Finding(shown, f"{field} is not what the evidence gives", expected, found))
+    elif stored is not None:
+        findings += _summary_findings(entry, stored)
+    return Recomputed(result, findings, stored, corrections)
 
 
-def _of_units(units: pd.DataFrame) -> dict[str, str]:
-    pairs = zip(units["files"], units["digests"], strict=True)
-    return {str(name): str(digest) for each in pairs for name, digest in zip(*each, strict=False)}
+def _summary_findings(entry: Entry, result: Mapping[str, Any]) -> list[Finding]:
+    """Where an entry states another verdict, or another recommendation of a pilot, than its result."""
+    review = result.get("pilot")
+    due = {"verdict": result.get("verdict"), "recommendation": review.get("recommendation") if review else None}
+    return [_misstated(entry, key, value) for key, value in due.items() if entry.body.get(key) != value]
+
+
+def _misstated(entry: Entry, key: str, expected: object) -> Finding:
+    return Finding(LEDGER_NAME, f"entry {entry.index} states another {key}", expected, entry.body.get(key))
 
 
 def _differences(stored: Any, fresh: Any, field: str) -> Iterator[tuple[str, object, object]]:

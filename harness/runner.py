@@ -10,22 +10,26 @@ from harness.collecting.claims import Claims, among_shards, only_run
 from harness.collecting.cluster import collect_on_ray
 from harness.collecting.collector import Collector, Inputs
 from harness.collecting.journal import raise_failures, underway
+from harness.collecting.regrading import regrade
 from harness.collecting.shards import Shard
 from harness.collecting.unit_jobs import Progress
+from harness.correcting import correct_evidence, correct_results
 from harness.errors import IntegrityError
-from harness.evidence import Evidence
+from harness.evidence import Evidence, published_evidence
 from harness.files import remove_partial_files
 from harness.options import RunOptions
-from harness.plan.code import changed_code
-from harness.plan.ledger import writing
-from harness.plan.lock import Lock, require_unamended
+from harness.plan.ledger import Ledger, writing
+from harness.plan.lock import Lock
+from harness.plan.matching import require_unamended
 from harness.plan.source import PlanSource
-from harness.publishing import publish_evidence, published_evidence, record_analysis, settle, stored_verdict
-from harness.recorded import checked_store
+from harness.publishing import publish_evidence, record_analysis, settle, stored_verdict
 from harness.report.publish import publish_report
 from harness.store import Store
-from harness.study import Study
+from harness.study import LEDGER_NAME, Study
+from harness.text import plural
 from harness.units import Unit, planned_units, roles_of
+from harness.upgrading import admit_worker, record_upgrade
+from harness.vouching import checked_store
 
 _SECONDS_BETWEEN_LOOKS = 2
 
@@ -36,18 +40,24 @@ def run_plan(
     """The headline verdict of one criterion or of all, and the secondary analyses once the plan is complete."""
     with only_run(study, lock.name):
         store, published, units = _planned_work(study, lock, criterion, options)
+        lock = record_upgrade(study, lock)
+        store, units = replace(store, lock=lock), _units_of(lock, {unit.role for unit in units})
         with writing(study):
             remove_partial_files(study.root, below=False)
             remove_partial_files(study.reports(lock.name))
         remove_partial_files(store.folder)
         with underway(store, options.command or f"harness run {lock.name}", alone=True):
             inputs = Inputs(study.root, source.plan)
+            regrade(store, inputs, options)
             if options.ray:
                 raise_failures(collect_on_ray(store, inputs, units, options))
             else:
                 raise_failures(Collector(store, inputs, published, progress).collect(units, options))
 
+            correct_evidence(store)
+            published = published_evidence(study, lock)
             evidence = {**published, **publish_evidence(store, _roles(lock, criterion) - set(published))}
+            correct_results(study, lock)
             verdicts = [_headline(store, name, evidence) for name in ([criterion] if criterion else lock.criteria)]
             analysis = Analysis(lock, evidence)
             secondary = record_analysis(study, analysis) if set(evidence) == set(roles_of(lock.plan)) else None
@@ -69,7 +79,10 @@ def run_shard(
         store, published, units = _planned_work(study, lock, criterion, options)
         own = shard.share(lock, units)
         with underway(store, options.command, alone=False):
-            collector = Collector(store, Inputs(study.root, source.plan), published, progress, claims)
+            admit_worker(Ledger.read(study), lock)
+            inputs = Inputs(study.root, source.plan)
+            regrade(store, inputs, options, own)
+            collector = Collector(store, inputs, published, progress, claims)
             raise_failures(collector.collect(own, options))
             while left := list(filter(store.missing, own)):  # another worker has them, and may yet die
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
@@ -85,6 +98,10 @@ def _roles(lock: Lock, criterion: str | None) -> set[str]:
     return set(() if withdrawn else roles_of(lock.plan, criterion))
 
 
+def _units_of(lock: Lock, roles: set[str]) -> list[Unit]:
+    return [unit for unit in planned_units(lock) if unit.role in roles]
+
+
 def _planned_work(
     study: Study, lock: Lock, criterion: str | None, options: RunOptions
 ) -> tuple[Store, Evidence, list[Unit]]:
@@ -93,7 +110,7 @@ def _planned_work(
     store, published = checked_store(ledger, lock), published_evidence(study, lock)
     # Published evidence stands without its rollouts, as in a fresh clone.
     absent = {role for role in published if not (store.folder / "rollouts" / role).is_dir()}
-    units = [unit for unit in planned_units(lock) if unit.role in roles - absent]
+    units = _units_of(lock, roles - absent)
     asked = [name for name in lock.plan.criteria.names if criterion in (None, name)]
     if not all(ledger.verdict(lock.name, name, lock.version) for name in asked) or any(map(store.missing, units)):
         _require_ready(store, units)
@@ -101,17 +118,19 @@ def _planned_work(
 
 
 def _require_ready(store: Store, units: Sequence[Unit]) -> None:
-    """For anything new: the deciding code is the locked code, and no token is spent on what exists elsewhere."""
-    lock = store.lock
-    if changed := changed_code(lock.pins.code):
-        raise IntegrityError(
-            f"the {' and '.join(changed)} code is not what {lock.name} locked, so nothing was sampled or decided.\n"
-            f'Install the locked version, or record the change: harness amend {lock.name} --reason "..."'
-        )
+    """Refuse to spend tokens on rollouts that the ledger records, and that must therefore exist elsewhere."""
     elsewhere = [unit for unit in units if not store.has(unit) and store.files(unit).get("rollouts") in store.recorded]
-    if elsewhere and not (store.folder / "rollouts" / elsewhere[0].role).is_dir():
-        folder = store.study.relative(store.folder)
-        raise IntegrityError(f"{folder} lacks the {elsewhere[0].role} rollouts that the ledger records. Restore them.")
+    if not elsewhere:
+        return
+    role = elsewhere[0].role
+    folder = store.folder / "rollouts" / role
+    if not folder.is_dir():
+        recorded = plural(sum(unit.role == role for unit in elsewhere), "file")
+        raise IntegrityError(
+            f"{store.study.relative(folder)} is missing, but {LEDGER_NAME} records {recorded} in it.\n"
+            "Nothing was sampled or changed. Copy the folder back from the machine that ran the study, or from a "
+            "backup, then give the same command again."
+        )
 
 
 def _headline(store: Store, criterion: str, evidence: Evidence) -> dict[str, Any]:

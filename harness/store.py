@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from harness.errors import IntegrityError
 from harness.files import content_digest, file_digest, write_once
-from harness.layout import Layout
+from harness.layout import Layout, grades_file
 from harness.tables import GRADES, ROLLOUTS, SCORES
 from harness.units import Unit
 from sampling.chains import Rollout
@@ -36,7 +36,13 @@ class Store(Layout):
 
     def vouches_for(self, unit: Unit) -> bool:
         """Whether the ledger shows that the unit was once complete."""
-        return self.recorded.keys() >= set(self.files(unit).values())
+        if not unit.sampled:
+            return self.files(unit)["scores"] in self.recorded
+        graded = any(name in self.recorded for name in self._grades_files(unit))
+        return graded and self.files(unit)["rollouts"] in self.recorded
+
+    def _grades_files(self, unit: Unit) -> list[str]:
+        return [grades_file(unit, checker.digest) for checker in self.lock.checkers]
 
     def make_room(self, units: Sequence[Unit]) -> dict[Unit, list[str]]:
         """The layers that each unfinished unit lacks, once nothing made from lost rollouts is in the way."""
@@ -64,12 +70,13 @@ class Store(Layout):
                 f"{self.study.relative(folder / files['rollouts'])} is missing, but its results steered:{users}\n"
                 "Restore it, or move those files away too, so that all are sampled again."
             )
-        for name in [files["grades"], *(self.files(user)["scores"] for user in stored_users)]:
+        for name in [*self._grades_files(unit), *(self.files(user)["scores"] for user in stored_users)]:
             (folder / name).unlink(missing_ok=True)
 
     def write(self, unit: Unit, layer: str, rows: Iterable[Sequence[object]], **metadata: object) -> str | None:
         """Store a layer and return its digest, or None if it is stored already: a unit is never overwritten."""
-        name, table = self.files(unit)[layer], _TABLES[layer]
+        name = self._grades_files(unit)[-1] if layer == "grades" else self.files(unit)[layer]
+        table = _TABLES[layer]
         path = self.folder / name
         content = table.encode(table.from_rows(rows), lock=self.origins[name][0].hash, unit=unit.key, **metadata)
         digest = content_digest(content)
@@ -95,6 +102,19 @@ class Store(Layout):
         """The earliest stored grades of a unit that has since been graded again."""
         stored = [name for name in self._gradings[unit.name] if (self.folder / name).is_file()]
         return None if stored[:1] in ([], [self.files(unit)["grades"]]) else self._read(stored[0], "grades", None)
+
+    def steering_grades(self, unit: Unit) -> Layer | None:
+        """The grades that later units were sampled by, if a changed checker has graded the unit again since."""
+        names = self._grades_files(unit)
+        first = next(name for name in names if name in self.recorded or (self.folder / name).is_file())
+        if first == self.files(unit)["grades"]:
+            return None
+        if not (self.folder / first).is_file():
+            shown = self.study.relative(self.folder / first)
+            raise IntegrityError(
+                f"{shown} is missing, and it holds the grades by which problems were kept. Restore it."
+            )
+        return self._read(first, "grades", None)
 
     @cached_property
     def _gradings(self) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from harness.evidence import tables_of
+from harness.evidence import FIRST_GRADED, tables_of
 from harness.plan.guidance import BASELINE
 from harness.plan.schema import Plan
 from harness.store import Layer, Store
@@ -49,9 +49,18 @@ def tabulate(store: Store, role: str, units: Sequence[Unit]) -> dict[str, pa.Tab
     tables = tables_of(role)
     parts = {kind: [table.from_rows(())] for kind, table in tables.items()}
     for unit in units:
-        for kind, rows in unit_rows(store.lock.plan, unit, store.read_layers(unit, _Stored._fields), store).items():
-            parts[kind].append(tables[kind].from_rows(rows))
-    return {kind: pa.concat_tables(each) for kind, each in parts.items()}
+        layers = store.read_layers(unit, _Stored._fields)
+        rows = unit_rows(store.lock.plan, unit, layers, store)
+        if FIRST_GRADED in tables:
+            first = store.steering_grades(unit)
+            first_rows = unit_rows(store.lock.plan, unit, layers | {"grades": first}, store) if first else rows
+            rows[FIRST_GRADED] = first_rows["outcomes"]
+        for kind, own in rows.items():
+            parts[kind].append(tables[kind].from_rows(own))
+    found = {kind: pa.concat_tables(each) for kind, each in parts.items()}
+    if FIRST_GRADED in found and found[FIRST_GRADED].equals(found["outcomes"]):
+        del found[FIRST_GRADED]
+    return found
 
 
 def unit_rows(plan: Plan, unit: Unit, layers: Mapping[str, Layer], store: Store) -> dict[str, Iterable[Row]]:

@@ -11,6 +11,7 @@ from harness.errors import UsageError
 from harness.files import canonical_digest, content_digest
 from harness.plan.budget import Budget
 from harness.plan.guidance import BASELINE, POOL, AgreementSearch, Beam, Candidate, Headroom, Reranking
+from harness.plan.keys import key_fields
 from harness.plan.lock import Lock
 from harness.plan.schema import Plan
 from sampling.depths import Depth
@@ -56,7 +57,7 @@ class Unit:
     index: int
     problems: tuple[str, ...]
     key: str  # hashes only the settings that shape its content, so a change elsewhere in a plan leaves it valid
-    grading: str  # hashes the checker and the right answers
+    answers: str  # the kind of checker, and hashes of the right answers
     chains: int  # about how many it samples for each problem
     needs: tuple["Unit", ...] = field(repr=False)
     work: Search | OracleSearch | Scores | None = None  # None for a tree or a pool
@@ -65,6 +66,10 @@ class Unit:
     def name(self) -> str:
         cell = f"{slug(self.model)}--{slug(self.dataset)}"
         return f"{self.role}/{cell}/{slug(self.arm)}-{self.index:04}-{self.key[:12]}.parquet"
+
+    def grading(self, checker: str) -> str:
+        """The key of its grades by the checker code that has this digest."""
+        return _grading_key(checker, self.answers)
 
     @property
     def sampled(self) -> bool:
@@ -119,9 +124,9 @@ class _CellPlanner:
                 "seed": str(lock.plan.seed),
                 "cell": [model, dataset],
                 "weights": [pin.commit or pin.sha256, lock.plan.dtype],
-                "sampling": spec.sampling.model_dump(),
-                "prompt": [lock.prompt_style(model, dataset), spec.system, spec.chat_template, prompts.model_dump()],
-                "simulation": [lock.plan.simulation.model_dump(), spec.base, spec.regime]
+                "sampling": key_fields(spec.sampling),
+                "prompt": [lock.prompt_style(model, dataset), spec.system, spec.chat_template, key_fields(prompts)],
+                "simulation": [key_fields(lock.plan.simulation), spec.base, spec.regime]
                 if lock.plan.simulated
                 else None,
             }
@@ -167,7 +172,7 @@ class _CellPlanner:
 
     def _tree(self, role: str) -> list[Unit]:
         tree = self._plan.tree(role)
-        settings, chains = tree.model_dump(mode="json"), tree.roots * tree.continuations * len(tree.depths)
+        settings, chains = key_fields(tree), tree.roots * tree.continuations * len(tree.depths)
         batches = self._batches(self._problems([role]))
         return [self._unit(role, "tree", *batch, settings, chains, depths=tree.depths) for batch in batches]
 
@@ -192,7 +197,7 @@ class _CellPlanner:
 
     def _search(self, role: str, batch: tuple[int, tuple[str, ...]], work: Search, tuning: list[Unit]) -> Unit:
         method, candidate = work.method, work.candidate
-        settings: list[Any] = [method.model_dump(mode="json", exclude={"pick"})]
+        settings: list[Any] = [key_fields(method, without=["pick"])]
         if isinstance(method, Beam):
             settings += [self._scorer_settings(method.scorer), self._plan.scorer_steps(self._cell[1])]
             depths, chains = [], method.roots
@@ -204,7 +209,7 @@ class _CellPlanner:
         return self._unit(role, arm, *batch, settings, chains, depths=depths, waits=waits, work=work)
 
     def _headroom(self, shape: Headroom, oracle: list[Unit]) -> Iterator[Unit]:
-        steps, settings = self._plan.scorer_steps(self._cell[1]), shape.model_dump(mode="json", exclude={"searches"})
+        steps, settings = self._plan.scorer_steps(self._cell[1]), key_fields(shape, without=["searches"])
         for scorer in sorted(scorer.name for scorer in self._plan.scorers):
             yield from (self._scores("headroom", tree, Scores(scorer, steps)) for tree in oracle)
         for batch in self._batches(self._problems(["headroom"])):
@@ -232,7 +237,7 @@ class _CellPlanner:
         shaping = (
             {"quality"} if self._plan.simulated else {"format", "context", "overflow", "separator", "positive_label"}
         )
-        return [name, pin.commit or pin.sha256, scorer.model_dump(include=shaping)]
+        return [name, pin.commit or pin.sha256, key_fields(scorer, only=shaping)]
 
     def _scores(self, role: str, source: Unit, work: Scores) -> Unit:
         key = canonical_digest([source.key, self._scorer_settings(work.scorer), work.steps])
@@ -261,18 +266,25 @@ class _CellPlanner:
             shaping.append(plan.segmentation(self._cell[1]))
         if plan.screens(role):
             steering += _covering(self._screening, problems)
-            shaping += [plan.screening.model_dump(exclude={"criteria"}), self._grading(problems)]
+            shaping += [key_fields(plan.screening, without=["criteria"]), self._grading(problems)]
         texts = [self._contents[problem][0] for problem in problems]
         key = canonical_digest(
             [self._policy, role, arm, shaping, str(budget), problems, texts, [u.key for u in steering]]
         )
         return Unit(
-            role, *self._cell, arm, index, problems, key, self._grading(problems), chains, (*steering, *waits), work
+            role, *self._cell, arm, index, problems, key, self._answers(problems), chains, (*steering, *waits), work
         )
 
+    def _answers(self, problems: Sequence[str]) -> str:
+        return " ".join([self._plan.checker(self._cell[1]), *(self._contents[problem][1] for problem in problems)])
+
     def _grading(self, problems: Sequence[str]) -> str:
-        checker = self._lock.pins.code["checker"], self._plan.checker(self._cell[1])
-        return content_digest(" ".join([*checker, *(self._contents[problem][1] for problem in problems)]).encode())
+        """For the key of a unit that grades steer. It takes the lock's checker, so that no upgrade moves it."""
+        return _grading_key(self._lock.pins.code["checker"], self._answers(problems))
+
+
+def _grading_key(checker: str, answers: str) -> str:
+    return content_digest(f"{checker} {answers}".encode())
 
 
 def _depths(plan: Plan, role: str) -> list[Depth]:

@@ -62,14 +62,14 @@ def stamp(study: Study, authority: Authority) -> Entry:
     before = Ledger.read(study)
     if not before.entries:
         raise UsageError("the ledger is empty, so there is nothing to stamp. Lock a plan first.")
-    request = TimestampRequestBuilder().data(before.head.encode()).build()
+    request = TimestampRequestBuilder().data(before.last_hash.encode()).build()
     headers = {"Content-Type": "application/timestamp-query"}
     try:
         with urllib.request.urlopen(
             urllib.request.Request(authority.url, request.as_bytes(), headers), timeout=_SECONDS
         ) as reply:
             token = reply.read(MOST_BYTES)
-        time, signer = verified(token, before.head, authority.roots, request.nonce)
+        time, signer = verified(token, before.last_hash, authority.roots, request.nonce)
     except (OSError, HTTPException, ValueError) as error:
         raise HarnessError(
             f"{urlsplit(authority.url).hostname} gave no valid timestamp ({error}). The ledger is as it was. "
@@ -77,10 +77,10 @@ def stamp(study: Study, authority: Authority) -> Entry:
         ) from error
     last, digest = before.entries[-1], content_digest(token)
     with writing(study) as ledger:
-        if any(entry.kind == "timestamp" and entry.body["head"] == before.head for entry in ledger.entries):
+        if any(entry.kind == "timestamp" and entry.body["head"] == before.last_hash for entry in ledger.entries):
             return ledger.entries[-1]  # another command was quicker
-        write_atomically(token_path(study, before.head), token)
-        body = {"entry": last.index, "head": before.head, "time": time, "authority": signer, "token": digest}
+        write_atomically(token_path(study, before.last_hash), token)
+        body = {"entry": last.index, "head": before.last_hash, "time": time, "authority": signer, "token": digest}
         prose = f"{markdown(signer)} attests that entries 1 to {last.index} existed at {time}."
         ledger.append("timestamp", last.plan, f"Timestamp of entry {last.index}", prose, body, {})
         return ledger.entries[-1]

@@ -17,7 +17,7 @@ def recompute_all(folder: Path, kind: str) -> list[str]:
     lock, entries = read_lock(ledger, PLAN), ledger.of(PLAN, kind)
     require(bool(entries), f"{folder} records no {kind}")
     for entry in entries:
-        findings = recompute(ledger.study, lock, entry)[1]
+        findings = recompute(ledger.study, lock, entry).findings
         require(not findings, f"the {kind} of {folder} came out otherwise: {findings[:1]}")
     return [entry.body.get("verdict", "") for entry in entries]
 

@@ -14,8 +14,8 @@ from benchmarks.speed.studies import PLAN, write_plan
 from benchmarks.speed.warm_up import warm_up
 from harness.options import RunOptions
 from harness.plan.ledger import Ledger
-from harness.plan.lock import require_lock
 from harness.plan.locking import lock_plan
+from harness.plan.matching import require_lock
 from harness.report.progress import RunProgress
 from harness.runner import run_plan
 from harness.store import Store

@@ -5,14 +5,15 @@ from pathlib import Path
 from harness.audit.result import Audit
 from harness.errors import HarnessError
 from harness.findings import Finding
-from harness.plan.code import changed_code
+from harness.plan.corrections import corrections_after
+from harness.plan.defaults import read_with_locked_defaults
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock
 from harness.plan.locking import registration_path
 from harness.plan.notices import amendment_notices, look_notices, sibling_notices
 from harness.plan.pinning import pinned_problems
 from harness.plan.schema import Plan
-from harness.plan.source import PlanSource, changed_fields
+from harness.plan.source import changed_fields
 from harness.study import LEDGER_NAME, Study
 from sampling.checkpoints import folder_digest
 from sampling.errors import SetupError
@@ -21,7 +22,7 @@ from sampling.errors import SetupError
 def audit_plan(audit: Audit, ledger: Ledger, lock: Lock) -> None:
     study = ledger.study
     try:
-        source = PlanSource.read(study, lock.name)
+        source = read_with_locked_defaults(study, lock)
     except HarnessError as error:
         audit.findings.append(Finding(f"prereg/{lock.name}.yaml", f"cannot be read: {' '.join(str(error).split())}"))
     else:
@@ -45,11 +46,6 @@ def audit_plan(audit: Audit, ledger: Ledger, lock: Lock) -> None:
     audit.checked.append(f"{lock.name}: that predictor, tuning and outcome share no problem")
     if lock.version:
         audit.checked.append(f"{lock.name}: that each amendment lists its changes and says whether it was blind")
-    if changed := changed_code(lock.pins.code):
-        audit.not_checked.append(
-            f"{lock.name}: the locked {' and '.join(changed)} code, since this install has another version. "
-            "That alone is no sign of tampering"
-        )
     try:
         siblings = sibling_notices(ledger, lock)
     except HarnessError:
@@ -104,6 +100,11 @@ def _audit_inputs(audit: Audit, study: Study, lock: Lock, written: Plan) -> None
             try:
                 pinned_problems(study.root, benchmark, pin.model_copy(update={"commits": []}))
             except (HarnessError, SetupError):
+                if corrections_after(lock.revision, ["loader"]):
+                    audit.not_checked.append(
+                        f"{lock.name}: the contents of {benchmark.name}, which a corrected loader reads otherwise"
+                    )
+                    continue
                 audit.findings.append(
                     Finding(files[0], f"no longer holds the locked problems of {benchmark.name}", pin.sha256)
                 )

@@ -7,10 +7,23 @@ from harness.findings import Finding
 
 
 @dataclass(slots=True)
+class AuditedVerdict:
+    """A criterion's headline verdict, as its evidence gives it by the current rule."""
+
+    plan: str
+    criterion: str
+    verdict: str | None  # None if it cannot be computed
+    simulated: bool
+    amended: list[dict[str, Any]] = field(default_factory=list)  # the verdicts under amendments that followed a look
+    recorded: dict[str, Any] | None = None  # the verdict as first recorded, where a correction touches it
+    matches: bool = False  # it was computed again, and every figure came out as on record
+
+
+@dataclass(slots=True)
 class Audit:
     head: str
     findings: list[Finding]
-    verdicts: list[dict[str, Any]] = field(default_factory=list)
+    verdicts: list[AuditedVerdict] = field(default_factory=list)
     disclosures: list[str] = field(default_factory=list)
     checked: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)

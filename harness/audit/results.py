@@ -1,20 +1,24 @@
 """Verdicts and analyses computed again, and the rendered reports against them."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from harness.audit.result import Audit
+from harness.audit.result import Audit, AuditedVerdict
+from harness.criteria.corrected import corrections_to_apply
 from harness.errors import IntegrityError
 from harness.findings import Finding, digest_findings
+from harness.plan.corrections import numbers_in_words
 from harness.plan.entries import Entry
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock, seen_criteria
-from harness.recorded import TOLERANCE, recompute, vouched_digests
+from harness.recorded import TOLERANCE, Recomputed, recompute
 from harness.report.sheets import key_figure
 from harness.store import Store
 from harness.study import LEDGER_NAME
 from harness.text import plural
 from harness.units import planned_units, roles_of
+from harness.vouching import vouched_digests
 
 _RESULTS = ("verdict-*.json", "analysis*.json", "calibration.json", "report.md", "report.html")
 _FOLDERS = ("evidence", "tables", "figures")
@@ -26,7 +30,11 @@ def audit_results(audit: Audit, ledger: Ledger, lock: Lock) -> None:
     study, recorded = ledger.study, ledger.recorded_files(lock.name)
     reports, headlines = study.reports(lock.name), _audit_verdicts(audit, ledger, lock)
     for entry in ledger.of(lock.name, "analysis"):
-        _recomputed(audit, ledger, lock, entry, "the secondary analyses")
+        _audit_result(audit, ledger, lock, entry, "the secondary analyses")
+    results = {entry.index for entry in ledger.of(lock.name, "verdict", "analysis")}
+    for entry in ledger.of(lock.name, "correction"):
+        if entry.body["corrects"] not in results or entry.body["corrects"] > entry.index:
+            audit.findings.append(Finding(LEDGER_NAME, f"entry {entry.index} corrects no recorded result"))
     audit.findings += digest_findings(study, reports, recorded)
     present = [
         path for pattern in (*_RESULTS, *(f"{name}/**/[!.]*" for name in _FOLDERS)) for path in reports.glob(pattern)
@@ -45,39 +53,42 @@ def audit_results(audit: Audit, ledger: Ledger, lock: Lock) -> None:
 
 
 def _audit_verdicts(audit: Audit, ledger: Ledger, lock: Lock) -> dict[str, dict[str, Any]]:
-    words: dict[str, str | None] = dict.fromkeys(lock.criteria, "PENDING")
-    amended: dict[str, list[dict[str, Any]]] = {name: [] for name in "abc"}
-    headlines, looks = dict[str, dict[str, Any]](), ledger.of(lock.name, "unblinding")
+    """Add a row for each criterion, and return the headline verdicts as a current report must state them."""
+    rows = {name: AuditedVerdict(lock.name, name, "PENDING", lock.plan.simulated) for name in lock.criteria}
+    headlines = {}
     for entry in ledger.of(lock.name, "verdict"):
-        criterion, version = entry.body["criterion"], entry.body["version"]
-        verdict = _recomputed(audit, ledger, lock, entry, f"criterion {criterion}")
+        criterion = entry.body["criterion"]
+        found = _audit_result(audit, ledger, lock, entry, f"criterion {criterion}")
+        word = found.result["verdict"] if found.result else None
+        row = rows.setdefault(criterion, AuditedVerdict(lock.name, criterion, "PENDING", lock.plan.simulated))
         if entry.body["headline"]:
-            words[criterion] = verdict["verdict"] if verdict else None
-            headlines |= {criterion: verdict} if verdict else {}
+            row.verdict = word
+            row.matches = bool(found.result) and not found.findings and not found.corrections
+            row.recorded = found.result.get("recorded") if found.result else None
+            if stated := (found.stored if found.corrections else found.result):
+                headlines[criterion] = stated
         else:
-            amended[criterion].append({"amendment": version, "verdict": verdict and verdict["verdict"]})
-        problems = {
-            "has no recorded unblinding before it": criterion
-            not in seen_criteria(e for e in looks if e.index < entry.index),
-            "calls a grid incomplete that was on record in full": _hides_a_grid(ledger, lock, entry),
-            "repeats an earlier one": entry is not ledger.verdict(lock.name, criterion, version),
-            "is not under the last blind plan": entry.body["headline"] and version != lock.blind(criterion).version,
-            "has no verdict under the last blind plan before it": words.get(criterion) == "PENDING",
-        }
-        audit.findings += [
-            Finding(LEDGER_NAME, f"the verdict in entry {entry.index} {p}") for p, so in problems.items() if so
-        ]
-    audit.verdicts += [
-        {
-            "plan": lock.name,
-            "criterion": name,
-            "verdict": word,
-            "simulated": lock.plan.simulated,
-            "amended": amended[name],
-        }
-        for name, word in words.items()
-    ]
+            row.amended.append({"amendment": entry.body["version"], "verdict": word})
+        for problem in _misplacements(ledger, lock, entry, has_headline=row.verdict != "PENDING"):
+            audit.findings.append(Finding(LEDGER_NAME, f"the verdict in entry {entry.index} {problem}"))
+    audit.verdicts += rows.values()
     return headlines
+
+
+def _misplacements(ledger: Ledger, lock: Lock, entry: Entry, *, has_headline: bool) -> Iterator[str]:
+    """The ways in which a verdict's entry does not follow from those before it."""
+    criterion = entry.body["criterion"]
+    version = entry.body["version"]
+    if criterion not in seen_criteria(look for look in ledger.of(lock.name, "unblinding") if look.index < entry.index):
+        yield "has no recorded unblinding before it"
+    if _hides_a_grid(ledger, lock, entry):
+        yield "calls a grid incomplete that was on record in full"
+    if entry is not ledger.verdict(lock.name, criterion, version):
+        yield "repeats an earlier one"
+    if entry.body["headline"] and version != lock.blind(criterion).version:
+        yield "is not under the last blind plan"
+    if not has_headline:
+        yield "has no verdict under the last blind plan before it"
 
 
 def _hides_a_grid(ledger: Ledger, lock: Lock, entry: Entry) -> bool:
@@ -97,21 +108,51 @@ def _hides_a_grid(ledger: Ledger, lock: Lock, entry: Entry) -> bool:
     return all(store.vouches_for(unit) for unit in planned_units(blind) if unit.role in roles)
 
 
-def _recomputed(audit: Audit, ledger: Ledger, lock: Lock, entry: Entry, what: str) -> dict[str, Any] | None:
-    result, findings = recompute(ledger.study, lock, entry)
-    audit.findings += findings
-    what = f"{lock.name}: {what}" + f" under amendment {entry.body['version']}" * bool(entry.body["version"])
-    if result is None:
+def _audit_result(audit: Audit, ledger: Ledger, lock: Lock, original: Entry, what: str) -> Recomputed:
+    """Check a recorded verdict or analysis and each correction of it. Returns the last of these."""
+    what = f"{lock.name}: {what}"
+    if original.body["version"]:
+        what += f" under amendment {original.body['version']}"
+    found = _audit_entry(audit, ledger, lock, original, original, what)
+    previous = original
+    for entry in ledger.of(lock.name, "correction"):
+        if entry.body["corrects"] == original.index:
+            if not _has_cause(ledger, original, previous, entry):
+                problem = f"entry {entry.index} replaces a result that no correction touches"
+                audit.findings.append(Finding(LEDGER_NAME, problem))
+            found = _audit_entry(audit, ledger, lock, original, entry, f"{what} as corrected in entry {entry.index}")
+            previous = entry
+    return found
+
+
+def _has_cause(ledger: Ledger, original: Entry, previous: Entry, correction: Entry) -> bool:
+    """Whether a rule was corrected, or evidence made again, between two entries that give one result."""
+    if any(each.number <= correction.revision for each in corrections_to_apply(original, previous.revision)):
+        return True
+    return any(previous.index < entry.index < correction.index for entry in ledger.of(original.plan, "evidence"))
+
+
+def _audit_entry(audit: Audit, ledger: Ledger, lock: Lock, original: Entry, entry: Entry, what: str) -> Recomputed:
+    found = recompute(ledger.study, lock, original, entry)
+    audit.findings += found.findings
+    if found.result is None:
         audit.not_checked.append(f"{what}, since the evidence is not intact")
-    elif entry.body.get("complete", True):
-        audit.checked.append(f"{what}, computed again" + f" (to within {TOLERANCE:g})" * (entry.kind == "verdict"))
-    else:
+    elif found.corrections:
+        corrections = numbers_in_words(correction.number for correction in found.corrections)
+        audit.not_checked.append(f"{what}, recorded before {corrections}. Release {entry.harness} can check it")
+    elif not original.body.get("complete", True):
         audit.not_checked.append(f"{what}, which has no evidence: its grid is said never to have been completed")
-    return result
+    elif original.kind == "verdict":
+        audit.checked.append(f"{what}, computed again (to within {TOLERANCE:g})")
+    else:
+        audit.checked.append(f"{what}, computed again")
+    return found
 
 
 def _audit_reports(audit: Audit, ledger: Ledger, lock: Lock, headlines: dict[str, dict[str, Any]]) -> None:
-    reports, last = ledger.study.reports(lock.name), [entry for entry in ledger.entries if entry.plan == lock.name][-1]
+    reports = ledger.study.reports(lock.name)
+    # A run records its upgrade first, and may then sample for weeks.
+    last = [entry for entry in ledger.entries if entry.plan == lock.name and entry.kind != "upgrade"][-1]
     for name, line in _SUMMARY_LINES.items():
         shown, path = ledger.study.relative(reports / name), reports / name
         if last.kind != "report":

@@ -6,6 +6,7 @@ from harness.audit.plans import audit_plan
 from harness.audit.result import Audit
 from harness.audit.results import audit_results
 from harness.audit.rollouts import audit_rollouts
+from harness.audit.upgrades import audit_upgrades
 from harness.errors import IntegrityError
 from harness.files import file_digest
 from harness.findings import Finding
@@ -37,6 +38,7 @@ def audit_study(study: Study, *, roots: list[Any] | None = None, rollouts: bool 
             audit.not_checked.append(f"{name}: everything, since its lock is damaged")
             continue
         audit_plan(audit, ledger, lock)
+        audit_upgrades(audit, ledger, lock)
         audit_results(audit, ledger, lock)
         if rollouts:
             audit_rollouts(audit, ledger, lock, regrade=regrade)

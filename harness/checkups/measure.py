@@ -1,6 +1,6 @@
 """Sampling a checkup with the machinery of a study, under a plan that is never locked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,13 @@ from pydantic import ValidationError
 
 from harness.benchmarks import copy_warnings, hub_commits, load_problems
 from harness.checkups.calibration import Calibration
+from harness.checkups.naming import checkup_digest
 from harness.collecting.claims import only_run
 from harness.collecting.collector import Collector, Inputs
 from harness.collecting.journal import raise_failures
 from harness.collecting.unit_jobs import Progress
 from harness.errors import UsageError
 from harness.evidence import Evidence, Tables
-from harness.files import canonical_digest, content_digest
 from harness.options import RunOptions
 from harness.plan.code import code_digests
 from harness.plan.lock import Lock, ModelPin, Pins
@@ -30,7 +30,6 @@ from harness.text import note
 from harness.units import planned_units, roles_of, slug
 from harness.user_tables import has_columns
 from sampling.benchmarks.catalogue import NAMED, benchmark_name
-from sampling.benchmarks.protocol import Problem
 from sampling.depths import Depth
 
 DECIDING_DEPTH = "25%"
@@ -76,8 +75,7 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     pinned = pin_benchmark(plan, benchmark, problems, commits)
     pins = Pins(models={model.name: model_pin}, benchmarks={benchmark.name: pinned}, code=code_digests())
 
-    unsized = plan.model_dump(mode="json", exclude={"problems": True, "benchmarks": {0: {"problems"}}})
-    digest = canonical_digest([unsized, model_pin.model_dump(), _contents(problems)])
+    digest = checkup_digest(plan, model_pin, problems)
     lock = Lock(f"{slug(model.name)}--{slug(benchmark.name)}--{digest[:8]}", digest, plan, pins)
     study, units = Study(folder.absolute()), planned_units(lock)
     store = Store(study, lock, {})
@@ -85,14 +83,6 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
         raise_failures(Collector(store, Inputs(here, plan), {}, progress).collect(units, options))
     evidence = {role: Tables.of(tabulate(store, role, [u for u in units if u.role == role])) for role in roles_of(plan)}
     return Measurement(lock, evidence, len(problems), warnings)
-
-
-def _contents(problems: Sequence[Problem]) -> list[list[str]]:
-    """Hashed one text at a time, since a benchmark's tests can fill gigabytes."""
-    return sorted(
-        [content_digest(text.encode(errors="surrogatepass")) for text in (p.id, p.question, p.gold, p.public)]
-        for p in problems
-    )
 
 
 def _plan(request: Request, simulated: bool) -> Plan:

@@ -1,6 +1,6 @@
 """A checkup's figures, and what they mean in plain words."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from math import sqrt
 from typing import Any
 
@@ -18,6 +18,7 @@ from harness.checkups.measure import DECIDING_DEPTH, Measurement
 from harness.criteria.cells import bootstrap_seed, graded, profile
 from harness.criteria.disclosures import data_disclosures
 from harness.errors import HarnessError
+from harness.plan.corrections import current_revision
 from harness.plan.sentences import SIMULATED_NOTICE
 from harness.text import number, plural
 
@@ -48,6 +49,7 @@ class Checkup:
     forecast: list[dict[str, Any]] | None = None  # only with a calibration
     exploratory: bool = True
     format: int = CHECKUP_FORMAT
+    revision: int = field(default_factory=current_revision)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

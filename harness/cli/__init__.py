@@ -9,7 +9,16 @@ import typer
 from harness.cli import analysis, checkup, planning, records, run, study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_OF_A_STUDY = study.init, planning.power, study.lock, run.run, records.status, records.amend, planning.decide
+_OF_A_STUDY = (
+    study.init,
+    planning.power,
+    study.lock,
+    run.run,
+    records.status,
+    records.amend,
+    records.upgrade,
+    planning.decide,
+)
 _OF_ITS_RECORD = records.stamp, records.report, records.audit
 _OF_OWN_DATA = analysis.grade, analysis.profile, analysis.rerank, analysis.lomo
 for command in (checkup.checkup, *_OF_A_STUDY, *_OF_ITS_RECORD, *_OF_OWN_DATA):

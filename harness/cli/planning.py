@@ -23,6 +23,7 @@ def power(
     """The chance of each verdict by number of models and problems, and the cost. The lock takes the result in."""
     with expected_failures(as_json):
         from harness.files import json_text, write_atomically
+        from harness.plan.defaults import read_with_locked_defaults
         from harness.plan.ledger import Ledger
         from harness.plan.lock import read_lock
         from harness.plan.source import PlanSource
@@ -37,8 +38,12 @@ def power(
 
         study, name = unlocked_plan(plan)
         ledger, source = Ledger.read(study), PlanSource.read(study, name)
-        written, locked = source.plan, name in ledger.locked_plans()
-        locked = locked and not source.differences(read_lock(ledger, name).plan)  # else it awaits an amendment
+        locked = False
+        if name in ledger.locked_plans():
+            lock = read_lock(ledger, name)
+            source = read_with_locked_defaults(study, lock)
+            locked = not source.differences(lock.plan)  # else it awaits an amendment
+        written = source.plan
         dry_run(study, name, measured=Measurements(), changed=not locked)  # what it refuses should not have to wait
         finished = None
         if pilot is not None:
@@ -86,7 +91,11 @@ def decide(
         study, lock, _ = locked_plan(plan)
         word, reason = decision.upper().replace("-", "_"), checked_reason(reason)
         with writing(study) as ledger:
-            reviews = [entry.body["recommendation"] for entry in ledger.of(lock.name, "analysis") if lock.plan.pilot]
+            reviews = [
+                ledger.standing(entry).body["recommendation"]
+                for entry in ledger.of(lock.name, "analysis")
+                if lock.plan.pilot
+            ]
             if not reviews:
                 remedy = (
                     f"Run it first: harness run {lock.name}" if lock.plan.pilot else "Only a plan with `pilot` has one."

@@ -22,7 +22,7 @@ def unlocked_plan(argument: str | None) -> tuple[Study, str]:
 
 def locked_plan(argument: str | None) -> tuple[Study, "Lock", "PlanSource"]:
     from harness.plan.ledger import Ledger
-    from harness.plan.lock import require_lock
+    from harness.plan.matching import require_lock
 
     study, name = locate_plan(argument)
     locked, source = require_lock(Ledger.read(study), name)
@@ -33,11 +33,11 @@ def locked_plan(argument: str | None) -> tuple[Study, "Lock", "PlanSource"]:
 
 def locked_name(argument: str | None) -> tuple[Study, str]:
     """Whether or not its file still matches its lock."""
-    from harness.plan import lock
+    from harness.plan import matching
     from harness.plan.ledger import Ledger
 
     study, name = locate_plan(argument)
-    found = lock.locked_name(Ledger.read(study), name)
+    found = matching.locked_name(Ledger.read(study), name)
     if name is None:
         note(f"plan: {study.relative(study.plan_path(found))}")
     return study, found

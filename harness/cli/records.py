@@ -11,7 +11,7 @@ import typer
 from harness.cli.options import LockedPlan, PrmEngine, Servers, Tsa, TsaRoot
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
 from harness.cli.plans import locked_name, locked_plan
-from harness.cli.stamping import refresh_report, stamped, try_stamp
+from harness.cli.stamping import stamped, try_stamp
 from harness.errors import Exit, UsageError
 from harness.study import LEDGER_NAME, Study
 from harness.text import printable
@@ -49,6 +49,7 @@ def amend(
         from harness.amending import commit, propose
         from harness.collecting.claims import only_run
         from harness.options import RunOptions
+        from harness.report.publish import refresh_reports
         from harness.report.records import show_proposal
         from harness.witness import Authority
 
@@ -56,21 +57,47 @@ def amend(
         with nullcontext() if dry else only_run(study, name):
             with stdout_to_stderr():
                 proposal = propose(study, name, reason, RunOptions.to_lock(server or (), prm_engine))
-            if not as_json:
+            if proposal.amendment.changes and not as_json:
                 show_proposal(proposal)
             if not dry:
                 if proposal.stale and sys.stdin.isatty() and not as_json and not typer.confirm("Give up those units?"):
                     raise UsageError("nothing was recorded. Restore the plan, or amend it again.")
                 lock = commit(study, proposal)
-                refresh_report(study, name)
+                refresh_reports(study)
                 try_stamp(study, authority)
         if as_json:
-            print_json(proposal.document() | {"recorded": not dry})
+            print_json(proposal.document() | {"recorded": bool(proposal.amendment.changes) and not dry})
+        elif not proposal.amendment.changes:
+            typer.echo(f"Only the code has changed, and no grade with it, so {name} needs no amendment.")
+            typer.echo(f"Next: harness run {name}")
         elif dry:
             typer.echo("Nothing was recorded.")
         else:
             typer.echo(f"Recorded amendment {lock.version} of {name}: {lock.hash}")
             typer.echo(f"Commit {LEDGER_NAME}, then: harness run {name}")
+
+
+def upgrade(plan: LockedPlan = None, as_json: AsJson = False) -> None:
+    """Record a new release and its corrections.
+
+    `run` does this itself. Give it by hand before you start shards, which cannot write to the ledger.
+    """
+    with expected_failures(as_json):
+        from harness.collecting.claims import only_run
+        from harness.plan.ledger import Ledger
+        from harness.report.publish import refresh_reports
+        from harness.upgrading import pending_upgrade, record_upgrade
+        from harness.vouching import checked_store
+
+        study, lock, _ = locked_plan(plan)
+        with only_run(study, lock.name):
+            ledger = Ledger.read(study)
+            checked_store(ledger, lock)
+            found = pending_upgrade(ledger, lock)
+            if found:
+                record_upgrade(study, lock)
+                refresh_reports(study)
+        print_json({"plan": lock.name, "upgraded": bool(found)})
 
 
 def stamp(tsa: Tsa = None, tsa_root: TsaRoot = None, as_json: AsJson = False) -> None:
@@ -88,35 +115,39 @@ def stamp(tsa: Tsa = None, tsa_root: TsaRoot = None, as_json: AsJson = False) ->
 def report(
     plan: LockedPlan = None,
     bundle: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also pack what a reviewer needs into a zip.")
+        Path | None, typer.Option(metavar="FILE", help="Pack the study as it stands into a zip for a reviewer.")
     ] = None,
-    by_problem: Annotated[bool, typer.Option(help="Keep the tables with a row for each problem, the largest.")] = True,
+    by_problem: Annotated[
+        bool | None, typer.Option(help="Keep the tables with a row for each problem, the largest. Default: keep.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Render the report again from the recorded verdicts."""
+    """Render the report again, or pack it for a reviewer."""
     with expected_failures(as_json):
         from harness.audit.study import audit_study
         from harness.bundle import require_free, write_bundle
         from harness.findings import refusal
         from harness.plan.ledger import Ledger
-        from harness.report.publish import publish_report
+        from harness.report.publish import REPORT_NAME, has_tables_by_problem, publish_report, require_verdict
 
         study, locked, _ = locked_plan(plan)
-        if bundle:
+        if bundle is None:
+            publish_report(study, locked, by_problem=by_problem is not False)
+        else:
             require_free(bundle)
-            for name in Ledger.read(study).locked_plans():  # each report must tell of the plans locked since
-                if name != locked.name:
-                    refresh_report(study, name)
-        found = {
-            "plan": locked.name,
-            "report": from_here(publish_report(study, locked, by_problem=by_problem)),
-            "bundle": bundle and str(bundle),
-        }
-        if bundle:
+            ledger = Ledger.read(study)
+            require_verdict(ledger, locked.name)
+            if by_problem not in (None, has_tables_by_problem(ledger, locked.name)):
+                publish_report(study, locked, by_problem=by_problem)
             if findings := audit_study(study, rollouts=False).findings:
                 raise refusal(findings, "No bundle was written, since a reviewer's audit would find the same.")
             write_bundle(study, bundle)
-        found["head"] = Ledger.read(study).head
+        found = {
+            "plan": locked.name,
+            "report": from_here(study.reports(locked.name) / REPORT_NAME),
+            "bundle": bundle and str(bundle),
+            "head": Ledger.read(study).head,
+        }
         if as_json:
             print_json(found)
         else:

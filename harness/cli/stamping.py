@@ -11,11 +11,12 @@ if TYPE_CHECKING:
 
 
 def stamped(study: Study, authority: "Authority") -> dict[str, Any]:
+    from harness.report.publish import refresh_reports
     from harness.witness import stamp
 
     entry = stamp(study, authority)
     note("{authority} attests that entries 1 to {entry} of the ledger existed at {time}".format(**entry.body))
-    refresh_report(study, entry.plan)
+    refresh_reports(study)
     return entry.body
 
 
@@ -26,13 +27,3 @@ def try_stamp(study: Study, authority: "Authority | None") -> None:
             stamped(study, authority)
     except HarnessError as error:
         note(f"warning: {error}")
-
-
-def refresh_report(study: Study, plan: str) -> None:
-    from harness.plan.ledger import Ledger
-    from harness.plan.lock import read_lock
-
-    if (ledger := Ledger.read(study)).verdicts(plan):
-        from harness.report.publish import publish_report
-
-        publish_report(study, read_lock(ledger, plan))

@@ -57,12 +57,15 @@ def lock(
         from harness.plan.sentences import NO_POWER, plan_warnings, statements
         from harness.planning.cost import cost_in_words
         from harness.planning.dry_run import dry_run
+        from harness.report.publish import refresh_reports
         from harness.report.terminal import Terminal
         from harness.witness import Authority
 
         (study, name), authority = unlocked_plan(plan), Authority.named(tsa, tsa_root)
         with stdout_to_stderr():
             locked, is_new = lock_plan(study, name, RunOptions.to_lock(server or (), prm_engine))
+        if is_new:
+            refresh_reports(study)
         try_stamp(study, authority)
         warnings = sibling_notices(Ledger.read(study), locked) + plan_warnings(locked.plan)
         if (cost := dry_run(study, name))["over_budget"]:

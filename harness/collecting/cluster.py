@@ -21,14 +21,15 @@ from harness.collecting.claims import Claims, at_work
 from harness.collecting.collector import FATAL, Collector, Inputs
 from harness.collecting.journal import Failure, record_failures
 from harness.collecting.shards import expected_efforts
-from harness.errors import HarnessError, IntegrityError, UsageError
+from harness.errors import HarnessError, UsageError
+from harness.evidence import published_evidence
 from harness.options import LOCAL_RAY, RunOptions
-from harness.plan.code import changed_code
-from harness.publishing import published_evidence
+from harness.plan.ledger import Ledger
 from harness.report.progress import ClusterProgress, RunProgress
 from harness.store import Store
 from harness.text import note, plural
 from harness.units import Unit, planned_units
+from harness.upgrading import admit_worker
 from sampling.errors import EngineError
 
 _MOST_DEATHS = 3  # that a model is retried after, with no unit stored in between
@@ -57,8 +58,7 @@ class Worker:
                     f"a Ray node does not see {study.root} or the locks in it. Every node must mount it at that "
                     "path, on a file system whose locks hold across nodes. Without such locks, use --shard."
                 )
-            if changed := changed_code(lock.pins.code):
-                raise IntegrityError(f"a Ray node has other {' and '.join(changed)} code. Install one version on all.")
+            admit_worker(Ledger.read(study), lock)
             units = [unit for unit in planned_units(lock) if unit.name in work.units]
             with Claims.among_workers(study, lock.name) as claims, closing(RunProgress(quiet=True)) as progress:
                 collector = Collector(work.store, work.inputs, published_evidence(study, lock), progress, claims)

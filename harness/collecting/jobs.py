@@ -8,10 +8,11 @@ from math import ceil, floor
 from harness.criteria.cells import moderate_problems, reference_length
 from harness.criteria.gains import picks, realised, tuned
 from harness.evidence import Tables
-from harness.grading import Row, Task
+from harness.grading import Task
 from harness.plan.guidance import BASELINE, AgreementSearch, Candidate
 from harness.plan.lock import Lock
 from harness.plan.schema import Plan
+from harness.tabulate import Row
 from harness.units import CELL_REFERENCE, GUIDED_ROLES, TREE_ROLES, OracleSearch, Scores, Search, Unit
 from sampling.chains import NO_BUDGET, Chains, Rollout
 from sampling.depths import Depth, Goal
@@ -40,12 +41,13 @@ class UnitWork:
     task: Task
     prms: Mapping[str, Prm]
     needed: Callable[[str], Tables]  # the evidence, by role, of the units in `unit.needs`
+    setting_in_use: str | None  # with which other units of the cell have run this search
 
     @cached_property
     def problems(self) -> list[str]:
         if not self.lock.plan.screens(self.unit.role):
             return list(self.unit.problems)
-        kept = moderate_problems(self.lock.plan, self.needed("screening").outcomes)
+        kept = moderate_problems(self.lock.plan, self.needed("screening").as_first_graded)
         return [problem for problem in self.unit.problems if problem in kept]
 
     @cached_property
@@ -60,10 +62,14 @@ class UnitWork:
         work = self.unit.work
         if not isinstance(work, Search):
             return Candidate(self.unit.arm)
+        if work.candidate:
+            return work.candidate
+        candidates = work.method.candidates()
+        for candidate in candidates:
+            if candidate.setting == self.setting_in_use:  # it stands, though a correction may favour another now
+                return candidate
         cell = self.unit.model, self.unit.dataset
-        return work.candidate or tuned(
-            self.lock.plan, cell, work.method.candidates(), realised(self.lock, "tuning", self.needed("tuning"))
-        )
+        return tuned(self.lock.plan, cell, candidates, realised(self.lock, "tuning", self.needed("tuning")))
 
     def job(self, problem: str, chains: Chains) -> Job[None]:
         unit = self.unit

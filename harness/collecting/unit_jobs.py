@@ -10,11 +10,11 @@ from harness.collecting.jobs import UnitWork, problem_seed, score_rows
 from harness.collecting.policies import Policy, simulated_policy
 from harness.errors import IntegrityError
 from harness.evidence import Evidence, Tables
-from harness.grading import Task
+from harness.grading import Task, pools_programs
 from harness.plan.code import code_digests
 from harness.store import Store
 from harness.tabulate import tabulate
-from harness.units import Unit
+from harness.units import Search, Unit, planned_units
 from sampling.chains import Chains, Rollout
 from sampling.engines.protocol import Completion, Engine
 from sampling.engines.simulated import question_of
@@ -52,7 +52,9 @@ class UnitJobs:
     def sampling(self, unit: Unit, policy: Policy, engine: Engine, done: Callable[[], None]) -> Iterator[Job[None]]:
         """One for each problem. The last to end stores the unit, before anything else can go wrong."""
         task, left = self._tools.tasks[unit.dataset], set(unit.problems)
-        work = UnitWork(self._lock, unit, task, self._tools.prms, partial(self._needed, unit))
+        work = UnitWork(
+            self._lock, unit, task, self._tools.prms, partial(self._needed, unit), self._setting_in_use(unit)
+        )
         chains: dict[str, Chains] = {}
 
         def sample(problem: str) -> Job[None]:
@@ -89,7 +91,7 @@ class UnitJobs:
         if not self._store.missing(unit):  # the rollouts came out again as they were
             pass
         elif unit.sampled:
-            rows = yield from task.grade_rows(rollouts, pool_programs=unit.role == "predictor")  # for answer entropy
+            rows = yield from task.grade_rows(rollouts, pool_programs=pools_programs(unit))
             # An audit grades again from these, but never runs a program.
             golds = {name: task.problems[name].gold for name in rollouts if self._plan.checker(unit.dataset) != "code"}
             self._store.write(unit, "grades", rows, rollouts=digest, checker=code_digests()["checker"], golds=golds)
@@ -99,8 +101,8 @@ class UnitJobs:
             if self._plan.simulated:
                 prompts = simulated_policy(self._plan, unit.model, {unit.dataset: problems}).prompts
                 questions = {name: question_of(prompt) for (_, name), (prompt, _) in prompts.items()}
-            rows = yield from score_rows(self._plan, unit, prm, questions, rollouts)
-            self._store.write(unit, "scores", rows, rollouts=digest, **prm.provenance)
+            scores = yield from score_rows(self._plan, unit, prm, questions, rollouts)
+            self._store.write(unit, "scores", scores, rollouts=digest, **prm.provenance)
         done()
 
     def _needed(self, unit: Unit, role: str) -> Tables:
@@ -109,7 +111,19 @@ class UnitJobs:
     def _tabulate(self, role: str, units: tuple[Unit, ...]) -> Tables:
         if role not in self._published:
             return Tables.of(tabulate(self._store, role, units))
-        model, dataset = units[0].model, units[0].dataset  # their rollouts may be elsewhere
-        return Tables(
-            *(t[(t["model"] == model) & (t["dataset"] == dataset)] if len(t) else t for t in self._published[role])
-        )
+        return self._published[role].of_cell(units[0].model, units[0].dataset)  # their rollouts may be elsewhere
+
+    def _setting_in_use(self, unit: Unit) -> str | None:
+        """The tuned setting of the stored units of the same search in the same cell, if there are any."""
+        if not isinstance(unit.work, Search) or unit.work.candidate:
+            return None
+        for other in planned_units(self._lock):
+            same = (other.model, other.dataset, other.role, other.arm) == (
+                unit.model,
+                unit.dataset,
+                unit.role,
+                unit.arm,
+            )
+            if same and self._store.has(other):
+                return str(self._store.read(other, "rollouts", ["problem"]).metadata["setting"])
+        return None

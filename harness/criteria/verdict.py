@@ -88,7 +88,7 @@ def _screening_disclosures(evidence: Evidence, kept: Mapping[Cell, set[str]]) ->
 
 def require_planned_grid(lock: Lock, evidence: Evidence, roles: list[str]) -> dict[Cell, set[str]]:
     """No verdict on fewer problems than were locked, nor on more. Returns those that screening kept."""
-    screened = by_cell(evidence["screening"].outcomes) if any(map(lock.plan.screens, roles)) else ()
+    screened = by_cell(evidence["screening"].as_first_graded) if any(map(lock.plan.screens, roles)) else ()
     kept = {cell: moderate_problems(lock.plan, rows) for cell, rows in screened}
     units = planned_units(lock)
     for role in roles:

@@ -1,35 +1,27 @@
-"""Digests of the code that decides a grade or a verdict."""
+"""Which release is installed, and digests of its code."""
 
-from collections.abc import Mapping
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
+import harness
 from harness.files import canonical_digest, file_digest
 
-DECIDING_ESTIMATORS = (
-    *("bound", "correlation", "forecast", "lomo", "pairs_rule", "prediction_rule", "profile", "rerank", "resampling"),
-    *("roots", "tightness_rule", "verdict", "vote"),
-)
-_DECIDING = {
-    "analysis": (
-        "harness/criteria/*.py",
-        "harness/tabulate.py",
-        *(f"estimators/{name}.py" for name in DECIDING_ESTIMATORS),
-    ),
-    "checker": ("sampling/checkers/**/*.py",),
-}
+_PRODUCT = ("estimators/**/*.py", "harness/**/*.py", "harness/**/*.jinja", "sampling/**/*.py")
+_CHECKERS = ("sampling/checkers/**/*.py",)
+
+
+def installed_release() -> str:
+    return version("guidance-headroom")
 
 
 @cache
 def code_digests() -> dict[str, str]:
-    root = Path(__file__).parents[2]
-    return {
-        name: canonical_digest(
-            {p.relative_to(root).as_posix(): file_digest(p) for each in globs for p in root.glob(each)}
-        )
-        for name, globs in _DECIDING.items()
-    }
+    """One digest of all three packages, and one of the checkers alone."""
+    return {"product": _digest(_PRODUCT), "checker": _digest(_CHECKERS)}
 
 
-def changed_code(locked: Mapping[str, str]) -> list[str]:
-    return [name for name, digest in code_digests().items() if locked.get(name) != digest]
+def _digest(patterns: tuple[str, ...]) -> str:
+    root = Path(harness.__file__).parents[1]
+    paths = [path for pattern in patterns for path in root.glob(pattern)]
+    return canonical_digest({path.relative_to(root).as_posix(): file_digest(path) for path in paths})

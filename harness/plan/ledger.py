@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
 import rfc8785
@@ -18,11 +17,13 @@ from pydantic import ValidationError
 from harness.errors import IntegrityError, UsageError
 from harness.files import content_digest, write_atomically
 from harness.findings import Finding, refusal
+from harness.plan.code import installed_release
+from harness.plan.corrections import current_revision
 from harness.plan.entries import Entry, Header
 from harness.privacy import private_matter
 from harness.study import LEDGER_HEADER, LEDGER_NAME, Study
 
-LEDGER_FORMAT = 1
+LEDGER_FORMAT = 2
 MOST_BYTES = 64_000_000
 MOST_ENTRIES = 2000
 _LONGEST_REASON = 2000
@@ -35,7 +36,7 @@ _RECORD_OPENING, _RECORD_CLOSING = "<details><summary>Record</summary>\n\n```jso
 class Ledger:
     study: Study
     text: str
-    head: str
+    last_hash: str  # of the last entry, which the next one will cite
     entries: list[Entry] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     hashes: dict[int, str] = field(default_factory=dict)  # by entry
@@ -66,8 +67,27 @@ class Ledger:
             raise refusal(ledger.findings, f"Nothing was changed. Restore {LEDGER_NAME} from version control.")
         return ledger
 
-    def of(self, plan: str, kind: str) -> list[Entry]:
-        return [entry for entry in self.entries if (entry.plan, entry.kind) == (plan, kind)]
+    @property
+    def next_index(self) -> int:
+        return len(self.entries) + 1
+
+    @property
+    def head_index(self) -> int:
+        """The number of the last entry that records more than a rendered report."""
+        return next((entry.index for entry in reversed(self.entries) if entry.moves_the_head), 0)
+
+    @property
+    def head(self) -> str:
+        """The one hash that a paper publishes and a reviewer compares. Reports, bundles and audits all show it."""
+        return self.hashes.get(self.head_index, self.last_hash)
+
+    def of(self, plan: str, *kinds: str) -> list[Entry]:
+        return [entry for entry in self.entries if entry.plan == plan and entry.kind in kinds]
+
+    def standing(self, result: Entry) -> Entry:
+        """The last correction of a recorded verdict or analysis, or its own entry if it has none."""
+        corrections = [entry for entry in self.of(result.plan, "correction") if entry.body["corrects"] == result.index]
+        return corrections[-1] if corrections else result
 
     def locked_plans(self) -> list[str]:
         return list(dict.fromkeys(entry.plan for entry in self.entries if entry.kind == "lock"))
@@ -95,10 +115,11 @@ class Ledger:
         """Call inside `writing`. Outside text in `heading` and `prose` must be escaped by `text.markdown`."""
         entry = Entry(
             format=LEDGER_FORMAT,
-            index=len(self.entries) + 1,
-            previous=self.head,
+            index=self.next_index,
+            previous=self.last_hash,
             time=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            harness=version("guidance-headroom"),
+            harness=installed_release(),
+            revision=current_revision(),
             kind=kind,
             plan=plan,
             body=body,
@@ -112,9 +133,10 @@ class Ledger:
         sealed = f"## {entry.index}. {heading}\n\n{entry.time}\n\n{prose}\n\n{_RECORD_OPENING}{record}{_RECORD_CLOSING}"
         text = self.text.rstrip("\n") + f"\n\n{sealed}Entry hash: `{_hash(sealed)}`\n"
         write_atomically(self.study.ledger_path, text.encode())
-        self.text, self.head = text, _hash(sealed)
+        self.text = text
+        self.last_hash = _hash(sealed)
         self.entries.append(entry)
-        self.hashes[entry.index] = self.head
+        self.hashes[entry.index] = self.last_hash
 
     def _read_entry(self, block: str, position: int, where: str) -> None:
         def report(problem: str, expected: object = None, found: object = None) -> None:
@@ -126,10 +148,12 @@ class Ledger:
             report("does not end with its hash: it was cut short, or text was added after it")
         elif seal[1] != _hash(sealed):
             report("was edited", seal[1], _hash(sealed))
-        previous, self.head = self.head, seal[1] if seal else _hash(sealed)
+        previous = self.last_hash
+        self.last_hash = seal[1] if seal else _hash(sealed)
         record = block.partition(_RECORD_OPENING)[2].partition("\n")[0]
         try:
-            if (header := Header.model_validate_json(record)).format > LEDGER_FORMAT and not self.findings:
+            header = Header.model_validate_json(record)
+            if (header.format > LEDGER_FORMAT or header.revision > current_revision()) and not self.findings:
                 raise IntegrityError(
                     f"{LEDGER_NAME} was written by a later release ({header.harness}). Upgrade to read it."
                 )
@@ -142,8 +166,10 @@ class Ledger:
             report(f"does not follow what stands before it: {cause}", entry.previous, previous)
         elif entry.index != position and not self.findings:
             report("has the wrong number", position, entry.index)
+        if self.entries and entry.revision < self.entries[-1].revision:
+            report("claims a lower revision than the entry before it", self.entries[-1].revision, entry.revision)
         self.entries.append(entry)
-        self.hashes[entry.index] = self.head
+        self.hashes[entry.index] = self.last_hash
 
 
 @contextmanager

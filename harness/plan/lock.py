@@ -7,15 +7,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from harness.errors import IntegrityError, UsageError
+from harness.errors import IntegrityError
 from harness.files import canonical_digest, content_digest
+from harness.plan.checker_history import CheckerCode, later_checkers
+from harness.plan.corrections import checker_part
 from harness.plan.entries import Amendment, Entry
 from harness.plan.ledger import Ledger
 from harness.plan.schema import Plan
-from harness.plan.source import PlanSource
 from harness.plan.subjects import Benchmark, Model
 from harness.planning.result import Measurements, PowerResult
-from harness.study import LEDGER_NAME, Study
+from harness.study import LEDGER_NAME
 
 DISJOINT_PARTS = ("predictor", "outcome", "tuning")
 
@@ -56,7 +57,7 @@ class Pins(BaseModel):
     models: dict[str, ModelPin]
     benchmarks: dict[str, BenchmarkPin]
     scorers: dict[str, ScorerPin] = {}
-    code: dict[str, str]
+    code: dict[str, str]  # digests at the first lock; that of the checker is part of unit keys
     power: PowerResult | None = None
 
     def require_cover(self, plan: Plan) -> None:
@@ -70,7 +71,7 @@ class Pins(BaseModel):
                 <= pin.text_hashes.keys() & pin.contents.keys()
             ):
                 raise ValueError("problems")
-        if not {"analysis", "checker"} <= self.code.keys():
+        if "checker" not in self.code:
             raise ValueError("code")
 
     def shared_problems(self) -> list[str]:
@@ -104,6 +105,8 @@ class Lock:
     earlier: tuple["Lock", ...] = ()
     amendment: Amendment | None = None
     seen: frozenset[str] = frozenset()  # the criteria whose outcomes had been looked at before this version
+    revision: int = 0  # of the release that wrote this version
+    later_checkers: tuple[CheckerCode, ...] = ()  # those that took over from the pinned one, in order
 
     @property
     def version(self) -> int:
@@ -112,6 +115,17 @@ class Lock:
     @property
     def versions(self) -> tuple["Lock", ...]:
         return (*self.earlier, self)
+
+    @property
+    def checkers(self) -> tuple[CheckerCode, ...]:
+        """Every checker code that this version's rollouts may be graded by. The last is the one in force."""
+        pinned = next(each for each in self.versions if each.pins.code["checker"] == self.pins.code["checker"])
+        return (CheckerCode(self.pins.code["checker"], pinned.revision), *self.later_checkers)
+
+    @property
+    def evidence_parts(self) -> set[str]:
+        """The parts of the product whose correction can change this version's evidence."""
+        return {"evidence", *(checker_part(self.plan.checker(each.name)) for each in self.plan.benchmarks)}
 
     def blind(self, criterion: str) -> "Lock":
         """The last version that was written before the criterion's outcomes were seen."""
@@ -181,47 +195,17 @@ def read_lock(ledger: Ledger, name: str) -> Lock:
         amendment = Amendment(**entry.body) if versions else None
         plans = [plan, *(version.plan for version in versions)]
         seen = seen_before(ledger, name, plans, entry.index) if versions else frozenset()
-        versions += (Lock(name, digest, plan, pins, entry.time, versions, amendment, seen),)
+        version = Lock(
+            name=name,
+            hash=digest,
+            plan=plan,
+            pins=pins,
+            time=entry.time,
+            earlier=versions,
+            amendment=amendment,
+            seen=seen,
+            revision=entry.revision,
+            later_checkers=later_checkers(ledger, entry),
+        )
+        versions += (version,)
     return versions[-1]
-
-
-def locked_name(ledger: Ledger, name: str | None) -> str:
-    """By default the plan locked last."""
-    locked = ledger.locked_plans()
-    if name is None and not locked:
-        raise IntegrityError("no plan is locked, so nothing was sampled. Lock one first: harness lock")
-    if name is not None and name not in locked:
-        shown = PlanSource.read(ledger.study, name).document.shown_as
-        raise IntegrityError(f"{shown} is not locked, so nothing was sampled. Lock it first: harness lock {name}")
-    return name or locked[-1]
-
-
-def require_lock(ledger: Ledger, name: str | None) -> tuple[Lock, PlanSource]:
-    """A plan's last version and its file, which must still match it."""
-    lock = read_lock(ledger, locked_name(ledger, name))
-    return lock, matching_source(ledger.study, lock)
-
-
-def require_unamended(study: Study, lock: Lock) -> Ledger:
-    ledger = Ledger.read(study)
-    if len(ledger.of(lock.name, "amendment")) != lock.version:
-        raise IntegrityError(f"{lock.name} was amended meanwhile. Give the command again.")
-    return ledger
-
-
-def matching_source(study: Study, lock: Lock) -> PlanSource:
-    shown = study.relative(study.plan_path(lock.name))
-    try:
-        source = PlanSource.read(study, lock.name)
-    except UsageError as error:
-        raise IntegrityError(
-            f"{shown} no longer matches its lock: {error}\nNothing was sampled. Restore it."
-        ) from error
-    if differences := source.differences(lock.plan):
-        remedy = (
-            f'Nothing was sampled. Restore the values, or record the change: harness amend {lock.name} --reason "..."'
-        )
-        raise IntegrityError(
-            "\n".join([f"{shown} no longer matches its lock", *(f"  {d}" for d in differences), remedy])
-        )
-    return source

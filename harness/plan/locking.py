@@ -1,15 +1,16 @@
 """`harness lock`: freeze a plan, once."""
 
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest, write_atomically
 from harness.options import RunOptions
+from harness.plan.code import installed_release
 from harness.plan.fields import FieldError
 from harness.plan.ledger import Ledger, writing
-from harness.plan.lock import Lock, read_lock, require_lock
+from harness.plan.lock import Lock, read_lock
+from harness.plan.matching import require_lock
 from harness.plan.notices import sibling_refusal
 from harness.plan.pinning import pin
 from harness.plan.sentences import pin_in_words, scorer_in_words, statements
@@ -69,7 +70,7 @@ def _registration(lock: Lock, head: str) -> str:
     plan = lock.plan
     lines = [
         f"# Preregistration: {'SIMULATED. ' * plan.simulated}{markdown(plan.title or lock.name)}",
-        f"Locked at {lock.time} by guidance-headroom {version('guidance-headroom')}. SHA-256 of the pinned plan:",
+        f"Locked at {lock.time} by guidance-headroom {installed_release()}. SHA-256 of the pinned plan:",
         f"`{lock.hash}`",
         f"Head of the ledger: `{head}`",
         f"Models: {markdown(', '.join(model.name for model in plan.models))}. "

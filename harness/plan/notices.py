@@ -105,5 +105,6 @@ def _overlap(lock: Lock, other: Lock) -> str:
     return f"Models in both: {', '.join(models) or 'none'}. Problems in both: {'; '.join(shared) or 'none'}."
 
 
-def _listed(changes: list[str]) -> str:
-    return "; ".join(changes[:_MOST_LISTED]) + "; and more" * (len(changes) > _MOST_LISTED)
+def _listed(items: list[str]) -> str:
+    shown = items if len(items) <= _MOST_LISTED else [*items[:_MOST_LISTED], "and more"]
+    return "; ".join(shown)

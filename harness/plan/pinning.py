@@ -69,7 +69,8 @@ def pin(root: Path, plan: Plan, options: RunOptions, locked: Lock | None = None)
                 scorer = scorer.model_copy(update={"revision": earlier.commit})
             same = earlier and _alike(plan.scorer(scorer.name), before.scorer(scorer.name), *Scorer.model_fields)
             scorers[scorer.name] = pin_scorer(root, plan, scorer, options, earlier if same else None)
-    pins = Pins(models=models, benchmarks=benchmarks, scorers=scorers, code=code_digests())
+    code = locked.pins.code if locked else code_digests()
+    pins = Pins(models=models, benchmarks=benchmarks, scorers=scorers, code=code)
     if shared := pins.shared_problems():
         raise FieldError(("benchmarks",), f"{shared[0]}. Use benchmarks that have no problem in common")
     return pins
@@ -171,7 +172,8 @@ def pinned_problems(root: Path, benchmark: Benchmark, pinned: BenchmarkPin) -> d
     if _content_digest(problems.values()) != pinned.sha256:
         raise IntegrityError(
             f"the problems of {benchmark.name} have changed since the lock. Nothing was sampled. Restore "
-            f"{', '.join(benchmark.path) or benchmark.source}."
+            f"{', '.join(benchmark.path) or benchmark.source}. If you mended it, or a correction changed how it is "
+            'read, record that: harness amend --reason "..."'
         )
     return problems
 

@@ -53,8 +53,13 @@ class PlanSource:
         if not path.is_file():
             raise UsageError(f"there is no prereg/{path.name}. Plans here: {', '.join(study.plan_names()) or 'none'}")
         document = YamlDocument.read(path, study.relative(path))
+        return cls.validated(name, document, document.value)
+
+    @classmethod
+    def validated(cls, name: str, document: YamlDocument, values: object) -> "PlanSource":
+        """The plan that `values` state, with any fault named by its line in `document`."""
         try:
-            return cls(name, Plan.model_validate(document.value), document)
+            return cls(name, Plan.model_validate(values), document)
         except ValidationError as error:
             problems = [document.problem(*explained(details)) for details in error.errors()[:_MOST_SHOWN]]
             raise UsageError("\n  ".join([f"{document.shown_as} is not a valid plan", *problems])) from error

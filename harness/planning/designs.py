@@ -22,6 +22,7 @@ from harness.criteria.pairs import matching_rule
 from harness.criteria.prediction import prediction_rule
 from harness.files import as_stored, canonical_digest
 from harness.plan.guidance import POOLED, Scored
+from harness.plan.keys import key_fields
 from harness.plan.planning import Components
 from harness.plan.schema import Plan
 
@@ -52,7 +53,7 @@ def design_key(plan: Plan, *, fitted: bool) -> str:
         ]
         for point in grid(plan)
     ]
-    stated = None if fitted else plan.power.components.model_dump()
+    stated = None if fitted else key_fields(plan.power.components)
     return canonical_digest(as_stored({"grid": used, "target": plan.power.target, "components": stated}))
 
 

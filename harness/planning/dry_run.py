@@ -5,7 +5,8 @@ from typing import Any
 from harness.layout import Layout
 from harness.plan.checkpoints import SIMULATED_BILLIONS
 from harness.plan.ledger import Ledger
-from harness.plan.lock import BenchmarkPin, Lock, Pins, ScorerPin, require_lock
+from harness.plan.lock import BenchmarkPin, Lock, Pins, ScorerPin
+from harness.plan.matching import require_lock
 from harness.plan.pinning import simulated_pin, split_problems
 from harness.plan.source import PlanSource
 from harness.planning.cost import estimate_cost

@@ -41,10 +41,10 @@ class FinishedPilot:
         lock = lock.versions[max(entry.body["version"] for entry in ledger.of(name, "verdict"))]
         roles = published_roles(lock, recorded)
         if findings := digest_findings(
-            study, study.reports(name), {file: recorded[file] for file in files_of(lock, roles)}
+            study, study.reports(name), {file: recorded[file] for file in files_of(lock, roles, recorded)}
         ):
             raise refusal(findings, "Restore the pilot's evidence.")
-        return cls(study, lock, read_evidence(study, lock, roles))
+        return cls(study, lock, read_evidence(study, lock, roles, recorded))
 
     def measurements(self) -> Measurements:
         plan, cells = self.lock.plan, []

@@ -1,11 +1,14 @@
 """What a report says, as plain text that Markdown and HTML lay out in their own ways."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from harness.criteria.corrected import beside_its_record, unapplied_corrections
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock
 from harness.plan.notices import amendment_notices, blindness, look_notices, sibling_notices
 from harness.plan.sentences import NO_POWER, PILOT_NOTICE, SIMULATED_NOTICE, threshold_in_words
+from harness.plan.upgrade_notices import correction_notices, upgrade_notices
 from harness.report import sheets
 from harness.report.results import Results, stating_version
 from harness.report.sections import Section, build_sections
@@ -25,6 +28,7 @@ class Standing:
     cells: str
     consequence: str
     applies: bool
+    recorded: dict[str, Any] | None  # the verdict as it was before a correction
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +49,10 @@ class Page:
 
 def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) -> Page:
     plan, first = lock.plan, lock.versions[0]
-    last = [entry for entry in ledger.entries if entry.plan == lock.name and entry.kind != "report"][-1]
     siblings, peeks = sibling_notices(ledger, lock), look_notices(ledger, lock, len(ledger.entries) + 1)
     flags = [notice for notice in siblings if notice.startswith("NOT BLIND")] + peeks + _code_notices(ledger, lock)
+    flags += correction_notices(ledger, lock, ledger.next_index) + unapplied_corrections(ledger, lock)
+    upgrades = upgrade_notices(ledger, lock)
     banners = [SIMULATED_NOTICE] * plan.simulated + [PILOT_NOTICE] * bool(plan.pilot)
     headlines = [(name, line) for name, verdict in results.headlines.items() for line in verdict["disclosures"]]
     # Each criterion counts the chains that it reads.
@@ -60,20 +65,24 @@ def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) 
         if line not in known
     ]
     flags += dict.fromkeys(line for line in told if line.startswith(("The units were not all", "Criterion a departs")))
+    flags = list(dict.fromkeys(flags))
     shown = {*banners, *flags, *amendment_notices(lock)}
     disclosures = [
-        line for line in dict.fromkeys([*siblings, *told, *[NO_POWER] * (not lock.pins.power)]) if line not in shown
+        line
+        for line in dict.fromkeys([*siblings, *upgrades, *told, *[NO_POWER] * (not lock.pins.power)])
+        if line not in shown
     ]
 
     facts = {
         "Lock": f"{first.hash} of the plan {lock.name}, at {first.time}",
-        "Ledger": f"this report covers it up to entry {last.index}, whose hash is {ledger.hashes[last.index]}",
+        "Ledger head": f"{ledger.head} (entry {ledger.head_index}); `harness audit` prints the same hash",
         "Models": f"{len(plan.models)}, on {plural(len(plan.families), 'independent base')}"
         + ", as last amended" * bool(lock.version),
         "Blinding": "looked at early; see below"
         if peeks or any(f.startswith("NOT BLIND") for f in flags)
         else "no recorded look before the verdicts",
         "Amendments": f"{lock.version}; see the deviations" if lock.version else "none",
+        "Upgrades": _upgrades(ledger, lock),
         "Outside witness": _witness(ledger, lock),
     }
     title = f"{'SIMULATED' if plan.simulated else 'Report'}: {plan.title or lock.name}"
@@ -96,7 +105,7 @@ def _ever_locked(lock: Lock) -> list[str]:
 def _standing(lock: Lock, results: Results, name: str) -> Standing:
     verdict, stating = results.headlines.get(name), stating_version(lock, name)
     later = [each for each in results.amended if each["criterion"] == name]
-    beside = [f"{each['verdict']} under amendment {each['amendment']}, after unblinding" for each in later]
+    beside = [f"{beside_its_record(each)} under amendment {each['amendment']}, after unblinding" for each in later]
     if name in lock.seen and lock.version not in [each["amendment"] for each in later]:
         beside.append(
             f"{'pending' if name in lock.plan.criteria.names else 'withdrawn'} under amendment {lock.version}"
@@ -117,6 +126,7 @@ def _standing(lock: Lock, results: Results, name: str) -> Standing:
         cells,
         getattr(stating.plan.criteria, name).consequence,
         bool(verdict and verdict["consequence_applies"]),
+        verdict.get("recorded") if verdict else None,
     )
 
 
@@ -148,9 +158,20 @@ def _witness(ledger: Ledger, lock: Lock) -> str:
     return "; ".join(found) or "none, so nothing here shows when these files were written"
 
 
+def _upgrades(ledger: Ledger, lock: Lock) -> str:
+    upgrades = ledger.of(lock.name, "upgrade")
+    if not upgrades:
+        return "none"
+    releases = ", ".join(dict.fromkeys(entry.harness for entry in upgrades))
+    corrections = plural(sum(len(entry.body["corrections"]) for entry in upgrades), "correction")
+    return f"{len(upgrades)}, to release {releases}, with {corrections}; see the disclosures"
+
+
 def _code_notices(ledger: Ledger, lock: Lock) -> list[str]:
+    on_record = [version.pins.code for version in lock.versions]
+    on_record += [entry.body["code"] for entry in ledger.of(lock.name, "upgrade")]
     return [
-        f"Criterion {entry.body['criterion']} was decided by other analysis code than its version of the plan locked."
+        f"Criterion {entry.body['criterion']} was decided by code that is not on record."
         for entry in ledger.of(lock.name, "verdict")
-        if entry.body["code"]["analysis"] != lock.versions[entry.body["version"]].pins.code["analysis"]
+        if entry.body["code"] not in on_record
     ]

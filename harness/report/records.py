@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from harness.limits import BEYOND_ANY_AUDIT
@@ -84,7 +85,7 @@ def show_audit(audit: "Audit") -> None:
             terminal.line(f"{heading}:", "bold")
         for line in lines:
             terminal.line(f"  - {line}")
-    for verdict in audit.verdicts:
+    for verdict in map(asdict, audit.verdicts):
         word = (verdict["verdict"] or "cannot be computed") + " (SIMULATED)" * verdict["simulated"]
         word += "".join(f"; {each['verdict']} under amendment {each['amendment']}" for each in verdict["amended"])
         terminal.line(f"{verdict['plan']} criterion {verdict['criterion']}: {word}")

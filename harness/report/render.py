@@ -20,13 +20,15 @@ from harness.text import markdown, printable
 _LONGEST = {"longest_open": 10, "longest_inline": 60}
 
 
-def render(ledger: Ledger, lock: Lock, results: Results, *, by_problem: bool) -> dict[str, bytes]:
-    """By path under reports/PLAN."""
+def render(
+    ledger: Ledger, lock: Lock, results: Results, *, by_problem: bool, figures: dict[str, bytes]
+) -> dict[str, bytes]:
+    """A report's files by their path under reports/PLAN. The figures are drawn unless `figures` holds them."""
     detail = results.source.by_problem() if by_problem else {}
     texts = {f"tables/{name}-by-problem.csv": csv_text(table) for name, table in detail.items()}
     page = build_page(ledger, lock, results, sorted(texts))
     stamp = "SIMULATED" if lock.plan.simulated else "EXPLORATORY" if lock.plan.pilot else ""
-    figures = draw_figures([chart for section in page.sections for chart in section.charts], stamp)
+    figures = figures or draw_figures([chart for section in page.sections for chart in section.charts], stamp)
     images = {Path(name).stem: svg for name, svg in figures.items() if name.endswith(".svg")}
     for name in ("report.md", "report.html"):
         texts[name] = _template(name).render(page=page, images=images, **_LONGEST)

@@ -1,14 +1,14 @@
 """The recorded results that a report shows."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
-from harness.analysis.results import Analysis, analysis_file
-from harness.criteria.verdict import verdict_file
+from harness.analysis.results import Analysis
+from harness.criteria.corrected import result_file
 from harness.evidence import published_roles, read_evidence
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock
+from harness.publishing import analysis_entry, stored_result
 
 Verdict = dict[str, Any]
 
@@ -19,26 +19,34 @@ class Results:
     amended: list[Verdict]  # under amendments that came after unblinding
     source: Analysis
     secondary: dict[str, Any] | None
+    secondary_file: str
 
 
 def read_results(ledger: Ledger, lock: Lock, analysis: Analysis | None) -> Results:
     """What decides nothing is shown for the latest version that has evidence."""
-    study, recorded = ledger.study, ledger.recorded_files(lock.name)
-    folder = study.reports(lock.name)
+    recorded = ledger.recorded_files(lock.name)
     if analysis is None:
         decided = {entry.body["version"] for entry in ledger.of(lock.name, "verdict") if entry.body["complete"]}
         shown = lock.versions[max(decided, default=lock.version)]
-        analysis = Analysis(shown, read_evidence(study, shown, published_roles(shown, recorded) if decided else []))
-    name = analysis_file(analysis.lock)
-    results = Results({}, [], analysis, json.loads((folder / name).read_bytes()) if name in recorded else None)
+        roles = published_roles(shown, recorded) if decided else []
+        analysis = Analysis(shown, read_evidence(ledger.study, shown, roles, recorded))
+    headlines = {}
+    amended = []
     for entry in ledger.of(lock.name, "verdict"):
-        criterion = entry.body["criterion"]
-        verdict = json.loads((folder / verdict_file(lock.versions[entry.body["version"]], criterion)).read_bytes())
+        verdict = stored_result(ledger, lock.versions[entry.body["version"]], entry)
+        assert verdict
         if entry.body["headline"]:
-            results.headlines[criterion] = verdict
+            headlines[entry.body["criterion"]] = verdict
         else:
-            results.amended.append(verdict)
-    return results
+            amended.append(verdict)
+    secondary = analysis_entry(ledger, analysis.lock)
+    return Results(
+        headlines=headlines,
+        amended=amended,
+        source=analysis,
+        secondary=stored_result(ledger, analysis.lock, secondary),
+        secondary_file=result_file(analysis.lock, secondary, ledger.standing(secondary).index) if secondary else "",
+    )
 
 
 def stating_version(lock: Lock, criterion: str) -> Lock:

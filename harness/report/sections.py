@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from harness.analysis.results import Analysis, analysis_file
+from harness.analysis.results import Analysis
 from harness.limits import BEYOND_ANY_AUDIT
 from harness.plan.ledger import Ledger
 from harness.plan.lock import Lock
@@ -232,7 +232,7 @@ def _quality(source: Analysis, units: pd.DataFrame | None) -> Section:
 def _provenance(results: Results, tables: list[str]) -> Section:
     lock, plan = results.source.lock, results.source.lock.plan
     lines = ["Only the criteria decide anything."]
-    lines += [f"The numbers of the other sections are in {analysis_file(lock)}."] * bool(results.secondary)
+    lines += [f"The numbers of the other sections are in {results.secondary_file}."] * bool(results.secondary)
     lines += [f"One row per problem: {', '.join(tables)}."] * bool(tables)
     pins = [f"{m.name}: {m.source}, {pin_in_words(lock.pins.models[m.name])}" for m in plan.models]
     pins += [f"{s.name} (PRM): {s.source}, {scorer_in_words(lock.pins.scorers[s.name])}" for s in plan.scorers]

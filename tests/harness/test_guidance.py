@@ -10,9 +10,9 @@ import pytest
 
 from harness.collecting.policies import simulated_traits
 from harness.criteria.prediction import guided
-from harness.evidence import read_evidence
+from harness.evidence import published_evidence
 from harness.plan.ledger import Ledger
-from harness.plan.lock import require_lock
+from harness.plan.matching import require_lock
 from harness.study import Study
 from tests.studies import SMALL, Folder
 
@@ -165,7 +165,7 @@ def test_pooled_prms_bring_their_f1_into_the_baseline(tmp_path):
 def test_outcome_problems_have_no_say_in_tuning(tmp_path):
     study = Study(ran(tmp_path, TWO_PRMS).root)
     lock = require_lock(Ledger.read(study), None)[0]
-    evidence = dict(read_evidence(study, lock, ["tuning", "outcome"]))
+    evidence = dict(published_evidence(study, lock))
 
     def chosen(role):
         outcomes = evidence[role].outcomes

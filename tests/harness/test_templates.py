@@ -9,7 +9,7 @@ import pytest
 
 from harness.collecting.policies import simulated_traits
 from harness.plan.ledger import Ledger
-from harness.plan.lock import require_lock
+from harness.plan.matching import require_lock
 from harness.study import Study
 from tests.studies import Folder
 

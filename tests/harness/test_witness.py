@@ -43,7 +43,7 @@ def test_no_bad_reply_damages_the_lock(authority, stranger, tmp_path):
     study = Folder(tmp_path, TINY)
     with authority.serving(lambda _: b"<html>Bad gateway</html>") as options:
         assert "warning: 127.0.0.1 gave no valid timestamp" in study("lock", *options).stderr
-    head, before = Ledger.read(Study(tmp_path)).head.encode(), study.files()
+    head, before = Ledger.read(Study(tmp_path)).last_hash.encode(), study.files()
 
     def other_message(query):
         at = query.index(b"\x04\x40") + 2  # the SHA-512 imprint

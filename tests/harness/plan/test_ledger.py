@@ -3,11 +3,9 @@ import subprocess
 import sys
 import time
 
-import grimp
 import pytest
 
 from benchmarks.fuzz import fuzz
-from harness.plan.code import DECIDING_ESTIMATORS
 from harness.plan.ledger import Ledger
 from harness.study import Study
 from tests.studies import TINY, Folder
@@ -69,15 +67,6 @@ def test_nothing_private_enters_the_ledger(tmp_path, monkeypatch, private):
     study("lock")
     study.edit("prereg/small.yaml", "none", "some")
     assert "public for good" in study("amend", "--reason", private, code=2).stderr
-
-
-def test_exactly_the_estimators_that_decide_are_locked():
-    upstream = grimp.build_graph("harness", "estimators", cache_dir=None).find_upstream_modules(
-        "harness.criteria.verdict"
-    )
-    assert {name.removeprefix("estimators.") for name in upstream if name.startswith("estimators.")} == set(
-        DECIDING_ESTIMATORS
-    )
 
 
 def test_mangled_plans_and_ledgers_are_read_or_refused():

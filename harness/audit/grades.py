@@ -1,0 +1,109 @@
+"""Stored grades against what the auditor's own checker makes of the stored text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from harness.audit.result import Audit
+from harness.findings import Finding
+from harness.grading import UNFINISHED
+from harness.plan.code import code_digests
+from harness.plan.corrections import checker_part, corrections_after
+from harness.plan.lock import Lock, gold_hash
+from harness.store import Layer, Store
+from harness.text import plural
+from harness.units import Unit
+from sampling.checkers.catalogue import open_checker
+from sampling.checkers.protocol import Checker
+
+
+class GradesAudit:
+    """Grades one plan's units again, and keeps count of what it checked and what it could not."""
+
+    def __init__(self, lock: Lock, *, regrade: bool) -> None:
+        self._lock = lock
+        self._regrade = regrade
+        self._checkers: dict[str, Checker] = {}
+        self._regraded = 0
+        self._not_regraded: Counter[str] = Counter()  # units, by the reason
+        self._explained = 0  # grades that differ because a correction or an amendment changed their checker
+
+    def findings(self, store: Store, unit: Unit, layers: Mapping[str, Layer]) -> list[Finding]:
+        shown = store.study.relative(store.folder / store.files(unit)["grades"])
+        expected = store.graded_by(unit).digest
+        if (found := layers["grades"].metadata.get("checker")) != expected:
+            return [Finding(shown, "was graded by other code than the checker on record", expected, found)]
+        kind = store.lock.plan.checker(unit.dataset)
+        if reason := reason_not_to_regrade(kind, regrade=self._regrade):
+            self._not_regraded[reason] += 1
+            return []
+
+        stored = layers["grades"].metadata.get("golds")
+        problems = dict.fromkeys(layers["rollouts"].table["problem"].to_pylist())
+        golds = {problem: str(stored.get(problem)) if isinstance(stored, dict) else "" for problem in problems}
+        contents = store.lock.pins.benchmarks[unit.dataset].contents
+        for problem, gold in golds.items():
+            if (found := gold_hash(problem, gold)) != contents[problem][1]:
+                return [Finding(shown, f"{problem} was graded against another answer", contents[problem][1], found)]
+
+        if kind not in self._checkers:
+            self._checkers[kind] = open_checker(kind)
+        differences = list(_differences(shown, layers, golds, self._checkers[kind]))
+        if differences and self._checker_has_changed(store, unit):
+            self._explained += len(differences)
+            self._not_regraded["are by a checker that a correction or an amendment changed"] += 1
+            return []
+        self._regraded += 1
+        return differences
+
+    def sum_up(self, audit: Audit) -> None:
+        name = self._lock.name
+        if self._regraded:
+            audit.checked.append(f"{name}: the grades of {plural(self._regraded, 'unit')}, from their text")
+        for reason, units in self._not_regraded.items():
+            audit.not_checked.append(f"{name}: the grades of {plural(units, 'unit')}, since they {reason}")
+        if self._explained:
+            audit.disclosures.append(
+                f"{name}: This install's checker differs on {plural(self._explained, 'stored grade')}, made by a "
+                "checker that a correction or an amendment changed."
+            )
+
+    def close(self) -> None:
+        for checker in self._checkers.values():
+            checker.close()
+
+    def _checker_has_changed(self, store: Store, unit: Unit) -> bool:
+        """Whether the record explains why the auditor's checker is not the one that graded the unit."""
+        graded_by = store.graded_by(unit)
+        if graded_by.digest == code_digests()["checker"]:
+            return False
+        if corrections_after(graded_by.revision, [checker_part(store.lock.plan.checker(unit.dataset))]):
+            return True
+        pinned = {version.pins.code["checker"] for version in self._lock.versions}
+        return len(pinned) > 1 or any(checker.amended for checker in self._lock.checkers)
+
+
+def reason_not_to_regrade(checker: str, *, regrade: bool) -> str | None:
+    if not regrade:
+        return "were not asked for"
+    if checker == "code":
+        return "are of programs, which an audit never runs"
+    return None
+
+
+def _differences(
+    shown: str, layers: Mapping[str, Layer], golds: Mapping[str, str], checker: Checker
+) -> Iterator[Finding]:
+    """A checker can time out on one machine and not on another, so only two definite grades can disagree."""
+    stored = {(problem, place): right for problem, place, right in layers["grades"].rows("problem", "place", "correct")}
+    ended = defaultdict(list)
+    for problem, place, finish, text in layers["rollouts"].rows("problem", "place", "finish", "text"):
+        if finish != "cut":
+            ended[problem].append((place, finish, text or ""))
+    for problem, chains in ended.items():
+        grades = iter(checker.grade(golds[problem], [text for _, finish, text in chains if finish == "stop"]))
+        for place, finish, _ in chains:
+            due = next(grades) if finish == "stop" else UNFINISHED[finish]
+            found = stored.get((problem, place), "no grade")
+            if None not in (due.correct, found) and due.correct != found:
+                problem_in_words = f"the grade of {problem} at {place} is not what its text gives"
+                yield Finding(shown, problem_in_words, due.correct, found)

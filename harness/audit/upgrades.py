@@ -1,0 +1,45 @@
+"""The code that wrote a study, against the auditor's own."""
+
+from harness.audit.result import Audit
+from harness.criteria.corrected import unapplied_corrections
+from harness.findings import Finding
+from harness.plan.code import code_digests, installed_release
+from harness.plan.corrections import corrections_after
+from harness.plan.ledger import Ledger
+from harness.plan.lock import Lock
+from harness.plan.upgrade_notices import correction_notices, recorded_revision, upgrade_notices
+from harness.study import LEDGER_NAME
+
+
+def audit_upgrades(audit: Audit, ledger: Ledger, lock: Lock) -> None:
+    notices = upgrade_notices(ledger, lock) + correction_notices(ledger, lock, ledger.next_index)
+    notices += _foreign_code(ledger, lock)
+    for correction in corrections_after(recorded_revision(ledger, lock.name)):
+        notices.append(f"Not on record yet; `harness run` or `harness upgrade` will record it. {correction}")
+    notices += unapplied_corrections(ledger, lock)
+    audit.disclosures += [f"{lock.name}: {notice}" for notice in notices]
+
+    for entry in ledger.of(lock.name, "evidence"):
+        published = ledger.of(lock.name, "verdict")
+        corrections = corrections_after(published[0].revision, lock.evidence_parts) if published else []
+        if not any(correction.number <= entry.revision for correction in corrections):
+            problem = f"entry {entry.index} replaces evidence that no correction touches"
+            audit.findings.append(Finding(LEDGER_NAME, problem))
+
+
+def _foreign_code(ledger: Ledger, lock: Lock) -> list[str]:
+    """Notices of code that has this install's release number and another digest."""
+    release = installed_release()
+    digests = []
+    for entry in ledger.of(lock.name, "lock", "upgrade"):
+        if entry.harness == release:
+            code = entry.body["code"] if entry.kind == "upgrade" else lock.versions[0].pins.code
+            digests.append(code.get("product", "none"))
+        if entry.kind == "upgrade":
+            digests += [shard["digest"] for shard in entry.body["shards"] if shard["release"] == release]
+    return [
+        f"Code {digest[:12]} calls itself release {release}, but it is not this install's copy of that release "
+        f"({code_digests()['product'][:12]})."
+        for digest in dict.fromkeys(digests)
+        if digest != code_digests()["product"]
+    ]

@@ -1,0 +1,34 @@
+"""A checkup's result and figure as files."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.checkups.figure import draw
+from harness.checkups.result import Checkup
+from harness.files import as_stored, json_text, write_atomically
+
+
+def save(result: Checkup) -> Checkup:
+    """Write both files, and return the result with the figure's path.
+
+    A result from before a correction is kept, and the new one is written beside it.
+    """
+    figure = Path(result.figure)
+    earlier = _stored(figure.with_suffix(".json"))
+    if earlier and earlier.get("revision", 0) != result.revision:
+        figure = figure.with_suffix(f".corrected-{result.revision}.png")
+        result = replace(result, figure=str(figure))
+    elif earlier and earlier.items() <= as_stored(result.to_dict()).items() and figure.is_file():
+        return result
+    write_atomically(figure, draw(result))
+    write_atomically(figure.with_suffix(".json"), json_text(result.to_dict()).encode())
+    return result
+
+
+def _stored(path: Path) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, TypeError, ValueError):
+        return None

@@ -1,0 +1,147 @@
+"""What each release stored must open in this one, with no rollout sampled again and no unexplained result."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from harness.plan.corrections import corrections_after
+from harness.plan.ledger import Ledger
+from harness.plan.lock import read_lock
+from harness.planning.designs import design_key
+from harness.study import Study
+from harness.units import planned_units
+from sampling.engines.simulated import SimulatedEngine
+from tests.releases.write import CHECKUP
+from tests.studies import Folder
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+CHECKOUT = Study(Path(__file__).parents[2])
+EXIT_CODES = {"PASS": 0, "INCONCLUSIVE": 4, "NOT_TESTABLE": 4, "FAIL": 1}
+OF_EVERY_RESULT = ("evidence", "integer checker", "sampling")
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name.removesuffix(".tar.xz"))
+def stored(request, tmp_path):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.fixture
+def requested_seeds(monkeypatch):
+    seeds = set()
+    submit = SimulatedEngine.submit
+
+    def noting_the_seed(engine, ticket, request):
+        seeds.add(request.seed)
+        submit(engine, ticket, request)
+
+    monkeypatch.setattr(SimulatedEngine, "submit", noting_the_seed)
+    return seeds
+
+
+def stored_seeds(folder):
+    return {seed for path in folder.glob("**/rollouts/**/*.parquet") for seed in pd.read_parquet(path)["seed"]}
+
+
+def kept_for_good(study):
+    """All but the ledger, the rendered report and notes."""
+    return study.files("runs/**/*.parquet") | study.files("reports/*/evidence/**/*") | study.files("reports/*/*.json")
+
+
+def unexplained(stored, fresh, part, revision):
+    """The values of a stored result that have moved, unless a correction names it. Wording may change."""
+    if corrections_after(revision, [part, *OF_EVERY_RESULT]):
+        return []
+    return list(moved(stored, fresh, part))
+
+
+def moved(stored, fresh, place):
+    if isinstance(stored, dict):
+        for key in stored.keys() - {"reasons", "disclosures", "note", "reason", "needs"}:
+            yield from moved(stored[key], fresh[key], f"{place}.{key}")
+    elif isinstance(stored, list) and len(stored) == len(fresh):
+        for index, pair in enumerate(zip(stored, fresh, strict=True)):
+            yield from moved(*pair, f"{place}[{index}]")
+    elif fresh != (pytest.approx(stored, rel=1e-6, abs=1e-9) if isinstance(stored, float) else stored):
+        yield place, stored, fresh
+
+
+def test_a_moved_result_is_noticed():
+    assert list(moved({"rows": [{"v": 0.48}], "note": "a"}, {"rows": [{"v": 0.02}], "note": "b"}, "a")) == [
+        ("a.rows[0].v", 0.48, 0.02)
+    ]
+
+
+def run(study):
+    """Run to the end, and check the exit code against the verdicts."""
+    result = study("run", "--json", code=tuple(EXIT_CODES.values()))
+    verdicts = json.loads(result.stdout)["verdicts"]
+    codes = {EXIT_CODES[verdict["verdict"]] for verdict in verdicts}
+    assert result.exit_code == (1 if 1 in codes else max(codes))
+    return verdicts
+
+
+@pytest.mark.parametrize("name", ["blind", "seen", "finished", "amended"])
+def test_a_study_resumes_unamended_and_comes_to_the_same_results(stored, requested_seeds, name):
+    study = Folder(stored / name)
+    whole = stored / ("amended" if name == "amended" else "finished")
+    expected = {path.name: json.loads(path.read_text()) for path in whole.glob("reports/stored/*.json")}
+    earlier = Ledger.read(Study(study.root))
+    revision = earlier.entries[-1].revision
+    files = kept_for_good(study)
+    sampled = stored_seeds(study.root)
+    assert study.json("audit")["clean"]
+
+    verdicts = run(study)
+
+    assert not requested_seeds & sampled
+    assert bool(requested_seeds) == (name in ("blind", "seen"))
+    assert files.items() <= kept_for_good(study).items()
+    ledger = Ledger.read(Study(study.root))
+    assert ledger.text.startswith(earlier.text)
+    assert ledger.of("stored", "amendment") == earlier.of("stored", "amendment")
+    assert len(ledger.of("stored", "upgrade")) <= 1
+    for verdict in verdicts:
+        criterion = verdict["criterion"]
+        assert unexplained(expected[f"verdict-{criterion}.json"], verdict, criterion, revision) == []
+    analysis = json.loads((study.root / "reports/stored/analysis.json").read_text())
+    assert unexplained(expected["analysis.json"], analysis, "analysis", revision) == []
+    assert study.json("audit")["clean"]
+
+
+def test_a_bundle_audits_clean_with_the_head_that_its_release_printed(stored):
+    audit = Folder(stored).json("audit", "bundle.zip")
+    assert audit["head"] == json.loads((stored / "printed.json").read_text())["bundle"]["head"]
+    for row in audit["verdicts"]:
+        recorded = json.loads((stored / f"finished/reports/stored/verdict-{row['criterion']}.json").read_text())
+        assert (row["recorded"] or row)["verdict"] == recorded["verdict"]
+    assert len(audit["verdicts"]) == 3
+
+
+def test_a_checkup_finds_its_rollouts_and_keeps_its_files(stored, requested_seeds):
+    folder = Folder(stored / "checkup")
+    files = folder.files()
+    printed = json.loads((stored / "printed.json").read_text())["checkup"]
+    result = folder.json(*CHECKUP)
+    assert not requested_seeds
+    assert files.items() <= folder.files().items()
+    del printed["figure"]  # a correction gives it another name
+    assert unexplained(printed, result, "checkup", printed.get("revision", 0)) == []
+
+
+@pytest.mark.parametrize("plan", ["miniature-pilot", "miniature"])
+def test_the_units_of_real_models_and_prms_keep_their_keys(plan):
+    lock = read_lock(Ledger.read(CHECKOUT), plan)
+    tables = CHECKOUT.reports(plan).glob("evidence/*-units.parquet")
+    assert {unit.name for unit in planned_units(lock)} == {
+        name for path in tables for name in pd.read_parquet(path).unit
+    }
+
+
+def test_a_stored_power_result_still_fits_its_plan():
+    lock = read_lock(Ledger.read(CHECKOUT), "miniature")
+    assert design_key(lock.plan, fitted=True) == lock.pins.power.design
