@@ -18,11 +18,11 @@ import rfc8785
 from harness.audit.study import audit_study
 from harness.errors import HarnessError
 from harness.files import canonical_digest, content_digest
-from harness.options import RunOptions
-from harness.plan.ledger import Ledger
-from harness.plan.locking import lock_plan
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.locking import lock_plan
+from harness.plan.options import RunOptions
 from harness.plan.source import PlanSource
-from harness.study import LEDGER_HEADER, Study, start_study
+from harness.plan.study import LEDGER_HEADER, Study, start_study
 
 _SECONDS_FOR_ONE = 20
 _SCRAPS = [

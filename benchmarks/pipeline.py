@@ -15,11 +15,11 @@ from typing import Any
 
 import harness
 from harness.cli import app
-from harness.criteria.verdict import judge
-from harness.evidence import published_evidence
-from harness.plan.ledger import Ledger
-from harness.plan.matching import require_lock
-from harness.study import Study
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.matching import require_lock
+from harness.plan.study import Study
+from harness.store.evidence.evidence import published_evidence
+from harness.verdict.criteria.verdict import judge
 
 NEW_MODELS = 2
 _SHARED: dict[str, Any] = {

@@ -12,11 +12,11 @@ from harness.checkups.calibration import Calibration
 from harness.checkups.measure import Request, measure
 from harness.checkups.result import Checkup, summarise
 from harness.checkups.saving import save
+from harness.collect.progress import RunProgress
 from harness.errors import HarnessError, UsageError
-from harness.explore import PROFILE_COLUMNS, profile_table
-from harness.options import RunOptions
-from harness.report.progress import RunProgress
-from harness.user_tables import table_of_frame
+from harness.explore.explore import PROFILE_COLUMNS, profile_table
+from harness.plan.inputs.user_tables import table_of_frame
+from harness.plan.options import RunOptions
 from sampling.errors import EngineError, SetupError
 
 __all__ = ["Checkup", "checkup", "profile"]

@@ -14,7 +14,7 @@ from typing import Any
 import pytest
 
 from harness.errors import HarnessError
-from harness.study import LEDGER_NAME, Study
+from harness.plan.study import LEDGER_NAME, Study
 
 
 def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -44,7 +44,7 @@ class PlanFolder(pytest.Directory):
     @_own_packages()
     def collect(self) -> list[pytest.Collector]:
         """Deleting a locked plan's file must not hide its criteria."""
-        from harness.plan.ledger import Ledger
+        from harness.lock.ledger.ledger import Ledger
 
         study = Study(self.path.parent)
         names = sorted({*study.plan_names(), *Ledger.inspect(study).locked_plans()})
@@ -54,8 +54,8 @@ class PlanFolder(pytest.Directory):
 class PlanFile(pytest.File):
     @_own_packages()
     def collect(self) -> list[pytest.Item]:
-        from harness.plan.ledger import Ledger
-        from harness.plan.lock import read_lock
+        from harness.lock.ledger.ledger import Ledger
+        from harness.lock.lock import read_lock
 
         try:
             ledger, name = Ledger.read(Study(self.path.parent.parent)), self.path.stem
@@ -70,12 +70,12 @@ class PlanFile(pytest.File):
 class CriterionTest(pytest.Item):
     @_own_packages()
     def runtest(self) -> None:
-        from harness.criteria.corrected import beside_its_record
-        from harness.findings import refusal
-        from harness.plan.ledger import Ledger
-        from harness.plan.matching import require_lock
-        from harness.recorded import recompute
+        from harness.lock.ledger.findings import refusal
+        from harness.lock.ledger.ledger import Ledger
+        from harness.lock.matching import require_lock
         from harness.report.terminal import verdict_lines
+        from harness.verdict.corrected import beside_its_record
+        from harness.verdict.recorded import recompute
 
         study, criterion = Study(self.path.parent.parent), self.name.removeprefix("criterion_")
         ledger = Ledger.read(study)

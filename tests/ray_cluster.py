@@ -3,7 +3,7 @@
 import os
 import sys
 
-from harness.collecting.cluster import without_api_server
+from harness.collect.cluster import without_api_server
 
 LOOPBACK = {
     "RAY_AUTH_MODE": "token",

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.files import file_digest
-from harness.plan.ledger import Ledger
-from harness.study import LEDGER_HEADER, Study
-from harness.tables import METADATA_KEY
+from harness.lock.ledger.ledger import Ledger
+from harness.plan.study import LEDGER_HEADER, Study
+from harness.store.tables import METADATA_KEY
 
 
 def findings(study, *options):

@@ -21,9 +21,9 @@ import typer
 from markdown_it import MarkdownIt
 
 from harness.cli import app
-from harness.plan.ledger import Ledger
-from harness.plan.lock import read_lock
-from harness.study import Study
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import read_lock
+from harness.plan.study import Study
 from sampling.benchmarks.catalogue import NAMED
 from tests.studies import TINY, Folder
 

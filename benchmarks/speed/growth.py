@@ -11,8 +11,8 @@ from benchmarks.speed.recomputing import recompute_all
 from benchmarks.speed.rows import Row, Setup, require, times
 from benchmarks.speed.studies import count_chains, harness, locked, simulated_plan
 from harness.audit.study import audit_study
-from harness.explore import profile_file
-from harness.study import Study
+from harness.explore.explore import profile_file
+from harness.plan.study import Study
 
 MOST_GROWTH = 12
 _TABLE_PROBLEMS, _TABLE_CELLS, _TABLE_DEPTHS, _TABLE_ROOTS = 50, 4, 4, 8

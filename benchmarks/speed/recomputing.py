@@ -5,10 +5,10 @@ from pathlib import Path
 
 from benchmarks.speed.rows import require
 from benchmarks.speed.studies import PLAN
-from harness.plan.ledger import Ledger
-from harness.plan.lock import read_lock
-from harness.recorded import recompute
-from harness.study import Study
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import read_lock
+from harness.plan.study import Study
+from harness.verdict.recorded import recompute
 
 
 def recompute_all(folder: Path, kind: str) -> list[str]:

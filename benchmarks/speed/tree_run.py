@@ -12,14 +12,14 @@ from benchmarks.speed.clock import Seconds, now
 from benchmarks.speed.rows import require
 from benchmarks.speed.studies import PLAN, write_plan
 from benchmarks.speed.warm_up import warm_up
-from harness.options import RunOptions
-from harness.plan.ledger import Ledger
-from harness.plan.locking import lock_plan
-from harness.plan.matching import require_lock
-from harness.report.progress import RunProgress
-from harness.runner import run_plan
-from harness.store import Store
-from harness.study import Study
+from harness.collect.progress import RunProgress
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.locking import lock_plan
+from harness.lock.matching import require_lock
+from harness.plan.options import RunOptions
+from harness.plan.study import Study
+from harness.run import run_plan
+from harness.store.store import Store
 from sampling.engines.catalogue import LocalEngine
 from sampling.engines.protocol import Completion, Engine, Request
 

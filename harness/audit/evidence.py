@@ -6,14 +6,14 @@ import pyarrow as pa
 
 from harness.audit.result import Audit
 from harness.errors import IntegrityError
-from harness.evidence import evidence_files, tables_of
-from harness.findings import Finding, digest_findings
-from harness.plan.corrections import corrections_after, numbers_in_words
-from harness.plan.entries import Entry
-from harness.plan.ledger import Ledger
-from harness.store import Store
-from harness.tabulate import tabulate
-from harness.units import ROLES, planned_units
+from harness.lock.corrections import corrections_after, numbers_in_words
+from harness.lock.ledger.entries import Entry
+from harness.lock.ledger.findings import Finding, digest_findings
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.units import ROLES, planned_units
+from harness.store.evidence.evidence import evidence_files, tables_of
+from harness.store.evidence.tabulate import tabulate
+from harness.store.store import Store
 
 
 def audit_evidence(audit: Audit, ledger: Ledger, store: Store) -> None:

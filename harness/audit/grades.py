@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from harness.audit.result import Audit
-from harness.findings import Finding
-from harness.grading import UNFINISHED
-from harness.plan.code import code_digests
-from harness.plan.corrections import checker_part, corrections_after
-from harness.plan.lock import Lock, gold_hash
-from harness.store import Layer, Store
+from harness.collect.grading import UNFINISHED
+from harness.lock.corrections import checker_part, corrections_after
+from harness.lock.ledger.findings import Finding
+from harness.lock.lock import Lock, gold_hash
+from harness.lock.pins.code import code_digests
+from harness.lock.units import Unit
+from harness.store.store import Layer, Store
 from harness.text import plural
-from harness.units import Unit
 from sampling.checkers.catalogue import open_checker
 from sampling.checkers.protocol import Checker
 

@@ -4,17 +4,17 @@ from pathlib import Path
 
 from harness.audit.result import Audit
 from harness.errors import HarnessError
-from harness.findings import Finding
-from harness.plan.corrections import corrections_after
-from harness.plan.defaults import read_with_locked_defaults
-from harness.plan.ledger import Ledger
-from harness.plan.lock import Lock
-from harness.plan.locking import registration_path
-from harness.plan.notices import amendment_notices, look_notices, sibling_notices
-from harness.plan.pinning import pinned_problems
+from harness.lock.corrections import corrections_after
+from harness.lock.defaults import read_with_locked_defaults
+from harness.lock.ledger.findings import Finding
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock
+from harness.lock.locking import registration_path
+from harness.lock.notices import amendment_notices, look_notices, sibling_notices
+from harness.lock.pins.pinning import pinned_problems
 from harness.plan.schema import Plan
 from harness.plan.source import changed_fields
-from harness.study import LEDGER_NAME, Study
+from harness.plan.study import LEDGER_NAME, Study
 from sampling.checkpoints import folder_digest
 from sampling.errors import SetupError
 

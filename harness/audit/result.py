@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.findings import Finding
+from harness.lock.ledger.findings import Finding
 
 
 @dataclass(slots=True)

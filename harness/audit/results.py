@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.audit.result import Audit, AuditedVerdict
-from harness.criteria.corrected import corrections_to_apply
 from harness.errors import IntegrityError
-from harness.findings import Finding, digest_findings
-from harness.plan.corrections import numbers_in_words
-from harness.plan.entries import Entry
-from harness.plan.ledger import Ledger
-from harness.plan.lock import Lock, seen_criteria
-from harness.recorded import TOLERANCE, Recomputed, recompute
+from harness.lock.corrections import numbers_in_words
+from harness.lock.ledger.entries import Entry
+from harness.lock.ledger.findings import Finding, digest_findings
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock, seen_criteria
+from harness.lock.units import planned_units, roles_of
+from harness.plan.study import LEDGER_NAME
 from harness.report.sheets import key_figure
-from harness.store import Store
-from harness.study import LEDGER_NAME
+from harness.store.store import Store
+from harness.store.vouching import vouched_digests
 from harness.text import plural
-from harness.units import planned_units, roles_of
-from harness.vouching import vouched_digests
+from harness.verdict.corrected import corrections_to_apply
+from harness.verdict.recorded import TOLERANCE, Recomputed, recompute
 
 _RESULTS = ("verdict-*.json", "analysis*.json", "calibration.json", "report.md", "report.html")
 _FOLDERS = ("evidence", "tables", "figures")

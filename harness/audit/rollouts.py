@@ -7,15 +7,15 @@ from dataclasses import replace
 from harness.audit.evidence import audit_evidence
 from harness.audit.grades import GradesAudit
 from harness.audit.result import Audit
-from harness.collecting.jobs import problem_seed
+from harness.collect.jobs import problem_seed
 from harness.errors import IntegrityError
-from harness.findings import Finding, digest_findings
-from harness.plan.ledger import Ledger
-from harness.plan.lock import Lock
-from harness.store import Layer, Store
+from harness.lock.ledger.findings import Finding, digest_findings
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock
+from harness.lock.units import Unit, planned_units
+from harness.store.store import Layer, Store
+from harness.store.vouching import vouched_digests
 from harness.text import plural
-from harness.units import Unit, planned_units
-from harness.vouching import vouched_digests
 from sampling.seeds import derive_seed
 
 _COLUMNS = ["problem", "place", "kind", "seed", "finish", "text"]

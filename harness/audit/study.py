@@ -9,12 +9,12 @@ from harness.audit.rollouts import audit_rollouts
 from harness.audit.upgrades import audit_upgrades
 from harness.errors import IntegrityError
 from harness.files import file_digest
-from harness.findings import Finding
-from harness.plan.ledger import Ledger
-from harness.plan.lock import read_lock
-from harness.study import LEDGER_NAME, Study
+from harness.lock.ledger.findings import Finding
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.ledger.witness import MOST_BYTES, token_path, verified
+from harness.lock.lock import read_lock
+from harness.plan.study import LEDGER_NAME, Study
 from harness.text import plural
-from harness.witness import MOST_BYTES, token_path, verified
 
 
 def audit_study(study: Study, *, roots: list[Any] | None = None, rollouts: bool = True, regrade: bool = True) -> Audit:

@@ -1,14 +1,14 @@
 """The code that wrote a study, against the auditor's own."""
 
 from harness.audit.result import Audit
-from harness.criteria.corrected import unapplied_corrections
-from harness.findings import Finding
-from harness.plan.code import code_digests, installed_release
-from harness.plan.corrections import corrections_after
-from harness.plan.ledger import Ledger
-from harness.plan.lock import Lock
-from harness.plan.upgrade_notices import correction_notices, recorded_revision, upgrade_notices
-from harness.study import LEDGER_NAME
+from harness.lock.corrections import corrections_after
+from harness.lock.ledger.findings import Finding
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock
+from harness.lock.pins.code import code_digests, installed_release
+from harness.lock.upgrade_notices import correction_notices, recorded_revision, upgrade_notices
+from harness.plan.study import LEDGER_NAME
+from harness.verdict.corrected import unapplied_corrections
 
 
 def audit_upgrades(audit: Audit, ledger: Ledger, lock: Lock) -> None:

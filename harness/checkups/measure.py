@@ -7,28 +7,28 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from harness.benchmarks import copy_warnings, hub_commits, load_problems
 from harness.checkups.calibration import Calibration
 from harness.checkups.naming import checkup_digest
-from harness.collecting.claims import only_run
-from harness.collecting.collector import Collector, Inputs
-from harness.collecting.journal import raise_failures
-from harness.collecting.unit_jobs import Progress
+from harness.collect.claims import only_run
+from harness.collect.collector import Collector, Inputs
+from harness.collect.notes import raise_failures
+from harness.collect.unit_jobs import Progress
 from harness.errors import UsageError
-from harness.evidence import Evidence, Tables
-from harness.options import RunOptions
-from harness.plan.code import code_digests
-from harness.plan.lock import Lock, ModelPin, Pins
-from harness.plan.pinning import pin_benchmark, pin_model, simulated_pin
+from harness.lock.lock import Lock, ModelPin, Pins
+from harness.lock.pins.code import code_digests
+from harness.lock.pins.pinning import pin_benchmark, pin_model, simulated_pin
+from harness.lock.units import planned_units, roles_of, slug
+from harness.plan.inputs.benchmarks import copy_warnings, hub_commits, load_problems
+from harness.plan.inputs.user_tables import has_columns
+from harness.plan.options import RunOptions
 from harness.plan.schema import CHECKUP, Plan
 from harness.plan.source import explained
+from harness.plan.study import Study
 from harness.plan.subjects import Benchmark
-from harness.store import Store
-from harness.study import Study
-from harness.tabulate import tabulate
+from harness.store.evidence.evidence import Evidence, Tables
+from harness.store.evidence.tabulate import tabulate
+from harness.store.store import Store
 from harness.text import note
-from harness.units import planned_units, roles_of, slug
-from harness.user_tables import has_columns
 from sampling.benchmarks.catalogue import NAMED, benchmark_name
 from sampling.depths import Depth
 

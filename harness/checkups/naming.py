@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness.files import canonical_digest, content_digest
-from harness.plan.keys import key_fields
-from harness.plan.lock import ModelPin
+from harness.lock.keys import key_fields
+from harness.lock.lock import ModelPin
 from harness.plan.schema import Plan
 from sampling.benchmarks.protocol import Problem
 

@@ -15,12 +15,12 @@ from estimators.verdict import ENOUGH_INFORMATIVE
 from estimators.vote import Pool, majority, pass_at
 from harness.checkups.calibration import Calibration
 from harness.checkups.measure import DECIDING_DEPTH, Measurement
-from harness.criteria.cells import bootstrap_seed, graded, profile
-from harness.criteria.disclosures import data_disclosures
 from harness.errors import HarnessError
-from harness.plan.corrections import current_revision
-from harness.plan.sentences import SIMULATED_NOTICE
+from harness.lock.corrections import current_revision
+from harness.lock.sentences import SIMULATED_NOTICE
+from harness.store.evidence.cells import bootstrap_seed, graded, profile
 from harness.text import number, plural
+from harness.verdict.criteria.disclosures import data_disclosures
 
 CHECKUP_FORMAT = 1
 _EASY, _HARD, _OFTEN = 0.9, 0.1, 0.2

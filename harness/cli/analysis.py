@@ -22,8 +22,8 @@ def grade(
     One row per response: id, checker (math, choice, code or integer), gold, response.
     """
     with expected_failures(as_json):
-        from harness.blinding import looking_at
-        from harness.explore import grade_file
+        from harness.explore.explore import grade_file
+        from harness.explore.looking import looking_at
         from harness.report.sheets import grades
         from harness.report.terminal import Terminal
 
@@ -45,8 +45,8 @@ def profile(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: 
     With --unblind, FILE may be the folder runs/PLAN of a live study.
     """
     with expected_failures(as_json):
-        from harness.blinding import looking_at
-        from harness.explore import profile_file
+        from harness.explore.explore import profile_file
+        from harness.explore.looking import looking_at
         from harness.report.sheets import profile_in_full
         from harness.report.terminal import Terminal
 
@@ -82,9 +82,9 @@ def rerank(
     of Qwen2.5-Math and search-and-learn as they are.
     """
     with expected_failures(as_json):
-        from harness.blinding import looking_at
+        from harness.explore.looking import looking_at
+        from harness.explore.rerank import curve_sheet, rerank_file
         from harness.report.terminal import Terminal
-        from harness.rerank import curve_sheet, rerank_file
 
         with looking_at(file, "rerank", unblind=unblind):
             result = rerank_file(file, checker, aggregation, seed=seed, unsafe_no_sandbox=unsafe_no_sandbox)
@@ -103,8 +103,8 @@ def lomo(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: AsJ
     One row per cell: model, dataset, gain, v, difficulty, length, and optionally processbench_f1.
     """
     with expected_failures(as_json):
-        from harness.blinding import looking_at
-        from harness.explore import lomo_file
+        from harness.explore.explore import lomo_file
+        from harness.explore.looking import looking_at
         from harness.report.sheets import lomo_lines
         from harness.report.terminal import Terminal
 

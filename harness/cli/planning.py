@@ -8,7 +8,7 @@ from harness.cli.options import LockedPlan, UnlockedPlan
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
 from harness.cli.plans import locked_plan, unlocked_plan
 from harness.errors import UsageError
-from harness.study import locate_plan
+from harness.plan.study import locate_plan
 from harness.text import markdown, note
 
 
@@ -22,19 +22,19 @@ def power(
 ) -> None:
     """The chance of each verdict by number of models and problems, and the cost. The lock takes the result in."""
     with expected_failures(as_json):
+        from harness.collect.cost.dry_run import dry_run
         from harness.files import json_text, write_atomically
-        from harness.plan.defaults import read_with_locked_defaults
-        from harness.plan.ledger import Ledger
-        from harness.plan.lock import read_lock
+        from harness.lock.defaults import read_with_locked_defaults
+        from harness.lock.ledger.ledger import Ledger
+        from harness.lock.lock import read_lock
+        from harness.lock.power_result import Measurements, power_path
         from harness.plan.source import PlanSource
-        from harness.planning.dry_run import dry_run
-        from harness.planning.figure import power_figure
-        from harness.planning.pilots import FinishedPilot
-        from harness.planning.power import compute_power
-        from harness.planning.result import Measurements, power_path
-        from harness.planning.sheets import power_lines, power_sheets
+        from harness.report.figures.power import power_figure
+        from harness.report.planning_sheets import power_lines, power_sheets
         from harness.report.style import png
         from harness.report.terminal import Terminal
+        from harness.verdict.power.pilots import FinishedPilot
+        from harness.verdict.power.power import compute_power
 
         study, name = unlocked_plan(plan)
         ledger, source = Ledger.read(study), PlanSource.read(study, name)
@@ -85,7 +85,7 @@ def decide(
 ) -> None:
     """Record whether the full study goes ahead after a pilot's review. It may differ from the recommendation."""
     with expected_failures(as_json):
-        from harness.plan.ledger import checked_reason, writing
+        from harness.lock.ledger.ledger import checked_reason, writing
         from harness.report.publish import publish_report
 
         study, lock, _ = locked_plan(plan)
@@ -113,7 +113,7 @@ def decide(
 
 
 def show_cost(cost: dict[str, Any], *, closing: bool = True) -> None:
-    from harness.planning.sheets import cost_sheets
+    from harness.report.planning_sheets import cost_sheets
     from harness.report.terminal import Terminal
 
     for sheet in cost_sheets(cost):
@@ -123,7 +123,7 @@ def show_cost(cost: dict[str, Any], *, closing: bool = True) -> None:
 
 
 def _show_total(cost: dict[str, Any]) -> None:
-    from harness.planning.cost import cost_in_words
+    from harness.collect.cost.estimate import cost_in_words
     from harness.report.terminal import Terminal
 
     if any(row["length_basis"] == "max_tokens" for row in cost["assumptions"]):

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from harness.study import Study, locate_plan
+from harness.plan.study import Study, locate_plan
 from harness.text import note
 
 if TYPE_CHECKING:
-    from harness.plan.lock import Lock
+    from harness.lock.lock import Lock
     from harness.plan.source import PlanSource
 
 
 def unlocked_plan(argument: str | None) -> tuple[Study, str]:
-    from harness.plan.locking import plan_to_lock
+    from harness.lock.locking import plan_to_lock
 
     study, name = locate_plan(argument)
     if name is None:
@@ -21,8 +21,8 @@ def unlocked_plan(argument: str | None) -> tuple[Study, str]:
 
 
 def locked_plan(argument: str | None) -> tuple[Study, "Lock", "PlanSource"]:
-    from harness.plan.ledger import Ledger
-    from harness.plan.matching import require_lock
+    from harness.lock.ledger.ledger import Ledger
+    from harness.lock.matching import require_lock
 
     study, name = locate_plan(argument)
     locked, source = require_lock(Ledger.read(study), name)
@@ -33,8 +33,8 @@ def locked_plan(argument: str | None) -> tuple[Study, "Lock", "PlanSource"]:
 
 def locked_name(argument: str | None) -> tuple[Study, str]:
     """Whether or not its file still matches its lock."""
-    from harness.plan import matching
-    from harness.plan.ledger import Ledger
+    from harness.lock import matching
+    from harness.lock.ledger.ledger import Ledger
 
     study, name = locate_plan(argument)
     found = matching.locked_name(Ledger.read(study), name)

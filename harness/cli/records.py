@@ -13,17 +13,17 @@ from harness.cli.output import AsJson, expected_failures, from_here, print_json,
 from harness.cli.plans import locked_name, locked_plan
 from harness.cli.stamping import stamped, try_stamp
 from harness.errors import Exit, UsageError
-from harness.study import LEDGER_NAME, Study
+from harness.plan.study import LEDGER_NAME, Study
 from harness.text import printable
 
 
 def status(plan: LockedPlan = None, as_json: AsJson = False) -> None:
     """Units done, tokens, time left, truncation and checker errors. It shows no outcome."""
     with expected_failures(as_json):
-        from harness.plan.ledger import Ledger
-        from harness.plan.lock import read_lock
-        from harness.report.records import show_status
-        from harness.status import study_status
+        from harness.cli.screens.records import show_status
+        from harness.collect.status import study_status
+        from harness.lock.ledger.ledger import Ledger
+        from harness.lock.lock import read_lock
 
         study, name = locked_name(plan)
         ledger = Ledger.read(study)
@@ -46,12 +46,12 @@ def amend(
 ) -> None:
     """Record a change that you made to a locked plan, its files, or the checker or analysis code."""
     with expected_failures(as_json):
-        from harness.amending import commit, propose
-        from harness.collecting.claims import only_run
-        from harness.options import RunOptions
+        from harness.amend import commit, propose
+        from harness.cli.screens.records import show_proposal
+        from harness.collect.claims import only_run
+        from harness.lock.ledger.witness import Authority
+        from harness.plan.options import RunOptions
         from harness.report.publish import refresh_reports
-        from harness.report.records import show_proposal
-        from harness.witness import Authority
 
         (study, name), authority = locked_name(plan), Authority.named(tsa, tsa_root)
         with nullcontext() if dry else only_run(study, name):
@@ -83,11 +83,11 @@ def upgrade(plan: LockedPlan = None, as_json: AsJson = False) -> None:
     `run` does this itself. Give it by hand before you start shards, which cannot write to the ledger.
     """
     with expected_failures(as_json):
-        from harness.collecting.claims import only_run
-        from harness.plan.ledger import Ledger
+        from harness.collect.claims import only_run
+        from harness.lock.ledger.ledger import Ledger
         from harness.report.publish import refresh_reports
-        from harness.upgrading import pending_upgrade, record_upgrade
-        from harness.vouching import checked_store
+        from harness.store.upgrading import pending_upgrade, record_upgrade
+        from harness.store.vouching import checked_store
 
         study, lock, _ = locked_plan(plan)
         with only_run(study, lock.name):
@@ -103,7 +103,7 @@ def upgrade(plan: LockedPlan = None, as_json: AsJson = False) -> None:
 def stamp(tsa: Tsa = None, tsa_root: TsaRoot = None, as_json: AsJson = False) -> None:
     """Get an RFC 3161 timestamp of the ledger's head from an authority that you name."""
     with expected_failures(as_json):
-        from harness.witness import Authority
+        from harness.lock.ledger.witness import Authority
 
         if (authority := Authority.named(tsa, tsa_root)) is None:
             raise UsageError("there is no default authority. Name one: harness stamp --tsa URL --tsa-root FILE")
@@ -124,10 +124,10 @@ def report(
 ) -> None:
     """Render the report again, or pack it for a reviewer."""
     with expected_failures(as_json):
+        from harness.audit.bundle import require_free, write_bundle
         from harness.audit.study import audit_study
-        from harness.bundle import require_free, write_bundle
-        from harness.findings import refusal
-        from harness.plan.ledger import Ledger
+        from harness.lock.ledger.findings import refusal
+        from harness.lock.ledger.ledger import Ledger
         from harness.report.publish import REPORT_NAME, has_tables_by_problem, publish_report, require_verdict
 
         study, locked, _ = locked_plan(plan)
@@ -169,11 +169,11 @@ def audit(
 ) -> None:
     """Check the ledger, the plans and the digests, and compute each verdict again. Only reads."""
     with expected_failures(as_json):
+        from harness.audit.bundle import unpacked
         from harness.audit.study import audit_study
-        from harness.bundle import unpacked
-        from harness.limits import BEYOND_ANY_AUDIT
-        from harness.report.records import show_audit
-        from harness.witness import trusted_roots
+        from harness.cli.screens.records import show_audit
+        from harness.lock.ledger.witness import trusted_roots
+        from harness.report.limits import BEYOND_ANY_AUDIT
 
         if not place.exists():
             raise UsageError(f"there is no {place}. Name a bundle, or the folder that holds {LEDGER_NAME}.")

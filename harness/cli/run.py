@@ -26,7 +26,7 @@ from harness.cli.planning import show_cost
 from harness.cli.plans import locked_name, locked_plan, unlocked_plan
 from harness.cli.stamping import try_stamp
 from harness.errors import Exit, UsageError
-from harness.study import Study, locate_plan
+from harness.plan.study import Study, locate_plan
 from harness.text import plural
 
 _NOT_REPEATED = ("plan", "as_json", "rehearse")
@@ -94,19 +94,19 @@ def run(
             return _dry_run(plan, criterion, as_json)
         started = time.monotonic()
         if rehearse:
-            from harness.rehearsal import prepare_rehearsal
+            from harness.collect.rehearsal import prepare_rehearsal
 
             plan = str(prepare_rehearsal(*_any_plan(plan)))
         study, locked, source = locked_plan(plan)
-        from harness.collecting.shards import Shard
-        from harness.options import RunOptions
-        from harness.plan.ledger import Ledger
-        from harness.plan.notices import sibling_notices
-        from harness.report.progress import RunProgress
+        from harness.collect.progress import RunProgress
+        from harness.collect.shards import Shard
+        from harness.lock.ledger.ledger import Ledger
+        from harness.lock.ledger.witness import Authority
+        from harness.lock.notices import sibling_notices
+        from harness.plan.options import RunOptions
         from harness.report.publish import REPORT_NAME
         from harness.report.terminal import Terminal
-        from harness.runner import run_plan, run_shard
-        from harness.witness import Authority
+        from harness.run import run_plan, run_shard
 
         authority = Authority.named(tsa, tsa_root)
         options = RunOptions(
@@ -163,7 +163,7 @@ def _show_shard(share: Mapping[str, Any], as_json: bool) -> None:
 
 
 def _any_plan(plan: str | None) -> tuple[Study, str]:
-    from harness.plan.ledger import Ledger
+    from harness.lock.ledger.ledger import Ledger
 
     study, name = locate_plan(plan)
     if name is None:
@@ -172,7 +172,7 @@ def _any_plan(plan: str | None) -> tuple[Study, str]:
 
 
 def _dry_run(plan: str | None, criterion: str | None, as_json: bool) -> None:
-    from harness.planning.dry_run import dry_run
+    from harness.collect.cost.dry_run import dry_run
 
     cost = dry_run(*_any_plan(plan), criterion)
     if as_json:

@@ -3,16 +3,16 @@
 from typing import TYPE_CHECKING, Any
 
 from harness.errors import HarnessError
-from harness.study import Study
+from harness.plan.study import Study
 from harness.text import note
 
 if TYPE_CHECKING:
-    from harness.witness import Authority
+    from harness.lock.ledger.witness import Authority
 
 
 def stamped(study: Study, authority: "Authority") -> dict[str, Any]:
+    from harness.lock.ledger.witness import stamp
     from harness.report.publish import refresh_reports
-    from harness.witness import stamp
 
     entry = stamp(study, authority)
     note("{authority} attests that entries 1 to {entry} of the ledger existed at {time}".format(**entry.body))

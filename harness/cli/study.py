@@ -17,7 +17,7 @@ from harness.cli.options import (
 from harness.cli.output import AsJson, expected_failures, print_json, stdout_to_stderr
 from harness.cli.plans import unlocked_plan
 from harness.cli.stamping import try_stamp
-from harness.study import start_study
+from harness.plan.study import start_study
 from harness.text import printable
 
 
@@ -50,20 +50,21 @@ def lock(
     --server and --prm-engine matter only to a plan that measures a PRM's ProcessBench F1.
     """
     with expected_failures(as_json):
-        from harness.options import RunOptions
-        from harness.plan.ledger import Ledger
-        from harness.plan.locking import lock_plan
-        from harness.plan.notices import sibling_notices
-        from harness.plan.sentences import NO_POWER, plan_warnings, statements
-        from harness.planning.cost import cost_in_words
-        from harness.planning.dry_run import dry_run
+        from harness.collect.cost.dry_run import dry_run
+        from harness.collect.cost.estimate import cost_in_words
+        from harness.lock.ledger.ledger import Ledger
+        from harness.lock.ledger.witness import Authority
+        from harness.lock.locking import lock_plan
+        from harness.lock.notices import sibling_notices
+        from harness.lock.sentences import NO_POWER, plan_warnings, statements
+        from harness.plan.options import RunOptions
         from harness.report.publish import refresh_reports
         from harness.report.terminal import Terminal
-        from harness.witness import Authority
+        from harness.verdict.power.stored import matching_power
 
         (study, name), authority = unlocked_plan(plan), Authority.named(tsa, tsa_root)
         with stdout_to_stderr():
-            locked, is_new = lock_plan(study, name, RunOptions.to_lock(server or (), prm_engine))
+            locked, is_new = lock_plan(study, name, RunOptions.to_lock(server or (), prm_engine), matching_power)
         if is_new:
             refresh_reports(study)
         try_stamp(study, authority)

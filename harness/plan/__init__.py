@@ -1,1 +1,1 @@
-"""Reading a plan, locking it, and the ledger that holds the lock."""
+"""What the user writes: a study's folder, its YAML plans, and the options of a run."""

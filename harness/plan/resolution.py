@@ -2,23 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from harness.errors import suggestion
 from harness.plan.criteria import FEWEST_REFERENCE_CHAINS, CriterionA
 from harness.plan.fields import FieldError, inherit, require_distinct
 from harness.plan.guidance import BEST, POOLED, RESERVED_NAMES, Scored
+from harness.plan.sections import PlanFields
 from harness.plan.yaml_text import Place
 from sampling.benchmarks.catalogue import SATURATION_CHECK
 from sampling.depths import Depth
 
-if TYPE_CHECKING:
-    from harness.plan.schema import Plan
-
 MOST_CANDIDATES = 200
 
 
-def resolve(plan: "Plan") -> None:
+def resolve(plan: PlanFields) -> None:
     for section in ("models", "benchmarks", "scorers"):
         require_distinct(section, [entry.name for entry in getattr(plan, section)])
     _resolve_subjects(plan)
@@ -37,7 +34,7 @@ def _require(place: Place, names: Iterable[str], known: Sequence[str], kind: str
             raise FieldError(place, f"{name!r} is not the name of {kind} of this plan; {suggestion(name, known)}")
 
 
-def _resolve_subjects(plan: "Plan") -> None:
+def _resolve_subjects(plan: PlanFields) -> None:
     known, bases = sorted(benchmark.name for benchmark in plan.benchmarks), dict[str, str]()
     for index, model in enumerate(plan.models):
         if (other := bases.setdefault(PurePath(model.base).name.casefold(), model.base)) != model.base:
@@ -55,7 +52,7 @@ def _resolve_subjects(plan: "Plan") -> None:
             raise FieldError(("benchmarks", index), "no model runs on it. Add it to a model's `benchmarks`")
 
 
-def _choose_benchmarks(plan: "Plan") -> None:
+def _choose_benchmarks(plan: PlanFields) -> None:
     known = sorted(benchmark.name for benchmark in plan.benchmarks)
     for name in plan.criteria.names:
         criterion, place = getattr(plan.criteria, name), ("criteria", name, "benchmarks")
@@ -69,7 +66,7 @@ def _choose_benchmarks(plan: "Plan") -> None:
         raise FieldError(("reference", "chains"), f"must be at least {FEWEST_REFERENCE_CHAINS} for criterion b")
 
 
-def _resolve_methods(plan: "Plan") -> None:
+def _resolve_methods(plan: PlanFields) -> None:
     scorers = sorted(scorer.name for scorer in plan.scorers)
     for index, scorer in enumerate(plan.scorers):
         if scorer.source == "simulated" and not plan.simulated:
@@ -96,7 +93,7 @@ def _resolve_methods(plan: "Plan") -> None:
         raise FieldError(("guidance",), "is run only for criterion a. Add `a: {}` to `criteria`, or remove it")
 
 
-def _choose_outcomes(plan: "Plan", a: CriterionA) -> None:
+def _choose_outcomes(plan: PlanFields, a: CriterionA) -> None:
     names, place = [method.name for method in plan.methods], ("criteria", "a", "outcomes")
     used = {method.scorer for method in plan.guidance if isinstance(method, Scored)}
     if not names:
@@ -115,7 +112,7 @@ def _choose_outcomes(plan: "Plan", a: CriterionA) -> None:
             raise FieldError(("scorers", index, "processbench_f1"), message)
 
 
-def _check_tuning(plan: "Plan", a: CriterionA) -> None:
+def _check_tuning(plan: PlanFields, a: CriterionA) -> None:
     for index, benchmark in enumerate(plan.benchmarks):
         lender, place = plan.benchmark(benchmark.tune_on), ("benchmarks", index, "tune_on")
         if benchmark.name not in a.benchmarks or lender is benchmark:
@@ -138,7 +135,7 @@ def _check_tuning(plan: "Plan", a: CriterionA) -> None:
             raise FieldError((*owner, "problems", "tuning"), message)
 
 
-def _check_problem_counts(plan: "Plan") -> None:
+def _check_problem_counts(plan: PlanFields) -> None:
     for name in plan.criteria.names:
         for index, benchmark in enumerate(plan.benchmarks):
             for part in ("predictor", "outcome") if name == "a" else ("oracle",):
@@ -152,7 +149,7 @@ def _check_problem_counts(plan: "Plan") -> None:
         raise FieldError(("problems", "oracle"), "is 0, but `headroom` needs oracle problems")
 
 
-def _check_depths(plan: "Plan") -> None:
+def _check_depths(plan: PlanFields) -> None:
     limit = min(model.sampling.max_tokens for model in plan.models)
     lists: dict[Place, list[Depth]] = {
         **{

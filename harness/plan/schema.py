@@ -1,136 +1,32 @@
-"""A plan's fields and their defaults, and what follows from them.
-
-The defaults belong to `format: 1` and never change. A field added later must default to what plans did without it.
-"""
+"""A whole plan, and what follows from its fields."""
 
 from itertools import combinations
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import ValidationInfo, model_validator
 
 from harness.plan.budget import Budget
-from harness.plan.criteria import QUARTER, Criteria
+from harness.plan.criteria import QUARTER
 from harness.plan.fields import (
-    Count,
-    Depths,
     FieldError,
-    Replicates,
-    Section,
-    Seed,
-    SetOf,
-    TokenBudget,
-    shorthand_for,
 )
-from harness.plan.guidance import OF_THE_BENCHMARK, AnyMethod, Headroom, Method, Scorer
-from harness.plan.planning import Cost, Pilot, Power
+from harness.plan.guidance import OF_THE_BENCHMARK
 from harness.plan.resolution import resolve
-from harness.plan.subjects import REGIMES, STEP_RULES, Benchmark, Model, Problems, Prompts, Sampling
-from sampling.benchmarks.catalogue import SATURATION_CHECK
+from harness.plan.sections import PLAN_FORMAT, PlanFields, PredictorTree
+from harness.plan.subjects import REGIMES, STEP_RULES, Benchmark, Model, Prompts
 from sampling.depths import Depth
 from sampling.steps import SEGMENTATIONS
 
-PLAN_FORMAT = 1
 CHECKUP = {"checkup": True}  # as a validation context, it allows a plan with no criterion
 
 
-class Screening(Section):
-    criteria: SetOf[Literal["a", "c"]] = ["c"]  # noqa: RUF012
-    chains: Replicates = 32
-    min_pass_rate: float = Field(0.1, ge=0, le=1)
-    max_pass_rate: float = Field(0.9, ge=0, le=1)
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.min_pass_rate >= self.max_pass_rate:
-            raise FieldError(("min_pass_rate",), "must be below max_pass_rate")
-        return self
-
-
-class Reference(Section):
-    problems: Count = 30
-    chains: Count = 4
-
-
-class PredictorTree(Section):
-    roots: Replicates = 4
-    continuations: Replicates = 4
-    depths: Depths = Field(default_factory=list)
-
-
-class OracleTree(PredictorTree):
-    roots: Replicates = 8
-    continuations: Replicates = 8
-
-
-class Simulation(Section):
-    pass_rate: float = Field(0.4, ge=0.01, le=0.99)
-    v: float = Field(0.2, ge=0.0001, le=0.99)
-    v_spread: float = Field(1.0, ge=0, le=3)
-    pass_rate_spread: float = Field(0.3, ge=0, le=3)
-    rl_delay: float = Field(0.0, ge=-5, le=5)
-
-
-class Plan(Section):
-    format: int = PLAN_FORMAT
-    title: str = Field("", max_length=300)
-    rationale: str = ""
-    seed: Seed
-    engine: Literal["auto", "vllm", "server", "transformers", "simulated"] = "auto"
-    dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
-    models: list[Annotated[Model, BeforeValidator(shorthand_for("source"))]] = Field(min_length=1, max_length=200)
-    benchmarks: list[Annotated[Benchmark, BeforeValidator(shorthand_for("source"))]] = Field(
-        min_length=1, max_length=50
-    )
-    sampling: Sampling = Sampling()
-    problems: Problems = Problems()
-    screening: Screening = Screening(criteria=[])
-    reference: Reference = Reference()
-    predictor: PredictorTree = PredictorTree()
-    oracle: OracleTree = OracleTree()
-    scorers: list[Annotated[Scorer, BeforeValidator(shorthand_for("source"))]] = Field(
-        default_factory=list, max_length=10
-    )
-    guidance: list[Method] = Field(default_factory=list, max_length=50)
-    token_budget: TokenBudget = Budget()
-    baseline_limit: float = Field(8, ge=1, le=100)
-    headroom: Headroom | None = None
-    criteria: Criteria
-    max_checker_failures: float = Field(0.05, ge=0, lt=1)
-    bootstrap_draws: int = Field(2000, ge=200, le=100_000)
-    problems_per_unit: Count = 8
-    simulation: Simulation = Simulation()
-    pilot: Pilot | None = None
-    power: Power = Power()
-    cost: Cost = Cost()
-
-    @property
-    def simulated(self) -> bool:
-        return self.engine == "simulated"
-
-    def model(self, name: str) -> Model:
-        return next(model for model in self.models if model.name == name)
-
-    def benchmark(self, name: str) -> Benchmark:
-        return next(benchmark for benchmark in self.benchmarks if benchmark.name == name)
-
-    def scorer(self, name: str) -> Scorer:
-        return next(scorer for scorer in self.scorers if scorer.name == name)
-
-    @property
-    def methods(self) -> list[AnyMethod]:
-        """In an order that does not depend on how the plan lists them."""
-        return sorted(self.guidance, key=lambda method: method.name)
+class Plan(PlanFields):
+    """A valid plan, with every value that one field takes from another filled in."""
 
     def cells(self, criterion: str | None = None) -> list[tuple[str, str]]:
         """All of them, or those on which a criterion is decided."""
         datasets = getattr(self.criteria, criterion).benchmarks if criterion else [b.name for b in self.benchmarks]
         return sorted((model.name, each) for model in self.models for each in datasets if each in model.benchmarks)
-
-    @property
-    def deciding_benchmarks(self) -> list[str]:
-        """All but the saturation check, unless that is the only one."""
-        names = sorted(benchmark.name for benchmark in self.benchmarks)
-        return [name for name in names if self.benchmark(name).source != SATURATION_CHECK] or names
 
     @property
     def families(self) -> set[str]:

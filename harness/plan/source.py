@@ -13,8 +13,8 @@ from harness.errors import UsageError
 from harness.plan.fields import FieldError
 from harness.plan.guidance import METHODS
 from harness.plan.schema import Plan
+from harness.plan.study import Study
 from harness.plan.yaml_text import Place, YamlDocument
-from harness.study import Study
 
 _MOST_SHOWN = 20
 _ABSENT = "absent"

@@ -39,11 +39,6 @@ def atlas(rows: Rows) -> list[Sheet]:
     return sheets
 
 
-def review_lines(review: Mapping[str, Any]) -> list[str]:
-    checks = [f"{'Met' if check['met'] else 'Not met'}: {check['reason']}." for check in review["checks"].values()]
-    return [*checks, review["note"]]
-
-
 def review_sheet(review: Mapping[str, Any]) -> Sheet:
     words = {True: "yes", False: "no", None: "n/a"}
     body = [

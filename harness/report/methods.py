@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from harness.lock.lock import Lock
+from harness.lock.notices import seen_of_plan
+from harness.lock.sentences import statements, threshold_in_words
 from harness.plan.guidance import AgreementSearch, AnyMethod, Beam
-from harness.plan.lock import Lock
-from harness.plan.notices import seen_of_plan
 from harness.plan.schema import Plan
-from harness.plan.sentences import statements, threshold_in_words
 from harness.text import plural
 from sampling.depths import Depth
 

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harness.criteria.corrected import beside_its_record, unapplied_corrections
-from harness.plan.ledger import Ledger
-from harness.plan.lock import Lock
-from harness.plan.notices import amendment_notices, blindness, look_notices, sibling_notices
-from harness.plan.sentences import NO_POWER, PILOT_NOTICE, SIMULATED_NOTICE, threshold_in_words
-from harness.plan.upgrade_notices import correction_notices, upgrade_notices
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock
+from harness.lock.notices import amendment_notices, blindness, look_notices, sibling_notices
+from harness.lock.sentences import NO_POWER, PILOT_NOTICE, SIMULATED_NOTICE, threshold_in_words
+from harness.lock.upgrade_notices import correction_notices, upgrade_notices
 from harness.report import sheets
 from harness.report.results import Results, stating_version
 from harness.report.sections import Section, build_sections
 from harness.report.sheets import Sheet
 from harness.text import plural
+from harness.verdict.corrected import beside_its_record, unapplied_corrections
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 
-from harness.analysis.results import Analysis
-from harness.correcting import correct_results
 from harness.errors import HarnessError, UsageError
 from harness.files import content_digest, file_digest, write_atomically
-from harness.findings import digest_findings, refusal
-from harness.plan.entries import is_rendered
-from harness.plan.ledger import Ledger, writing
-from harness.plan.lock import Lock, read_lock
+from harness.lock.ledger.entries import is_rendered
+from harness.lock.ledger.findings import digest_findings, refusal
+from harness.lock.ledger.ledger import Ledger, writing
+from harness.lock.lock import Lock, read_lock
+from harness.plan.study import Study
 from harness.report.results import read_results
-from harness.study import Study
+from harness.store.upgrading import record_upgrade
 from harness.text import markdown, note
-from harness.upgrading import record_upgrade
+from harness.verdict.analysis.results import Analysis
+from harness.verdict.correcting import correct_results
 
 REPORT_NAME = "report.md"
 _DRAW_NOTHING_NEW = ("report", "timestamp", "decision", "unblinding")  # kinds of ledger entry

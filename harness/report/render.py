@@ -8,8 +8,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from harness.files import json_text
-from harness.plan.ledger import Ledger
-from harness.plan.lock import Lock
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock
 from harness.report.exports import csv_text, sheet_as_csv, sheet_as_latex
 from harness.report.figures.files import draw_figures
 from harness.report.page import build_page

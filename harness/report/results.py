@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harness.analysis.results import Analysis
-from harness.criteria.corrected import result_file
-from harness.evidence import published_roles, read_evidence
-from harness.plan.ledger import Ledger
-from harness.plan.lock import Lock
-from harness.publishing import analysis_entry, stored_result
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock
+from harness.store.evidence.evidence import published_roles, read_evidence
+from harness.verdict.analysis.results import Analysis
+from harness.verdict.corrected import result_file
+from harness.verdict.publishing import analysis_entry, stored_result
 
 Verdict = dict[str, Any]
 

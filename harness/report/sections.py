@@ -7,12 +7,10 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from harness.analysis.results import Analysis
-from harness.limits import BEYOND_ANY_AUDIT
-from harness.plan.ledger import Ledger
-from harness.plan.lock import Lock
-from harness.plan.sentences import pin_in_words, scorer_in_words, statements
-from harness.planning.sheets import power_lines, power_sheets
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock
+from harness.lock.sentences import pin_in_words, scorer_in_words, statements
+from harness.lock.units import ROLES
 from harness.report import analysis_sheets, data_sheets, sheets
 from harness.report.analysis_sheets import of_analysis
 from harness.report.figures.atlas import atlas_charts
@@ -21,10 +19,13 @@ from harness.report.figures.criteria import bound_charts, verdict_charts
 from harness.report.figures.guidance import gain_charts, headroom_charts
 from harness.report.figures.resources import cost_chart, power_charts, quality_chart
 from harness.report.figures.robustness import ablation_charts, stability_charts
+from harness.report.limits import BEYOND_ANY_AUDIT
 from harness.report.methods import limits_of, methods_paragraph
+from harness.report.planning_sheets import power_lines, power_sheets
 from harness.report.results import Results, Verdict, stating_version
 from harness.report.sheets import Sheet
-from harness.units import ROLES
+from harness.verdict.analysis.results import Analysis
+from harness.verdict.analysis.review import review_lines
 
 _PENDING = "Pending: `harness run` without `--criterion` collects what this needs."
 _NO_EVIDENCE = "No grid of this plan has been completed, so there is no evidence to show."
@@ -114,7 +115,7 @@ def _review(ledger: Ledger, lock: Lock, found: dict[str, Any]) -> Iterator[Secti
             f"The authors decided {e.body['decision']} at {e.time}: {e.body['reason']}"
             for e in ledger.of(lock.name, "decision")
         ]
-        lines, sheet = analysis_sheets.review_lines(review) + decided, analysis_sheets.review_sheet(review)
+        lines, sheet = review_lines(review) + decided, analysis_sheets.review_sheet(review)
         yield Section(f"Pilot review: {review['recommendation']}", bullets=lines, sheets=[sheet])
 
 

@@ -12,12 +12,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.plan.lock import Lock
-from harness.plan.sentences import SIMULATED_NOTICE, pin_in_words, scorer_in_words, statements
+from harness.lock.lock import Lock
+from harness.lock.sentences import SIMULATED_NOTICE, pin_in_words, scorer_in_words, statements
+from harness.lock.units import planned_units
 from harness.report import sheets
-from harness.report.analysis_sheets import review_lines
 from harness.text import plural, printable
-from harness.units import planned_units
+from harness.verdict.analysis.review import review_lines
 
 STYLES = {"PASS": "bold green", "FAIL": "bold red"}
 _TALLY = {"PASS": "passed", "FAIL": "failed", "INCONCLUSIVE": "inconclusive", "NOT_TESTABLE": "not testable"}

@@ -1,10 +1,10 @@
 import json
 import shutil
 
-from harness.plan.ledger import Ledger
-from harness.plan.lock import read_lock
-from harness.publishing import settle
-from harness.study import Study
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import read_lock
+from harness.plan.study import Study
+from harness.verdict.publishing import settle
 from tests.studies import TINY, Folder
 from tests.tampering import findings, reseal
 

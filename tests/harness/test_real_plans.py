@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.benchmarks import load_problems
-from harness.plan.lock import Pins
-from harness.plan.pinning import pin_benchmark
+from harness.collect.rehearsal import prepare_rehearsal
+from harness.lock.lock import Pins
+from harness.lock.pins.pinning import pin_benchmark
+from harness.plan.inputs.benchmarks import load_problems
 from harness.plan.source import PlanSource
-from harness.rehearsal import prepare_rehearsal
-from harness.study import Study
+from harness.plan.study import Study
 from tests.shared_data import shared_file
 from tests.studies import TINY, Folder
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.collecting.policies import simulated_traits
-from harness.plan.ledger import Ledger
-from harness.plan.matching import require_lock
-from harness.study import Study
+from harness.collect.policies import simulated_traits
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.matching import require_lock
+from harness.plan.study import Study
 from tests.studies import Folder
 
 

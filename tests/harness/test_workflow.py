@@ -42,7 +42,7 @@ def faulty_install(folder):
     install = Folder(folder)
     install.edit("sampling/checkers/integer.py", "if stated else None", 'if stated and stated[-1][-1] != "3" else None')
     install.edit(
-        "harness/collecting/collector.py",
+        "harness/collect/collector.py",
         "return policy.open_engine()",
         'return (bytes(2**62) if model == "z32b" else policy.open_engine())',
     )

@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from harness.plan.corrections import corrections_after
-from harness.plan.ledger import Ledger
-from harness.plan.lock import read_lock
-from harness.planning.designs import design_key
-from harness.study import Study
-from harness.units import planned_units
+from harness.lock.corrections import corrections_after
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import read_lock
+from harness.lock.units import planned_units
+from harness.plan.study import Study
+from harness.verdict.power.designs import design_key
 from sampling.engines.simulated import SimulatedEngine
 from tests.releases.write import CHECKUP
 from tests.studies import Folder

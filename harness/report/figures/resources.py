@@ -6,12 +6,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from harness.lock.power_result import PowerResult
 from harness.plan.schema import Plan
-from harness.planning.figure import power_figure
-from harness.planning.result import PowerResult
 from harness.report.data_sheets import FAULTS, cell_totals
 from harness.report.figures.canvas import WIDTH, Canvas, Chart, fitted, inches, name_rows, series
 from harness.report.figures.cells import Point, by_cell_figure
+from harness.report.figures.power import power_figure
 from harness.report.style import GREY
 
 

@@ -1,0 +1,1 @@
+"""What a plan will cost in tokens, disk and GPU-hours."""

@@ -1,0 +1,90 @@
+"""A benchmark's problems with their checker, and the grades of a unit's rollouts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import HarnessError
+from harness.lock.lock import Lock
+from harness.lock.pins.pinning import as_posed, pinned_problems
+from harness.lock.units import Unit
+from harness.plan.subjects import Benchmark
+from sampling.benchmarks.protocol import Problem
+from sampling.chains import Rollout
+from sampling.checkers.catalogue import open_checker
+from sampling.checkers.protocol import Checker, Grade
+from sampling.jobs import Job, aside
+from sampling.seeds import derive_seed
+
+LONG_TEXT = 200  # characters; shorter texts are often equal by chance
+UNFINISHED = {"length": Grade(False, None, "ran out of tokens"), "budget": Grade(False, None, "ran out of budget")}
+
+
+class GradeRow(NamedTuple):
+    """A row of the grades table."""
+
+    problem: str
+    place: str
+    correct: bool | None  # None if the checker failed
+    answer: str | None
+    vote: int | None  # equal for equivalent answers
+    reason: str
+    fingerprint: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    problems: Mapping[str, Problem]
+    checker: Checker
+    _failed: set[object] = field(default_factory=set)  # problems of the units in a row on which no check worked
+
+    @classmethod
+    def open(cls, root: Path, lock: Lock, benchmark: Benchmark, *, unsafe_no_sandbox: bool) -> "Task":
+        problems = pinned_problems(root, benchmark, lock.pins.benchmarks[benchmark.name])
+        problems = {name: as_posed(lock.plan, problem) for name, problem in problems.items()}
+        return cls(problems, open_checker(lock.plan.checker(benchmark.name), unsafe_no_sandbox=unsafe_no_sandbox))
+
+    def grade_rows(self, rollouts: Mapping[str, Sequence[Rollout]], *, pool_programs: bool) -> Job[list[GradeRow]]:
+        """Rows of the grades table. A checker that fails on everything is broken, and its grades are not kept."""
+        rows: list[GradeRow] = []
+        for problem, each in rollouts.items():
+            rows += yield from aside(partial(self._rows, self.problems[problem], each, pool_programs))
+        checked = [row for row in rows if row.reason not in [grade.reason for grade in UNFINISHED.values()]]
+        if any(row.correct is not None for row in checked):
+            self._failed.clear()
+        else:
+            self._failed.update(row.problem for row in checked)
+        if checked and len(self._failed) > 1:
+            raise HarnessError(f"the checker failed on every response of a unit: {checked[0].reason}")
+        return rows
+
+    def _rows(self, problem: Problem, rollouts: Sequence[Rollout], pool_programs: bool) -> list[GradeRow]:
+        ended = [rollout for rollout in rollouts if rollout.finish != "cut"]
+        checked = iter(self.checker.grade(problem.full_gold(), [r.text or "" for r in ended if r.finish == "stop"]))
+        grades = [next(checked) if rollout.finish == "stop" else UNFINISHED[rollout.finish] for rollout in ended]
+        answers = [grade.answer for grade in grades]
+        pooled = self.checker.votes or pool_programs
+        votes = self.checker.pool(answers, problem.public) if pooled else [None] * len(answers)
+        return [
+            GradeRow(
+                problem=problem.id,
+                place=rollout.place,
+                correct=grade.correct,
+                answer=grade.answer,
+                vote=vote,
+                reason=grade.reason,
+                fingerprint=_fingerprint(rollout),
+            )
+            for rollout, grade, vote in zip(ended, grades, votes, strict=True)
+        ]
+
+
+def pools_programs(unit: Unit) -> bool:
+    """Whether programs are grouped by what they print, which only the checkup's answer entropy needs."""
+    return unit.role == "predictor"
+
+
+def _fingerprint(rollout: Rollout) -> int | None:
+    return derive_seed(ascii(rollout.text)) if len(rollout.text or "") >= LONG_TEXT else None

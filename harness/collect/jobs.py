@@ -1,0 +1,157 @@
+"""What each unit asks of a policy or a PRM, given the evidence of the units that it needs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, floor
+
+from harness.collect.grading import Task
+from harness.lock.lock import Lock
+from harness.lock.units import CELL_REFERENCE, GUIDED_ROLES, TREE_ROLES, OracleSearch, Scores, Search, Unit
+from harness.plan.guidance import BASELINE, AgreementSearch, Candidate
+from harness.plan.schema import Plan
+from harness.store.evidence.cells import moderate_problems, reference_length
+from harness.store.evidence.evidence import Tables
+from harness.store.evidence.gains import picks, realised, tuned
+from harness.store.evidence.tabulate import Row
+from sampling.chains import NO_BUDGET, Chains, Rollout
+from sampling.depths import Depth, Goal
+from sampling.jobs import Job, scored
+from sampling.scorers.agreement import Agreement
+from sampling.scorers.oracle import Oracle
+from sampling.scorers.protocol import Prm, Solution
+from sampling.scorers.stepwise import Stepwise
+from sampling.search import Guide, Shape, beam, evaluate_best, finish_best
+from sampling.seeds import derive_seed
+from sampling.steps import SEGMENTATIONS, Steps
+from sampling.tree import covering_pool, pool, tree
+
+_AMPLE_LENGTHS = 3
+
+
+def problem_seed(plan: Plan, unit: Unit, problem: str) -> int:
+    """The lock's hash is no part of a seed, or rewording a title would redraw the study."""
+    return derive_seed(plan.seed, unit.role, unit.model, unit.dataset, problem, unit.arm)
+
+
+@dataclass(frozen=True)
+class UnitWork:
+    lock: Lock
+    unit: Unit
+    task: Task
+    prms: Mapping[str, Prm]
+    needed: Callable[[str], Tables]  # the evidence, by role, of the units in `unit.needs`
+    setting_in_use: str | None  # with which other units of the cell have run this search
+
+    @cached_property
+    def problems(self) -> list[str]:
+        if not self.lock.plan.screens(self.unit.role):
+            return list(self.unit.problems)
+        kept = moderate_problems(self.lock.plan, self.needed("screening").as_first_graded)
+        return [problem for problem in self.unit.problems if problem in kept]
+
+    @cached_property
+    def budget(self) -> int:
+        budget = self.lock.plan.budget(self.unit.model, self.unit.dataset)
+        if self.unit.role not in GUIDED_ROLES or self.unit.arm == BASELINE or budget.unit == "none":
+            return NO_BUDGET
+        return max(2, floor(budget.amount * (self._cell_length if budget.relative else 1)))
+
+    @cached_property
+    def candidate(self) -> Candidate:
+        work = self.unit.work
+        if not isinstance(work, Search):
+            return Candidate(self.unit.arm)
+        if work.candidate:
+            return work.candidate
+        candidates = work.method.candidates()
+        for candidate in candidates:
+            if candidate.setting == self.setting_in_use:  # it stands, though a correction may favour another now
+                return candidate
+        cell = self.unit.model, self.unit.dataset
+        return tuned(self.lock.plan, cell, candidates, realised(self.lock, "tuning", self.needed("tuning")))
+
+    def job(self, problem: str, chains: Chains) -> Job[None]:
+        unit = self.unit
+        if unit.work and self.lock.plan.budget(unit.model, unit.dataset).relative:
+            chains.ample = ceil(_AMPLE_LENGTHS * self._cell_length)
+        if unit.role in TREE_ROLES:
+            shape = self.lock.plan.tree(unit.role)
+            return tree(chains, self._goals(shape.depths, problem), shape.roots, shape.continuations)
+        if isinstance(unit.work, Search):
+            return self._search(unit.work, problem, chains)
+        if isinstance(unit.work, OracleSearch):
+            return self._oracle_search(unit.work, problem, chains)
+        return covering_pool(chains, *self._to_cover[problem]) if unit.arm == BASELINE else pool(chains, unit.chains)
+
+    def _search(self, work: Search, problem: str, chains: Chains) -> Job[None]:
+        method, candidate = work.method, self.candidate
+        shape = Shape(method.roots, candidate.keep)
+        if isinstance(method, AgreementSearch):
+            agreement = Agreement(self.task.checker, method.probes, self.task.problems[problem].public)
+            return finish_best(chains, agreement, dict.fromkeys(self._goals(method.depths, problem)), shape)
+        steps = self.lock.plan.scorer_steps(self.unit.dataset, candidate.segmentation)
+        stages = (Steps(SEGMENTATIONS[steps], method.steps_per_round * (done + 1)) for done in range(method.rounds))
+        return beam(chains, Stepwise(self.prms[method.scorer], steps, candidate.aggregation), stages, shape)
+
+    def _oracle_search(self, work: OracleSearch, problem: str, chains: Chains) -> Job[None]:
+        plan = self.lock.plan
+        assert plan.headroom
+        guide: Guide
+        if work.scorer:
+            steps = plan.scorer_steps(self.unit.dataset)
+            guide = Stepwise(self.prms[work.scorer], steps, plan.scorer(work.scorer).aggregation)
+        else:
+            gold = self.task.problems[problem].full_gold()
+            guide = Oracle(self.task.checker, gold, ceil(plan.headroom.continuations / 2))
+        shape = Shape(plan.headroom.roots, plan.headroom.keep, halving=work.kind == "halving")
+        stages = dict.fromkeys(self._goals(plan.headroom.depths, problem))
+        return evaluate_best(chains, guide, stages, shape, plan.headroom.continuations // 2)
+
+    def _goals(self, depths: Sequence[Depth], problem: str) -> list[Goal]:
+        def length(depth: Depth) -> float:
+            if depth.unit == "percent per problem":
+                return self._own_lengths[problem]
+            return self._cell_length if depth.relative else 0
+
+        return [depth.goal(self.lock.plan.segmentation(self.unit.dataset), length(depth)) for depth in depths]
+
+    @cached_property
+    def _cell_length(self) -> float:
+        chains = self.needed("reference").outcomes
+        return reference_length(chains[chains["arm"] == CELL_REFERENCE])
+
+    @cached_property
+    def _own_lengths(self) -> dict[str, float]:
+        chains = self.needed("reference").outcomes
+        mean = chains.groupby("problem")["length"].mean().to_dict()
+        ended = chains[~chains["truncated"]].groupby("problem")["length"].mean().to_dict()
+        return {str(problem): length for problem, length in (mean | ended).items()}
+
+    @cached_property
+    def _to_cover(self) -> dict[str, tuple[int, float]]:
+        """For each problem, the most that a method spent, with its PRM charged, and how long its chains were."""
+        rivals = self.needed(self.unit.role)
+        spent = picks(self.lock, self.unit.role, rivals).groupby("problem")[["tokens", "charged_tokens"]].max()
+        limit = self.lock.plan.baseline_limit * spent["tokens"]
+        most = spent.max(axis=1).where(lambda charged: charged <= limit, spent["tokens"]).to_dict()
+        lengths = rivals.outcomes.groupby("problem")["length"].mean().to_dict()
+        return {str(problem): (ceil(tokens), lengths[problem]) for problem, tokens in most.items()}
+
+
+def score_rows(
+    plan: Plan, unit: Unit, prm: Prm, questions: Mapping[str, str], rollouts: Mapping[str, Sequence[Rollout]]
+) -> Job[list[Row]]:
+    """Rows of the scores table: a pool's finished chains, or a tree's roots at each depth."""
+    assert isinstance(unit.work, Scores)
+    depths = [str(depth) for depth in plan.tree("oracle").depths]
+    texts = {
+        (problem, depth, index): text
+        for problem, each in rollouts.items()
+        for index, rollout in enumerate(each)  # trunks come first
+        if rollout.kind == "trunk" or (rollout.kind, rollout.finish) == ("chain", "stop")
+        for depth, text in (zip(depths, rollout.roots, strict=True) if rollout.roots else [("", rollout.text or "")])
+    }
+    solutions = [Solution.of(questions[problem], text, unit.work.steps) for (problem, *_), text in texts.items()]
+    results = yield from scored(prm, solutions)
+    return [(*key, each.scores, each.tokens, each.overflowed) for key, each in zip(texts, results, strict=True)]

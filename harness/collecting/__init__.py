@@ -1,1 +1,0 @@
-"""Turning a lock into stored units: in one process, in shards or on Ray."""

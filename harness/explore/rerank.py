@@ -1,0 +1,139 @@
+"""Accuracy by number of completions, from completions that a user has already scored. Exploratory."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from operator import eq
+from pathlib import Path
+from typing import Any
+
+from estimators.rerank import ScoredChains, curve
+from harness.errors import HarnessError, UsageError
+from harness.explore.scored_completions import ScoredProblem, read_scored
+from harness.report.sheets import Sheet
+from harness.text import number, plural, with_interval
+from sampling.checkers.catalogue import open_checker
+from sampling.checkers.protocol import Checker
+from sampling.seeds import derive_seed
+
+_FEW_INFORMATIVE = 10
+_ALL_BUT_SLIPS = 0.97  # two checkers agree about this often
+
+
+def rerank_file(
+    path: Path, checker_name: str, aggregation: str | None, *, seed: int, unsafe_no_sandbox: bool
+) -> dict[str, Any]:
+    scored = read_scored(path, aggregation)
+    problems: dict[str, ScoredChains] = {}
+    failed = []
+    with closing(open_checker(checker_name, unsafe_no_sandbox=unsafe_no_sandbox)) as checker:
+        for problem in scored.problems:
+            try:
+                if problem.correct is None:
+                    checker.validate_gold(problem.gold)
+            except ValueError as error:
+                raise scored.table.problem(
+                    problem.row, f"gold does not suit the {checker_name} checker (see --checker): {error}"
+                ) from error
+        for problem in sorted(scored.problems, key=lambda problem: problem.id):
+            found = _chains(problem, checker, derive_seed(seed, "subsets", problem.id))
+            if isinstance(found, str):
+                failed.append({"id": problem.id, "reason": found})
+            else:
+                problems[problem.id] = found
+    first_failure = f"{failed[0]['id'][:40]!r}: {failed[0]['reason']}" if failed else ""
+    if not problems:
+        raise HarnessError(f"{path}: the checker failed on every problem, as on {first_failure}. Add a column correct.")
+
+    informative = sum(any(chains.correct) and not all(chains.correct) for chains in problems.values())
+    scores, correct = ([x for c in problems.values() for x in getattr(c, name)] for name in ("scores", "correct"))
+    if informative and set(scores) == {0, 1} and sum(map(eq, scores, correct)) >= _ALL_BUT_SLIPS * len(scores):
+        raise UsageError(
+            f"{path}: the scores are 0 or 1 and repeat the grades, so they are no reward model's. "
+            "Put the rewards in a column scores."
+        )
+    graded = sum(problem.correct is None for problem in scored.problems)
+    notes = list(_size_notes(problems))
+    if failed:
+        notes.append(f"the checker failed on {plural(len(failed), 'problem')}, left out; the first is {first_failure}")
+    if 0 < graded < len(scored.problems):
+        notes.append(f"the checker graded {plural(graded, 'problem')} without labels; the rest keep theirs")
+    if aggregation and not scored.aggregation:
+        notes.append("--aggregation changes nothing, as each completion has one score")
+    if checker.votes:
+        notes += _vote_notes(list(problems.values()), checker_name)
+    if informative < _FEW_INFORMATIVE:
+        notes.append(f"only {plural(informative, 'problem')} with both right and wrong completions: gains mean little")
+    points = curve(list(problems.values()), seed=derive_seed(seed, "bootstrap"), votes=checker.votes)
+    return {
+        "exploratory": True,
+        "seed": seed,
+        "checker": checker_name,
+        "aggregation": scored.aggregation,
+        "baseline": "majority" if checker.votes else "pass_rate",
+        "problems": len(problems),
+        "informative": informative,
+        "failed": failed,
+        "notes": notes,
+        "curve": [asdict(point) for point in points],
+    }
+
+
+def curve_sheet(result: Mapping[str, Any]) -> Sheet:
+    accuracies = {"pass rate": "pass_rate", "majority": "majority", "best-of-n": "best_of_n", "weighted": "weighted"}
+    accuracies["pass@n"] = "pass_at_n"
+    gains = {"best-of-n gain [95%]": "best_of_n_gain", "weighted gain [95%]": "weighted_gain"}
+    rows = [
+        [
+            str(point["n"]),
+            *(number(point[key]) for key in accuracies.values()),
+            *(with_interval(point[key], point[f"{key}_ci"], 3) for key in gains.values()),
+        ]
+        for point in result["curve"]
+    ]
+    baseline = "majority vote" if result["baseline"] == "majority" else "the pass rate, as programs do not vote"
+    title = f"Accuracy on {plural(result['problems'], 'problem')}; gains are over {baseline}"
+    title += f"; step scores aggregated by {result['aggregation']}" * bool(result["aggregation"])
+    return Sheet(title, ["n", *accuracies, *gains], rows, labels=0)
+
+
+def _chains(problem: ScoredProblem, checker: Checker, seed: int) -> ScoredChains | str:
+    """The graded chains, or why the checker failed. They are sorted, so their order in the file changes nothing."""
+    labels = problem.correct or [False] * len(problem.scores)
+    texts, scores, correct = zip(*sorted(zip(problem.completions, problem.scores, labels, strict=True)), strict=True)
+    if problem.correct is None:
+        grades = checker.grade(problem.gold, texts)
+        if reasons := [grade.reason for grade in grades if grade.correct is None]:
+            return reasons[0]
+        answers, correct = [grade.answer for grade in grades], tuple(grade.correct for grade in grades)
+    else:
+        answers = checker.answers(texts)
+    wrong = [None if right else answer for answer, right in zip(answers, correct, strict=True)]
+    return ScoredChains(checker.pool(wrong) if checker.votes else wrong, correct, scores, seed)
+
+
+def _size_notes(problems: Mapping[str, ScoredChains]) -> Iterator[str]:
+    sizes = {name: len(chains.scores) for name, chains in problems.items()}
+    smallest = min(sizes, key=sizes.__getitem__)
+    if sizes[smallest] < max(sizes.values()):
+        yield (
+            f"problems have from {sizes[smallest]} to {max(sizes.values())} completions. The curve stops at "
+            f"{sizes[smallest]}, so that every row covers all problems; remove short ones such as {smallest[:40]!r} "
+            "to go further"
+        )
+
+
+def _vote_notes(problems: Sequence[ScoredChains], checker_name: str) -> Iterator[str]:
+    if any(min(chains.scores) < 0 for chains in problems):
+        yield (
+            "some scores are negative. The weighted vote sums them, so agreeing on an answer can count against it; "
+            "to avoid that, map the scores to 0..1 first, as with a sigmoid"
+        )
+    wrong = [answer for c in problems for answer, right in zip(c.answers, c.correct, strict=True) if not right]
+    if None in wrong:
+        yield (
+            f"the {checker_name} checker finds no answer in {wrong.count(None):,} of "
+            f"{plural(len(wrong), 'wrong completion')}, which therefore do not vote"
+            + "; see --checker"
+            * (2 * wrong.count(None) > len(wrong))
+        )

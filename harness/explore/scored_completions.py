@@ -1,0 +1,191 @@
+"""A user's scored completions, in our layout, Qwen2.5-Math's or search-and-learn's, or one row per completion."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from harness.errors import UsageError
+from harness.plan.inputs.user_columns import UserTable
+from harness.plan.inputs.user_tables import read_table
+from harness.text import plural
+from sampling.benchmarks.cells import text_of
+from sampling.benchmarks.layouts import final_answer, named
+from sampling.scorers.protocol import AGGREGATIONS
+
+MOST_COMPLETIONS = 2048  # of one problem; the exact majority vote grows with about the cube of this
+_OTHER_REWARDS = ("rm_score", "rm_scores", "prm_score", "prm_scores", "reward_score")
+_NUMPY_SCALAR = re.compile(r"np\.(?:float|int)\d+\(([^()]*)\)")
+_REQUIRED = {
+    "id": ("problem_id", "question_id", "id", "unique_id", "idx", "problem", "question"),
+    "completions": ("completions", "responses", "completion", "response", "code"),
+    "scores": ("scores", "pred_score", "agg_scores", "rewards", "reward", *_OTHER_REWARDS, "score"),
+}
+_OPTIONAL = {
+    "gold": ("gold", "gt", "ground_truth", "answer"),
+    "correct": ("correct", "is_correct"),
+    **named("agg_scores", "pred_score", "score", "model", "dataset"),
+}
+_LIST_OF_TEXTS = re.compile(r"""\s*\[\s*(?:["'“\]]|null|None)""")
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredProblem:
+    id: str
+    row: int  # its first in the table
+    gold: str
+    completions: list[str]
+    scores: list[float]
+    correct: list[bool] | None  # None if it is still to be graded
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredFile:
+    table: UserTable
+    problems: list[ScoredProblem]
+    aggregation: str | None  # None if no completion's score was made from several
+
+
+def read_scored(path: Path, aggregation: str | None) -> ScoredFile:
+    """Without `aggregation`, agg_scores is used where the file has it, and otherwise the last step's score."""
+    table = read_table(path, _REQUIRED, _OPTIONAL)
+    scores = "agg_scores" if "agg_scores" in table.columns and aggregation is None else "scores"
+    # In Qwen's layout, where pred_score is the reward, score is the grade.
+    grades = "score" if "pred_score" in table.columns and "correct" not in table.columns else "correct"
+    if grades not in table.columns and "gold" not in table.columns:
+        raise UsageError(f"{path} has no column gold or correct. Add the right answers, or a grade per completion.")
+    if grades in table.columns and all(map(text_of, table.columns[grades])):  # `answer` may then be the model's own
+        table = replace(table, columns={name: cells for name, cells in table.columns.items() if name != "gold"})
+    ids = table.labels("id")
+    in_lists = 2 * sum(map(_is_list_of_texts, table.columns["completions"])) > len(ids)
+    flat, groups = _unpacked(table, ids, scores, grades) if in_lists else _grouped(table, ids)
+    for row, members in groups.items():
+        if len(members) > MOST_COMPLETIONS:
+            raise table.problem(
+                row, f"this problem has {len(members):,} completions. Keep its first {MOST_COMPLETIONS:,}, the limit."
+            )
+    steps = _step_scores(flat, scores, aggregation)
+    problems = []
+    for row, members in groups.items():
+        gold = text_of(table.columns["gold"][row]) if "gold" in table.columns else ""
+        gold = final_answer(gold)
+        given = _selected(flat, members)
+        labelled = any(map(text_of, given.columns.get(grades, ())))
+        if not labelled and not gold:
+            raise table.problem(row, "neither gold nor correct is given. Fill one in or remove the problem.")
+        if any(isinstance(text, list | dict) for text in given.columns["completions"]):
+            raise table.problem(row, "a completion is a list or an object. Give its text alone.")
+        texts = list(map(text_of, given.columns["completions"]))
+        values = [AGGREGATIONS[aggregation or "last"](steps[member]) for member in members]
+        problems.append(ScoredProblem(ids[row], row, gold, texts, values, given.flags(grades) if labelled else None))
+    return ScoredFile(table, problems, (aggregation or "last") if any(len(each) > 1 for each in steps) else None)
+
+
+def _unpacked(table: UserTable, ids: list[str], scores: str, grades: str) -> tuple[UserTable, dict[int, list[int]]]:
+    """A row per completion from a row per problem, and the new rows that came from each old one."""
+    columns: dict[str, list[Any]] = {name: [] for name in ("completions", scores, grades) if name in table.columns}
+    places: list[str] = []
+    groups, firsts = {}, dict[str, int]()
+    for row, problem in enumerate(ids):
+        if (first := firsts.setdefault(problem, row)) != row:
+            raise table.problem(
+                row, f"id {problem[:40]!r} is on {table.place_word} {table.places[first]} too. Give each its own id."
+            )
+        size = 0
+        for name, column in columns.items():
+            cell = table.columns[name][row]
+            ungraded = name == grades and not isinstance(cell, list) and not text_of(cell)
+            values = [None] * size if ungraded else _list_in(table, row, name)
+            size = size or len(values)
+            if len(values) != size:
+                raise table.problem(
+                    row, f"{name} has {plural(len(values), 'value')} for {plural(size, 'completion')}. Give one each."
+                )
+            column += values
+        groups[row] = list(range(len(places), len(places) + size))
+        places += [f"{table.places[row]}, completion {number}" for number in range(1, size + 1)]
+    return UserTable(table.path, columns, places, table.place_word), groups
+
+
+def _grouped(table: UserTable, ids: list[str]) -> tuple[UserTable, dict[int, list[int]]]:
+    """A table with a row per completion, and each problem's rows under its first."""
+    groups: dict[str, list[int]] = {}
+    for row, problem in enumerate(ids):
+        groups.setdefault(problem, []).append(row)
+        first = groups[problem][0]
+        if isinstance(table.columns["completions"][row], list):
+            raise table.problem(row, "completions is a list here but not in most rows. Use one layout throughout.")
+        for name in ("gold", "model", "dataset"):
+            if name in table.columns and text_of(table.columns[name][row]) != text_of(table.columns[name][first]):
+                raise table.problem(
+                    row,
+                    f"id {problem[:40]!r} has another {name} on {table.place_word} {table.places[first]}. "
+                    f"Rows that share an id must share their {name}: correct it, or split the file.",
+                )
+    if len(groups) == len(ids):
+        raise table.problem(
+            0,
+            'completions is not a list and no id repeats, so there is nothing to choose from. Write ["...", "..."], '
+            "or give each completion a row with its problem's id.",
+        )
+    return table, {rows[0]: rows for rows in groups.values()}
+
+
+def _step_scores(flat: UserTable, name: str, aggregation: str | None) -> list[list[float]]:
+    """Each completion's scores: one, or one per step."""
+    cells = [
+        _list_in(flat, row, name) if isinstance(cell, list) or str(cell).lstrip().startswith("[") else [cell]
+        for row, cell in enumerate(flat.columns[name])
+    ]
+    values = [value for cell in cells for value in cell]
+    places = [place for place, cell in zip(flat.places, cells, strict=True) for _ in cell]
+    if not all(type(value) is float and abs(value) < 1e100 for value in values):  # spares millions of step scores
+        values = UserTable(flat.path, {name: values}, places, flat.place_word).numbers([name])[name]
+    numbers = iter(values)
+    steps = [list(islice(numbers, len(cell))) for cell in cells]
+    for row, each in enumerate(steps):
+        if any(map(math.isnan, each)):
+            raise flat.problem(row, "a score is empty or NaN. Score this completion or remove it.")
+        if aggregation == "product" and len(each) > 1 and not 0 <= min(each) <= max(each) <= 1:
+            raise flat.problem(row, "a product needs step scores from 0 to 1. Use --aggregation last or min.")
+    return steps
+
+
+def _selected(table: UserTable, rows: Sequence[int]) -> UserTable:
+    columns = {name: [column[row] for row in rows] for name, column in table.columns.items()}
+    return UserTable(table.path, columns, [table.places[row] for row in rows], table.place_word)
+
+
+def _is_list_of_texts(cell: Any) -> bool:
+    return isinstance(cell, list) or (isinstance(cell, str) and bool(_LIST_OF_TEXTS.match(cell)))
+
+
+def _list_in(table: UserTable, row: int, name: str) -> list[Any]:
+    cell = table.columns[name][row]
+    values = cell
+    if isinstance(cell, str):
+        values = _decoded(cell if name == "completions" else _NUMPY_SCALAR.sub(r"\1", cell))
+    if isinstance(cell, str) and name != "completions" and re.match(r"\s*\[+\s*[-+.\w]+\s+[-+.\w]", cell):
+        raise table.problem(row, f"{name} is not a list but a printed NumPy array. Give the Parquet file, or JSON.")
+    if not isinstance(values, list):
+        raise table.problem(row, f"{name} is not a list: {text_of(cell)[:40]!r}. Write it as a JSON list.")
+    if not values:
+        raise table.problem(row, f"{name} is an empty list. Fill it in, or remove what it belongs to.")
+    return values
+
+
+def _decoded(text: str) -> Any:
+    """JSON, or the Python literal that pandas writes for a list."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, strict=False)
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("error")  # an unknown escape such as \sqrt shows that \boxed would be misread too
+        return ast.literal_eval(text.strip())
+    return None

@@ -1,0 +1,42 @@
+"""A locked plan's file, read so that a default which was corrected since does not change it."""
+
+from copy import deepcopy
+from typing import Any
+
+from harness.lock.corrections import corrections_after
+from harness.lock.lock import Lock
+from harness.plan.source import PlanSource
+from harness.plan.study import Study
+
+
+def read_with_locked_defaults(study: Study, lock: Lock) -> PlanSource:
+    """Where the file leaves out a field whose default was corrected, the field takes its value from the lock."""
+    source = PlanSource.read(study, lock.name)
+    fields = [field for each in corrections_after(lock.versions[0].revision) for field in each.defaults]
+    if not fields:
+        return source
+    written: Any = deepcopy(source.document.value)
+    for field in fields:
+        _fill_in(written, source.plan.model_dump(mode="json"), lock.plan.model_dump(mode="json"), field.split("."))
+    return PlanSource.validated(lock.name, source.document, written)
+
+
+def _fill_in(written: dict[str, Any], resolved: dict[str, Any], locked: dict[str, Any], path: list[str]) -> None:
+    """The arguments are one section: as in the file, as this release resolves it, and as locked."""
+    name, *rest = path
+    if locked[name] is None or resolved[name] is None:
+        return
+    if not rest:
+        written.setdefault(name, locked[name])
+    elif isinstance(locked[name], list):
+        locked_entries = {entry["name"]: entry for entry in locked[name]}
+        for index, entry in enumerate(resolved[name]):
+            if isinstance(written[name][index], str):
+                shorthand_key = "method" if name == "guidance" else "source"
+                written[name][index] = {shorthand_key: written[name][index]}
+            if entry["name"] in locked_entries:
+                _fill_in(written[name][index], entry, locked_entries[entry["name"]], rest)
+    else:
+        # A section that is left out can mean something else than an empty one, so its other values are spelled out.
+        others = {key: value for key, value in resolved[name].items() if key != rest[0] and value is not None}
+        _fill_in(written.setdefault(name, others), resolved[name], locked[name], rest)

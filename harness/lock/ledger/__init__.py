@@ -1,0 +1,1 @@
+"""LOCKFILE.md: its entries, what may enter it, and its timestamps."""

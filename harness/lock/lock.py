@@ -1,0 +1,211 @@
+"""A lock: the resolved plan, what it pins, and the one hash that stands for both."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from harness.errors import IntegrityError
+from harness.files import canonical_digest, content_digest
+from harness.lock.checker_history import CheckerCode, later_checkers
+from harness.lock.corrections import checker_part
+from harness.lock.ledger.entries import Amendment, Entry
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.power_result import Measurements, PowerResult
+from harness.plan.schema import Plan
+from harness.plan.study import LEDGER_NAME
+from harness.plan.subjects import Benchmark, Model
+
+DISJOINT_PARTS = ("predictor", "outcome", "tuning")
+
+
+class CheckpointPin(BaseModel):
+    commit: str | None = None  # of a hub model
+    sha256: str | None = None  # of a folder
+    context: int | None = None
+    billions: float | None = None  # of parameters
+
+
+class ScorerPin(CheckpointPin):
+    processbench_f1: float | None = None
+    processbench_splits: dict[str, float] = {}  # where the lock measured it
+    processbench_rows: int = 0
+
+
+class ModelPin(CheckpointPin):
+    chats: bool = False  # it has a chat template
+    thinks: bool = False  # which knows of a reasoning block
+
+    def prompt_style(self, model: Model, benchmark: Benchmark) -> str:
+        if model.prompt != "auto":
+            return model.prompt
+        asked = model.system or model.chat_template
+        return "chat" if asked or (self.chats and benchmark.source != "arithmetic") else "few_shot"
+
+
+class BenchmarkPin(BaseModel):
+    commits: list[str]  # of its hub repositories; none for a file
+    sha256: str  # of the questions and right answers in use
+    parts: dict[str, list[str]]  # problem ids by role
+    text_hashes: dict[str, str]  # by problem id; the same for texts that differ in case or spacing
+    contents: dict[str, tuple[str, str]]  # by problem id: hashes of its exact text and of its answer
+
+
+class Pins(BaseModel):
+    models: dict[str, ModelPin]
+    benchmarks: dict[str, BenchmarkPin]
+    scorers: dict[str, ScorerPin] = {}
+    code: dict[str, str]  # digests at the first lock; that of the checker is part of unit keys
+    power: PowerResult | None = None
+
+    def require_cover(self, plan: Plan) -> None:
+        """Raises ValueError unless all that the plan names is pinned."""
+        for section in ("models", "benchmarks", "scorers"):
+            if {entry.name for entry in getattr(plan, section)} != getattr(self, section).keys():
+                raise ValueError(section)
+        for pin in self.benchmarks.values():
+            if (
+                not {problem for part in pin.parts.values() for problem in part}
+                <= pin.text_hashes.keys() & pin.contents.keys()
+            ):
+                raise ValueError("problems")
+        if "checker" not in self.code:
+            raise ValueError("code")
+
+    def shared_problems(self) -> list[str]:
+        """Problems whose text occurs in two of the parts that must be disjoint, in any benchmark."""
+        seen: dict[str, tuple[str, str]] = {}
+        shared = []
+        for name, pin in sorted(self.benchmarks.items()):
+            for part in DISJOINT_PARTS:
+                for problem in pin.parts.get(part, ()):
+                    other = seen.setdefault(pin.text_hashes.get(problem, problem), (name, part))
+                    if other[1] != part:
+                        shared.append(
+                            f"{problem} is among {name}'s {part} problems and {other[0]}'s {other[1]} problems"
+                        )
+        return shared
+
+
+def gold_hash(problem: str, gold: str) -> str:
+    return content_digest(f"{problem}\n{gold}".encode(errors="replace"))[:12]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Lock:
+    """One version of a plan: as first locked, or after an amendment."""
+
+    name: str
+    hash: str
+    plan: Plan
+    pins: Pins
+    time: str = ""
+    earlier: tuple["Lock", ...] = ()
+    amendment: Amendment | None = None
+    seen: frozenset[str] = frozenset()  # the criteria whose outcomes had been looked at before this version
+    revision: int = 0  # of the release that wrote this version
+    later_checkers: tuple[CheckerCode, ...] = ()  # those that took over from the pinned one, in order
+
+    @property
+    def version(self) -> int:
+        return len(self.earlier)
+
+    @property
+    def versions(self) -> tuple["Lock", ...]:
+        return (*self.earlier, self)
+
+    @property
+    def checkers(self) -> tuple[CheckerCode, ...]:
+        """Every checker code that this version's rollouts may be graded by. The last is the one in force."""
+        pinned = next(each for each in self.versions if each.pins.code["checker"] == self.pins.code["checker"])
+        return (CheckerCode(self.pins.code["checker"], pinned.revision), *self.later_checkers)
+
+    @property
+    def evidence_parts(self) -> set[str]:
+        """The parts of the product whose correction can change this version's evidence."""
+        return {"evidence", *(checker_part(self.plan.checker(each.name)) for each in self.plan.benchmarks)}
+
+    def blind(self, criterion: str) -> "Lock":
+        """The last version that was written before the criterion's outcomes were seen."""
+        return [version for version in self.versions if criterion not in version.seen][-1]
+
+    @property
+    def criteria(self) -> list[str]:
+        """Those that get a headline verdict. One cannot be withdrawn once its outcomes are seen."""
+        return [name for name in "abc" if name in self.plan.criteria.names + self.blind(name).plan.criteria.names]
+
+    @property
+    def measured(self) -> Measurements:
+        """The pilot's lengths and speeds, if the locked power analysis had one."""
+        return self.pins.power.measured if self.pins.power else Measurements()
+
+    def record(self) -> dict[str, Any]:
+        """What the hash is of."""
+        return {"plan": self.plan.canonical(), "pins": self.pins.model_dump(mode="json")}
+
+    def prompt_style(self, model: str, dataset: str) -> str:
+        return self.pins.models[model].prompt_style(self.plan.model(model), self.plan.benchmark(dataset))
+
+    def problems(self, model: str, dataset: str, role: str) -> list[str]:
+        return self.pins.benchmarks[dataset].parts.get(role, [])[: self.plan.model(model).max_problems]
+
+    def relative_size(self, scorer: str, model: str) -> float | None:
+        """What a token of the scorer costs in tokens of the model, if both sizes are known."""
+        above, below = self.pins.scorers[scorer].billions, self.pins.models[model].billions
+        return above / below if above and below else None
+
+
+def seen_criteria(looks: Iterable[Entry]) -> set[str]:
+    return {criterion for look in looks for criterion in look.body["criteria"]}
+
+
+def seen_before(ledger: Ledger, name: str, plans: Iterable[Plan], index: int) -> frozenset[str]:
+    """The criteria seen before an entry: in this plan, or in a twin that draws the same rollouts as one of `plans`."""
+    own = {(str(plan.seed), *cell) for plan in plans for cell in plan.cells()}
+    looks = [entry for entry in ledger.entries if entry.kind == "unblinding" and entry.index < index]
+    return frozenset(seen_criteria(look for look in looks if look.plan == name or own & _draws(ledger, look)))
+
+
+def _draws(ledger: Ledger, look: Entry) -> set[tuple[str, str, str]]:
+    draws: set[tuple[str, str, str]] = set()
+    for entry in ledger.of(look.plan, "lock") + ledger.of(look.plan, "amendment"):
+        with suppress(KeyError, TypeError):  # that plan's own audit reports its damage
+            plan = entry.body["locked"]["plan"]
+            cells = [(model["name"], dataset) for model in plan["models"] for dataset in model["benchmarks"]]
+            draws |= {(plan["seed"], *cell) for cell in cells if entry.index < look.index}
+    return draws
+
+
+def read_lock(ledger: Ledger, name: str) -> Lock:
+    """The last version. Each hash is checked on the record as stored, so a later release's fields cannot change it."""
+    versions: tuple[Lock, ...] = ()
+    for entry in [ledger.of(name, "lock")[0], *ledger.of(name, "amendment")]:
+        where, locked = f"{LEDGER_NAME}: entry {entry.index}", entry.body["locked"]
+        try:
+            plan, pins, digest = Plan(**locked["plan"]), Pins(**locked["pins"]), canonical_digest(locked)
+            pins.require_cover(plan)
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise IntegrityError(
+                f"{where} holds no lock that this release can read. It is damaged or newer."
+            ) from error
+        if digest != entry.body["hash"]:
+            raise IntegrityError(f"{where} holds a plan that does not have the hash {entry.body['hash']}.")
+        amendment = Amendment(**entry.body) if versions else None
+        plans = [plan, *(version.plan for version in versions)]
+        seen = seen_before(ledger, name, plans, entry.index) if versions else frozenset()
+        version = Lock(
+            name=name,
+            hash=digest,
+            plan=plan,
+            pins=pins,
+            time=entry.time,
+            earlier=versions,
+            amendment=amendment,
+            seen=seen,
+            revision=entry.revision,
+            later_checkers=later_checkers(ledger, entry),
+        )
+        versions += (version,)
+    return versions[-1]

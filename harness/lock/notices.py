@@ -1,0 +1,110 @@
+"""What a reader must know from the ledger: amendments, early looks, and other plans."""
+
+from pathlib import PurePath
+
+from harness.lock.ledger.entries import Amendment
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock, read_lock
+from harness.plan.source import changed_fields
+from harness.text import plural
+
+_MOST_LISTED = 8
+
+
+def seen_of_plan(amendment: Amendment, lock: Lock) -> list[str]:
+    """A look can also tell of criteria that the plan never had."""
+    return [name for name in amendment.seen if any(name in version.plan.criteria.names for version in lock.versions)]
+
+
+def blindness(amendment: Amendment, lock: Lock) -> str:
+    data = (
+        f"{amendment.stored:,} of {plural(amendment.planned, 'unit')} existed"
+        if amendment.stored
+        else "no unit was stored"
+    )
+    if seen := seen_of_plan(amendment, lock):
+        return f"AFTER UNBLINDING of {', '.join(seen)}: {data}."
+    return f"Blind (no recorded look): {data}."
+
+
+def amendment_notices(lock: Lock) -> list[str]:
+    return [
+        f"Amendment {version.version} changed {_listed(amendment.changes)}. {blindness(amendment, version)} "
+        f"Reason: {amendment.reason}"
+        for version in lock.versions
+        if (amendment := version.amendment)
+    ]
+
+
+def look_notices(ledger: Ledger, lock: Lock, before: int) -> list[str]:
+    """The looks that were not a verdict's own, up to an entry."""
+    return [
+        f"Outcomes of {', '.join(entry.body['criteria'])} were looked at with `harness {entry.body['by']}` at "
+        f"{entry.time}, before their verdict."
+        for entry in ledger.of(lock.name, "unblinding")
+        if entry.body["by"] != "run" and entry.index < before
+    ]
+
+
+def sibling_refusal(ledger: Ledger, lock: Lock) -> str | None:
+    for other in _siblings(ledger, lock):
+        if (other.plan.pilot is None) != (lock.plan.pilot is None) and _same_draws(lock, other):
+            kind = "the pilot " * bool(other.plan.pilot)
+            return f"is that of {kind}{other.name}, so a pilot's rollouts would be drawn again as data"
+    return None
+
+
+def sibling_notices(ledger: Ledger, lock: Lock) -> list[str]:
+    """A plan that repeats the seed of one that has verdicts draws the same data, so its rules were not set blind."""
+    own = next((entry.index for entry in ledger.of(lock.name, "lock")), len(ledger.entries) + 1)
+    notices = []
+    for other in _siblings(ledger, lock):
+        name, verdicts = other.name, ledger.verdicts(other.name)
+        results = ", ".join(f"{criterion} {entry.body['verdict']}" for criterion, entry in verdicts.items())
+        notice = (
+            f"The same ledger also locks {'the pilot ' * bool(other.plan.pilot)}{name} ({results or 'no verdict'})."
+        )
+        looks = ledger.of(name, "unblinding")
+        notice += f" Its outcomes were seen at {looks[0].time}. {_overlap(lock, other)}" if looks else ""
+        if _same_draws(lock, other):
+            notice += " It has the same seed, and so draws the same rollouts."
+            if looks and looks[0].index < own:
+                notice = (
+                    f"NOT BLIND: this plan was locked after {name} was unblinded ({results or 'no verdict'}), "
+                    "and with the same seed it draws the same problems and rollout seeds. It changes: "
+                    f"{_listed(changed_fields(other.plan, lock.plan)) or 'nothing'}."
+                )
+        notices.append(notice)
+    if (power := lock.pins.power) and power.pilot and power.pilot.plan not in ledger.locked_plans():
+        models = ", ".join(sorted({cell.model for cell in power.pilot.measured.cells}))
+        notices.append(
+            f"Power was fitted to the pilot {power.pilot.plan} of another ledger (lock {power.pilot.lock}), which ran "
+            f"{models}. Which problems it saw cannot be checked here."
+        )
+    return notices
+
+
+def _siblings(ledger: Ledger, lock: Lock) -> list[Lock]:
+    return [read_lock(ledger, name) for name in ledger.locked_plans() if name != lock.name]
+
+
+def _same_draws(lock: Lock, other: Lock) -> bool:
+    return other.plan.seed == lock.plan.seed and bool(set(other.plan.cells()) & set(lock.plan.cells()))
+
+
+def _overlap(lock: Lock, other: Lock) -> str:
+    sources = {PurePath(model.source).name for model in other.plan.models}
+    models = [model.name for model in lock.plan.models if PurePath(model.source).name in sources]
+    seen = {text for pin in other.pins.benchmarks.values() for text in pin.text_hashes.values()}
+    shared = [
+        f"{count} of {len(problems)} {part} problems of {name}"
+        for name, pin in sorted(lock.pins.benchmarks.items())
+        for part, problems in pin.parts.items()
+        if part not in ("reference", "headroom") and (count := sum(pin.text_hashes[each] in seen for each in problems))
+    ]
+    return f"Models in both: {', '.join(models) or 'none'}. Problems in both: {'; '.join(shared) or 'none'}."
+
+
+def _listed(items: list[str]) -> str:
+    shown = items if len(items) <= _MOST_LISTED else [*items[:_MOST_LISTED], "and more"]
+    return "; ".join(shown)

@@ -1,0 +1,1 @@
+"""Fixing what a plan only names: checkpoints, problems and code."""

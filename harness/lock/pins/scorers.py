@@ -1,0 +1,97 @@
+"""A plan's PRMs: pinning them for a lock, and opening them for a run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from harness.errors import UsageError
+from harness.lock.lock import ScorerPin
+from harness.lock.pins.checkpoints import SIMULATED_BILLIONS, pin_checkpoint, pinned_checkpoint
+from harness.plan.guidance import Scorer
+from harness.plan.inputs.user_tables import read_table
+from harness.plan.options import RunOptions
+from harness.plan.schema import Plan
+from sampling.benchmarks.catalogue import HubDataset
+from sampling.benchmarks.layouts import named
+from sampling.checkpoints import Checkpoint
+from sampling.engines.catalogue import installed_engine
+from sampling.errors import SetupError
+from sampling.scorers.prm.architecture import check_architecture
+from sampling.scorers.prm.catalogue import open_prm
+from sampling.scorers.prm.processbench import processbench_f1
+from sampling.scorers.protocol import Prm
+from sampling.scorers.simulated import SimulatedPrm
+from sampling.seeds import derive_seed
+
+_PROCESSBENCH = [HubDataset("Qwen/ProcessBench", split=name) for name in ("gsm8k", "math", "olympiadbench", "omnimath")]
+
+
+def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earlier: ScorerPin | None) -> ScorerPin:
+    """The PRM is loaded only to measure its ProcessBench F1, unless `earlier` has that for the same files."""
+    if plan.simulated:
+        f1 = 100 * scorer.quality if scorer.processbench_f1 is None else scorer.processbench_f1
+        return ScorerPin(billions=scorer.billions or SIMULATED_BILLIONS, processbench_f1=f1)
+    checkpoint, found = pin_checkpoint(root, scorer)
+    if earlier and (earlier.commit, earlier.sha256) == (found.commit, found.sha256):
+        return earlier
+    check_architecture(checkpoint, scorer.format)
+    pinned = ScorerPin(**found.model_dump(), processbench_f1=scorer.processbench_f1)
+    if not scorer.processbench:
+        return pinned
+    rows = [row for location in scorer.processbench for row in _processbench_rows(root, location)]
+    with closing(_open(plan, scorer, checkpoint, options)) as prm:
+        measured = processbench_f1(prm, rows)
+    if measured.mean_f1 is None:
+        raise SetupError(f"ProcessBench F1 is undefined on these rows: {measured.reason}. Give more rows")
+    splits = {name: split.f1 for name, split in measured.splits.items()}
+    return pinned.model_copy(
+        update={"processbench_f1": measured.mean_f1, "processbench_splits": splits, "processbench_rows": len(rows)}
+    )
+
+
+def open_scorer(root: Path, plan: Plan, name: str, pinned: ScorerPin, options: RunOptions) -> Prm:
+    """`plan` is as written, with its paths."""
+    scorer = plan.scorer(name)
+    if plan.simulated:
+        return SimulatedPrm(scorer.quality, derive_seed(plan.seed, "simulation", "scorer", name))
+    return _open(plan, scorer, pinned_checkpoint(root, scorer.source, pinned), options)
+
+
+def _open(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOptions) -> Prm:
+    """A server that has the PRM is used unless --prm-engine says otherwise."""
+    engine: Any = options.prm_engine
+    served = None
+    if engine in (None, "server") and options.servers:
+        installed_engine("server")
+        from sampling.engines.vllm_server import served_models
+
+        known = [model for url in options.servers for model in served_models(url)]
+        served = next(
+            (each for each in known if each.is_one_of({scorer.name, scorer.source, checkpoint.location})), None
+        )
+    if engine == "server" and not served:
+        raise UsageError(f"no server has the PRM {scorer.source}. Serve it, and name that server in a --server.")
+    asked = options.engine or plan.engine
+    engine = "server" if served else installed_engine(engine or ("auto" if asked == "server" else asked))
+    return open_prm(
+        checkpoint,
+        engine=engine,
+        dtype=plan.dtype,
+        context=min(scorer.context, checkpoint.context() or scorer.context),
+        served=served,
+        device=options.prm_device,
+        memory_share=options.prm_memory,
+        **scorer.model_dump(include={"format", "overflow", "separator", "positive_label"}),
+    )
+
+
+def _processbench_rows(root: Path, location: str) -> Iterator[Mapping[str, Any]]:
+    if location != "hub":
+        yield from read_table(root / Path(location).expanduser(), named("id", "problem", "steps", "label"), {}).rows()
+        return
+    from sampling.benchmarks import hub
+
+    commit = hub.dataset_commit(_PROCESSBENCH[0], "main")
+    for split in _PROCESSBENCH:
+        yield from hub.dataset_rows(split, commit)

@@ -1,0 +1,96 @@
+"""prereg/PLAN.power.json: the result of `harness power`, which the lock takes in."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from harness.errors import UsageError
+from harness.plan.study import Study
+
+LENGTH_BINS = 20
+MOST_BYTES = 4_000_000
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class MeasuredCell(_Record):
+    model: str  # the last part of its source
+    benchmark: str
+    lengths: list[Positive] = Field(min_length=1)  # the means of equally likely bins
+    step_tokens: Positive | None
+    kept: Chance | None  # by screening
+
+
+class Measurements(_Record):
+    cells: list[MeasuredCell] = []
+    tokens_per_second: dict[str, Positive] = {}
+
+
+class PilotRecord(_Record):
+    plan: str
+    lock: str
+    simulated: bool
+    r_hat: float | None
+    divergences: int | None
+    converged: bool
+    measured: Measurements
+
+
+class Rate(_Record):
+    rate: Chance
+    error: Chance  # Monte Carlo
+    interval: tuple[Chance, Chance]
+
+
+class PowerRow(_Record):
+    criterion: str
+    models: int
+    problems: int  # in each cell: outcome problems for a, the oracle's for b and c
+    effect: float
+    planned: bool
+    verdicts: dict[Literal["PASS", "INCONCLUSIVE", "FAIL", "NOT_TESTABLE"], Rate] = Field(min_length=4)
+
+
+class Smallest(_Record):
+    criterion: str
+    effect: float
+    models: int | None  # None if no design of the grid reaches the target
+    problems: int | None
+
+
+class PowerResult(_Record):
+    format: Literal[1] = 1
+    design: str  # hashes the fields of the plan that the simulation used
+    replicates: int
+    target: Chance
+    pilot: PilotRecord | None
+    components: dict[str, float]  # stated, or posterior medians
+    rows: list[PowerRow]
+    smallest: list[Smallest]
+    warnings: list[str]
+
+    @property
+    def measured(self) -> Measurements:
+        return self.pilot.measured if self.pilot else Measurements()
+
+
+def power_path(study: Study, plan: str) -> Path:
+    return study.root / "prereg" / f"{plan}.power.json"
+
+
+def read_power(study: Study, plan: str) -> PowerResult | None:
+    path = power_path(study, plan)
+    if not path.is_file():
+        return None
+    remedy = f"Remove it, or make it again: harness power {plan}"
+    if path.stat().st_size > MOST_BYTES:
+        raise UsageError(f"{study.relative(path)} is larger than {MOST_BYTES:,} bytes. {remedy}")
+    try:
+        return PowerResult.model_validate_json(path.read_text("utf-8-sig", "replace"))
+    except ValidationError as error:
+        raise UsageError(f"{study.relative(path)} is no power result that this release reads. {remedy}") from error

@@ -1,0 +1,159 @@
+"""Each criterion in words, with its full table of verdicts."""
+
+from dataclasses import dataclass
+
+from estimators.verdict import ENOUGH_INFORMATIVE, FEWEST_RESIDUAL_DF, TEST_NAMES
+from harness.lock.lock import CheckpointPin, ScorerPin
+from harness.plan.criteria import CriterionA, CriterionB, CriterionC
+from harness.plan.guidance import BEST, POOLED
+from harness.plan.schema import Plan
+from harness.plan.subjects import pair_name
+from harness.text import plural
+from sampling.depths import Depth
+
+SIMULATED_NOTICE = "SIMULATED: these data come from the simulated engine and say nothing about any real model."
+PILOT_NOTICE = "EXPLORATORY: this plan is a pilot."
+NO_POWER = "The plan was locked with no power analysis, so a FAIL may only mean that the study was too small."
+_OUTCOMES = {BEST: "the method that is best on tuning problems", POOLED: "each PRM's best method (pooled over PRMs)"}
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    claim: str
+    verdicts: dict[str, str]  # in the order in which they are checked
+    consequence: str
+
+
+def statements(plan: Plan) -> dict[str, Statement]:
+    a, b, c = plan.criteria.a, plan.criteria.b, plan.criteria.c
+    stated = {"a": a and _state_a(plan, a), "b": b and _state_b(plan, b), "c": c and _state_c(plan, c)}
+    return {name: statement for name, statement in stated.items() if statement}
+
+
+def pin_in_words(pinned: CheckpointPin) -> str:
+    return f"commit {pinned.commit}" if pinned.commit else f"files {pinned.sha256}" if pinned.sha256 else "simulated"
+
+
+def scorer_in_words(pinned: ScorerPin) -> str:
+    if pinned.processbench_f1 is None:
+        return pin_in_words(pinned)
+    how = f"measured on {plural(pinned.processbench_rows, 'row')}" if pinned.processbench_rows else "stated"
+    return f"{pin_in_words(pinned)}, ProcessBench F1 {pinned.processbench_f1:.1f} ({how})"
+
+
+def threshold_in_words(plan: Plan, criterion: str) -> str:
+    """What a PASS needs, in short."""
+    rule = getattr(plan.criteria, criterion)
+    if criterion == "a":
+        return f"an error reduction of {rule.min_error_reduction:g} or more, at alpha = {rule.alpha:g}"
+    if criterion == "b":
+        return f"an interval below 0, and a t-test at alpha = {rule.alpha:g}"
+    return f"a bound within {rule.max_ratio:g} times the gain in most cells, at alpha = {rule.alpha:g}"
+
+
+def depth_in_words(depth: Depth) -> str:
+    if depth.relative:
+        return f"{depth.amount:g}% of the {'cell' if depth.unit == 'percent' else 'problem'}'s mean reference length"
+    return f"{depth} tokens" if depth.unit == "tokens" else str(depth)
+
+
+def plan_warnings(plan: Plan) -> list[str]:
+    """What an author should know before the lock, and a reader after it."""
+    warnings = []
+    if a := plan.criteria.a:
+        if len(plan.models) < a.min_models:
+            warnings.append(f"Criterion a needs {a.min_models} models and the plan has {len(plan.models)}.")
+        elif "signflip" in a.guard_tests and len(a.outcomes) * 2 ** (1 - len(plan.models)) > a.alpha:
+            warnings.append(
+                f"Criterion a cannot pass: with {len(plan.models)} models the sign flip cannot reach alpha."
+            )
+        elif (len(plan.models) - 2) * len(a.benchmarks) - 3 < FEWEST_RESIDUAL_DF:
+            warnings.append("Criterion a has too few cells to fit its model and will not be testable.")
+        if plan.screens("predictor"):
+            warnings.append("Criterion a uses screened problems, so each model is judged on problems of its own.")
+        if not a.guard_tests:
+            warnings.append("Criterion a has no guard test, so the false rate of its PASS is not calibrated.")
+        if a.kill_tests != CriterionA().kill_tests:
+            warnings.append("Criterion a departs from the study design, whose kill tests are Steiger and bootstrap.")
+        sizes = {benchmark.problems.predictor for benchmark in map(plan.benchmark, a.benchmarks)}
+        if (plan.predictor.roots, plan.predictor.continuations, sizes) != (4, 4, {30}):
+            warnings.append("Criterion a's predictor is not the standard checkup of 30 problems at R = m = 4.")
+        if relatives := len(plan.models) - len(plan.families):
+            warnings.append(
+                f"Criterion a holds out one model at a time, but its {len(plan.models)} models have only "
+                f"{len(plan.models) - relatives} bases, so a held-out model's relatives stay in its fold."
+            )
+    if plan.criteria.b and (bases := len({sft.base for sft, _ in plan.pairs()})) < 2:
+        outlook = "cannot pass" if bases else "will not be testable"
+        warnings.append(f"Criterion b {outlook}: it needs 2 bases with an SFT and an RL variant and has {bases}.")
+    if plan.criteria.c and min(plan.oracle.roots, plan.oracle.continuations) < 8:
+        warnings.append("Criterion c seldom passes below R = m = 8, because the oracle's choice is then noisy.")
+    if c := plan.criteria.c:
+        small = sum(plan.benchmark(name).problems.oracle < ENOUGH_INFORMATIVE for name in c.benchmarks)
+        if 2 * small >= len(c.benchmarks):
+            warnings.append(f"Criterion c needs {ENOUGH_INFORMATIVE} oracle problems a cell and will not be testable.")
+    return warnings
+
+
+def _ungraded(plan: Plan) -> str:
+    return f"the checker fails on over {plan.max_checker_failures * 100:g}% of chains"
+
+
+def _state_a(plan: Plan, a: CriterionA) -> Statement:
+    kill = [TEST_NAMES[test] for test in a.kill_tests]
+    guards = "".join(f", the {TEST_NAMES[test]} test has p <= {a.alpha:g}" for test in a.guard_tests)
+    holm = " (p-values Holm-adjusted across outcomes)" if len(a.outcomes) > 1 else ""
+    some, every = ("for some outcome, ", "for every testable outcome, ") if holm else ("", "")
+    outcomes = " or ".join(_OUTCOMES.get(name, name) for name in a.outcomes)
+    rivals = ", chain length and ProcessBench F1" if POOLED in a.outcomes else " and chain length"
+    return Statement(
+        f"V at {depth_in_words(a.depth)} (R = {plan.predictor.roots}, m = {plan.predictor.continuations}) predicts the "
+        f"gain of {outcomes} over majority vote at equal tokens, on held-out models and problems, "
+        f"better than dataset, p(1-p){rivals} do ({', '.join(a.benchmarks)}).",
+        {
+            "NOT_TESTABLE": f"fewer than {a.min_models} models, a fold with under {FEWEST_RESIDUAL_DF} residual "
+            "degrees of freedom, nothing left to predict, problems shared by predictor and outcome, or "
+            + _ungraded(plan),
+            "FAIL": f"{every}{' and '.join(kill)} p > {a.alpha:g}, and the error falls by less than "
+            f"{a.min_error_reduction * 100:g}%",
+            "PASS": f"{some}{' or '.join(kill)} p <= {a.alpha:g}, the error falls by at least "
+            f"{a.min_error_reduction * 100:g}%{guards}, and the slope of V is positive{holm}",
+            "INCONCLUSIVE": "any other case",
+        },
+        a.consequence,
+    )
+
+
+def _state_b(plan: Plan, b: CriterionB) -> Statement:
+    pairs = "; ".join(pair_name(*pair) for pair in plan.pairs()) or "no pair"
+    return Statement(
+        f"V at {depth_in_words(b.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}) is lower in RL "
+        f"variants than in SFT variants of the same base ({pairs}), on the problems of {', '.join(b.benchmarks)} where "
+        f"both pass rates, from {plan.screening.chains} separate chains, lie in [{b.min_pass_rate:g}, "
+        f"{b.max_pass_rate:g}] and differ by at most {b.max_difference:g}.",
+        {
+            "NOT_TESTABLE": f"no pair has {b.min_matched} matched problems and a V on both sides, or "
+            + _ungraded(plan),
+            "FAIL": "the 95% interval of Delta, the mean over bases of V(RL) - V(SFT), contains 0",
+            "PASS": f"it lies below 0, and a one-sided t-test over at least 2 bases has p <= {b.alpha:g}",
+            "INCONCLUSIVE": "any other case, a difference the other way included",
+        },
+        b.consequence,
+    )
+
+
+def _state_c(plan: Plan, c: CriterionC) -> Statement:
+    return Statement(
+        f"At {depth_in_words(c.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}), the single-stage "
+        f"bound is within {c.max_ratio:g} times the oracle's held-out gain in most cells "
+        f"({', '.join(c.benchmarks)}).",
+        {
+            "NOT_TESTABLE": f"at most half of the cells have {ENOUGH_INFORMATIVE} informative problems and a "
+            "between-root variance clearly above 0, most cells have no chain that outlasts the depth, or "
+            + _ungraded(plan),
+            "FAIL": f"in more than half of the cells the bound is positive and above {c.max_ratio:g} times the gain",
+            "PASS": f"Simes' test that most cells are within that factor has p <= {c.alpha:g}",
+            "INCONCLUSIVE": "any other case",
+        },
+        c.consequence,
+    )

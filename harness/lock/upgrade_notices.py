@@ -1,0 +1,67 @@
+"""A plan's upgrades, and the corrections that they brought, in words."""
+
+from harness.lock.corrections import Correction, corrections_after, numbers_in_words
+from harness.lock.ledger.entries import Upgrade
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock
+from harness.text import plural
+
+
+def recorded_revision(ledger: Ledger, plan: str) -> int:
+    """The last correction that is on record for a plan."""
+    return ledger.of(plan, "lock", "upgrade")[-1].revision
+
+
+def upgrade_in_words(upgrade: Upgrade, release: str, lock: Lock) -> list[str]:
+    seen = _seen_criteria(upgrade, lock)
+    when = f"after the unblinding of {', '.join(seen)}" if seen else "with no recorded look"
+    sentences = [
+        f"Release {release} (code {upgrade.code['product'][:12]}) took over {when}, and kept all "
+        f"{upgrade.stored:,} stored units of {upgrade.planned:,}."
+    ]
+    sentences += [str(correction) for correction in _brought_by(upgrade)]
+    sentences += [
+        f"A shard ran release {each.release} with other code ({each.digest[:12]})." for each in upgrade.shards
+    ]
+    return sentences
+
+
+def upgrade_notices(ledger: Ledger, lock: Lock) -> list[str]:
+    """One for each upgrade."""
+    notices = []
+    for entry in ledger.of(lock.name, "upgrade"):
+        sentences = upgrade_in_words(Upgrade(**entry.body), entry.harness, lock)
+        notices.append(f"Upgrade at {entry.time}: {' '.join(sentences)}")
+    return notices
+
+
+def correction_notices(ledger: Ledger, lock: Lock, before: int, criterion: str | None = None) -> list[str]:
+    """What a verdict's reader must know of the corrections up to an entry: for one criterion, or for all."""
+    notices = []
+    for entry in ledger.of(lock.name, "upgrade"):
+        if entry.index >= before:
+            break
+        upgrade = Upgrade(**entry.body)
+        seen = [name for name in _seen_criteria(upgrade, lock) if criterion in (None, name)]
+        for correction in _brought_by(upgrade):
+            if any(_can_change(correction, name, lock) for name in seen):
+                notices.append(f"This was corrected after unblinding. {correction}")
+            if "sampling" in correction.parts and upgrade.cells:
+                cells = "; ".join(f"{model} on {dataset}" for model, dataset in upgrade.cells)
+                notices.append(
+                    f"{plural(len(upgrade.cells), 'cell')} kept rollouts that were sampled before "
+                    f"{numbers_in_words([correction.number])}, which mends sampling: {cells}."
+                )
+    return notices
+
+
+def _can_change(correction: Correction, criterion: str, lock: Lock) -> bool:
+    return not {criterion, "sampling", *lock.evidence_parts}.isdisjoint(correction.parts)
+
+
+def _brought_by(upgrade: Upgrade) -> list[Correction]:
+    return [correction for correction in corrections_after(0) if correction.number in upgrade.corrections]
+
+
+def _seen_criteria(upgrade: Upgrade, lock: Lock) -> list[str]:
+    return [name for name in upgrade.seen if name in lock.criteria]

@@ -1,0 +1,125 @@
+"""A plan's sections and fields, with their defaults.
+
+A field added later must default to what plans did without it. A default changes only through a correction.
+"""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from harness.plan.budget import Budget
+from harness.plan.criteria import Criteria
+from harness.plan.fields import (
+    Count,
+    Depths,
+    FieldError,
+    Replicates,
+    Section,
+    Seed,
+    SetOf,
+    TokenBudget,
+    shorthand_for,
+)
+from harness.plan.guidance import AnyMethod, Headroom, Method, Scorer
+from harness.plan.planning import Cost, Pilot, Power
+from harness.plan.subjects import Benchmark, Model, Problems, Sampling
+from sampling.benchmarks.catalogue import SATURATION_CHECK
+
+PLAN_FORMAT = 1
+
+
+class Screening(Section):
+    criteria: SetOf[Literal["a", "c"]] = ["c"]  # noqa: RUF012
+    chains: Replicates = 32
+    min_pass_rate: float = Field(0.1, ge=0, le=1)
+    max_pass_rate: float = Field(0.9, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_pass_rate >= self.max_pass_rate:
+            raise FieldError(("min_pass_rate",), "must be below max_pass_rate")
+        return self
+
+
+class Reference(Section):
+    problems: Count = 30
+    chains: Count = 4
+
+
+class PredictorTree(Section):
+    roots: Replicates = 4
+    continuations: Replicates = 4
+    depths: Depths = Field(default_factory=list)
+
+
+class OracleTree(PredictorTree):
+    roots: Replicates = 8
+    continuations: Replicates = 8
+
+
+class Simulation(Section):
+    pass_rate: float = Field(0.4, ge=0.01, le=0.99)
+    v: float = Field(0.2, ge=0.0001, le=0.99)
+    v_spread: float = Field(1.0, ge=0, le=3)
+    pass_rate_spread: float = Field(0.3, ge=0, le=3)
+    rl_delay: float = Field(0.0, ge=-5, le=5)
+
+
+class PlanFields(Section):
+    """A plan before the rules between its fields have been applied. `Plan` applies them."""
+
+    format: int = PLAN_FORMAT
+    title: str = Field("", max_length=300)
+    rationale: str = ""
+    seed: Seed
+    engine: Literal["auto", "vllm", "server", "transformers", "simulated"] = "auto"
+    dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
+    models: list[Annotated[Model, BeforeValidator(shorthand_for("source"))]] = Field(min_length=1, max_length=200)
+    benchmarks: list[Annotated[Benchmark, BeforeValidator(shorthand_for("source"))]] = Field(
+        min_length=1, max_length=50
+    )
+    sampling: Sampling = Sampling()
+    problems: Problems = Problems()
+    screening: Screening = Screening(criteria=[])
+    reference: Reference = Reference()
+    predictor: PredictorTree = PredictorTree()
+    oracle: OracleTree = OracleTree()
+    scorers: list[Annotated[Scorer, BeforeValidator(shorthand_for("source"))]] = Field(
+        default_factory=list, max_length=10
+    )
+    guidance: list[Method] = Field(default_factory=list, max_length=50)
+    token_budget: TokenBudget = Budget()
+    baseline_limit: float = Field(8, ge=1, le=100)
+    headroom: Headroom | None = None
+    criteria: Criteria
+    max_checker_failures: float = Field(0.05, ge=0, lt=1)
+    bootstrap_draws: int = Field(2000, ge=200, le=100_000)
+    problems_per_unit: Count = 8
+    simulation: Simulation = Simulation()
+    pilot: Pilot | None = None
+    power: Power = Power()
+    cost: Cost = Cost()
+
+    @property
+    def simulated(self) -> bool:
+        return self.engine == "simulated"
+
+    def model(self, name: str) -> Model:
+        return next(model for model in self.models if model.name == name)
+
+    def benchmark(self, name: str) -> Benchmark:
+        return next(benchmark for benchmark in self.benchmarks if benchmark.name == name)
+
+    def scorer(self, name: str) -> Scorer:
+        return next(scorer for scorer in self.scorers if scorer.name == name)
+
+    @property
+    def methods(self) -> list[AnyMethod]:
+        """In an order that does not depend on how the plan lists them."""
+        return sorted(self.guidance, key=lambda method: method.name)
+
+    @property
+    def deciding_benchmarks(self) -> list[str]:
+        """All but the saturation check, unless that is the only one."""
+        names = sorted(benchmark.name for benchmark in self.benchmarks)
+        return [name for name in names if self.benchmark(name).source != SATURATION_CHECK] or names

@@ -1,1 +1,0 @@
-"""What a study will show and what it will cost, before it is run."""

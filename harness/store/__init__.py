@@ -1,0 +1,1 @@
+"""A study's files, and what they show."""

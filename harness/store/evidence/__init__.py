@@ -1,0 +1,1 @@
+"""The tables of outcomes from which every result is computed."""

@@ -1,0 +1,1 @@
+"""Deciding the criteria from evidence, and putting the results on record."""

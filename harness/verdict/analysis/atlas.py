@@ -1,0 +1,56 @@
+"""The atlas: each model's resolution profile, and the variants of one base against each other."""
+
+from itertools import combinations
+from typing import Any
+
+import pandas as pd
+
+from estimators.pairs_rule import Contrast, judge_pairs, unmatched_contrast
+from harness.lock.units import TREE_ROLES
+from harness.plan.criteria import CriterionB
+from harness.plan.schema import Plan
+from harness.store.evidence.cells import bootstrap_seed, profile
+from harness.store.evidence.evidence import Evidence
+from harness.verdict.criteria.pairs import matching_rule, pair_of, well_placed, with_pass_rates
+
+
+def atlas(plan: Plan, evidence: Evidence) -> list[dict[str, Any]]:
+    """One row per tree, model and depth, over the problems of all benchmarks but the saturation check."""
+    rows = []
+    for role in (role for role in TREE_ROLES if role in evidence):
+        tree = evidence[role].outcomes
+        tree = tree[tree["dataset"].isin(plan.deciding_benchmarks)]
+        pooled = tree.assign(problem=tree["dataset"] + "\n" + tree["problem"], dataset="")
+        for row in profile(plan, role, pooled):
+            model = plan.model(row["model"])
+            del row["dataset"]
+            rows.append({"tree": role, "base": model.family, "regime": model.regime} | row)
+    order = {model.name: place for place, model in enumerate(plan.by_family())}
+    return sorted(rows, key=lambda row: (row["tree"], order[row["model"]]))
+
+
+def family_contrasts(plan: Plan, evidence: Evidence, problems: pd.DataFrame) -> list[dict[str, Any]]:
+    """Every two variants of one base at each depth of the oracle's tree, with criterion b's matching and without."""
+    criterion, rows = plan.criteria.b or CriterionB(benchmarks=plan.deciding_benchmarks), []
+    rule, seed, draws = matching_rule(criterion), bootstrap_seed(plan, "families"), plan.bootstrap_draws
+    problems = with_pass_rates(problems[problems["dataset"].isin(criterion.benchmarks)], evidence)
+    for depth in plan.tree("oracle").depths:
+        at_depth = problems[problems["depth"] == str(depth)]
+        if depth.unit == "percent per problem":
+            at_depth = well_placed(at_depth, evidence)
+        for first, second in combinations(plan.by_family(), 2):
+            if first.base and first.base == second.base:
+                pair = [pair_of(at_depth, first, second)]
+                rows.append(
+                    {"base": first.base, "first": first.name, "second": second.name, "depth": str(depth)}
+                    | {"regimes": [first.regime, second.regime]}
+                    | {"matched": _contrast(judge_pairs(pair, rule, seed=seed, draws=draws).deciding)}
+                    | {"unmatched": _contrast(unmatched_contrast(pair, rule, seed=seed, draws=draws))}
+                )
+    return rows
+
+
+def _contrast(found: Contrast) -> dict[str, Any]:
+    [pair] = found.pairs
+    sides = {"v": [pair.v_sft, pair.v_rl], "pass_rates": [pair.pass_rate_sft, pair.pass_rate_rl]}
+    return {"problems": pair.matched, **sides, "delta": found.delta, "delta_ci": found.interval, "note": pair.note}

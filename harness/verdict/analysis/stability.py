@@ -1,0 +1,25 @@
+"""How stable and how faithful smaller checkups are, from subsamples of the stored trees."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from estimators.curves import checkup_curves
+from harness.plan.schema import Plan
+from harness.store.evidence.cells import Cell, bootstrap_seed, by_cell
+
+
+def stability_curves(plan: Plan, role: str, tree: pd.DataFrame, gains: Mapping[Cell, float]) -> list[dict[str, Any]]:
+    """At the tree's deciding depth, without the problems on which the checker ever failed."""
+    shape, grades, cells = plan.tree(role), [], []
+    deciding = tree[(tree["depth"] == str(plan.deciding_depth(role))) & tree["dataset"].isin(plan.deciding_benchmarks)]
+    for cell, rows in by_cell(deciding):
+        ordered = rows.sort_values(["problem", "root", "continuation"])["correct"].to_numpy(float, na_value=np.nan)
+        problems = ordered.reshape(-1, shape.roots, shape.continuations)
+        grades.append(problems[~np.isnan(problems).any(axis=(1, 2))])
+        cells.append(cell)
+    points = checkup_curves(grades, [gains.get(cell) for cell in cells], seed=bootstrap_seed(plan, "curves", role))
+    return [{"tree": role, "shares_outcome_problems": role == "oracle"} | asdict(point) for point in points]

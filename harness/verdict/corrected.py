@@ -1,0 +1,86 @@
+"""Which corrections reach a recorded result, and what a corrected verdict may say."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from harness.lock.corrections import Correction, corrections_after
+from harness.lock.ledger.entries import Entry
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock
+from harness.store.evidence.evidence import evidence_files, published_roles
+from harness.verdict.analysis.results import analysis_file
+from harness.verdict.criteria.verdict import verdict_file
+
+NEVER_RAISED = (
+    "the corrected result is a PASS, but a correction never raises a recorded verdict to PASS, "
+    "as its data had been seen"
+)
+
+
+def rule_corrections(original: Entry, revision: int) -> list[Correction]:
+    """The corrections after `revision` that change how a verdict or an analysis follows from its evidence."""
+    return corrections_after(revision, [original.body.get("criterion", "analysis")])
+
+
+def corrections_to_apply(original: Entry, revision: int) -> list[Correction]:
+    """The same, and for a verdict those of sampling too: it must name the cells that were sampled before them."""
+    if original.kind == "verdict":
+        return corrections_after(revision, [original.body["criterion"], "sampling"])
+    return rule_corrections(original, revision)
+
+
+def evidence_corrections(ledger: Ledger, version: Lock, role: str, before: int | None = None) -> list[Correction]:
+    """The corrections that a role's published evidence lacks: now, or as the ledger stood before an entry."""
+    end = before or ledger.next_index
+    entries = [entry for entry in ledger.entries if entry.plan == version.name and entry.index < end]
+    name = evidence_files(version, role, {name for entry in entries for name in entry.files})["outcomes"]
+    made = next((entry for entry in entries if name in entry.files), None)
+    if made is None:
+        return []
+    lacking = corrections_after(made.revision, version.evidence_parts)
+    return [each for each in lacking if before is None or each.number <= entries[-1].revision]
+
+
+def not_applied(correction: Correction) -> str:
+    return f"Correction {correction.number} was not applied, as it needs `harness run` with the rollouts under runs/."
+
+
+def unapplied_corrections(ledger: Ledger, lock: Lock) -> list[str]:
+    """A notice of each correction that some of the plan's published evidence lacks."""
+    lacking = {
+        correction.number: correction
+        for version in lock.versions
+        for role in published_roles(version, ledger.recorded_files(lock.name))
+        for correction in evidence_corrections(ledger, version, role)
+    }
+    return [not_applied(lacking[number]) for number in sorted(lacking)]
+
+
+def result_file(version: Lock, original: Entry, corrected_in: int | None = None) -> str:
+    """The file of a recorded verdict or analysis, or of its correction in a later entry."""
+    criterion = original.body.get("criterion")
+    name = verdict_file(version, criterion) if criterion else analysis_file(version)
+    if corrected_in in (None, original.index):
+        return name
+    return f"{name.removesuffix('.json')}.corrected-{corrected_in}.json"
+
+
+def beside_recorded(verdict: dict[str, Any], version: Lock, original: Entry) -> dict[str, Any]:
+    """A verdict computed after a correction, with the recorded one beside it."""
+    recorded = {
+        "verdict": original.body["verdict"],
+        "entry": original.index,
+        "release": original.harness,
+        "file": result_file(version, original),
+    }
+    corrected = verdict | {"recorded": recorded}
+    if verdict["verdict"] == "PASS" and recorded["verdict"] != "PASS":
+        corrected |= {"verdict": "INCONCLUSIVE", "reasons": [NEVER_RAISED, *verdict["reasons"]], "calibration": None}
+    return corrected
+
+
+def beside_its_record(verdict: Mapping[str, Any]) -> str:
+    """A verdict in a word, such as "FAIL", or "FAIL (corrected; recorded as PASS)"."""
+    if recorded := verdict.get("recorded"):
+        return f"{verdict['verdict']} (corrected; recorded as {recorded['verdict']})"
+    return str(verdict["verdict"])

@@ -1,0 +1,1 @@
+"""The chance of each verdict, simulated before the lock."""

@@ -1,0 +1,93 @@
+"""What a finished pilot says about chain lengths, speed and variance."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from estimators.components import PilotFit, fit_components
+from estimators.population import problem_sd
+from estimators.roots import roots_by_depth
+from harness.errors import UsageError
+from harness.lock.ledger.findings import digest_findings, refusal
+from harness.lock.ledger.ledger import Ledger
+from harness.lock.lock import Lock, read_lock
+from harness.lock.power_result import LENGTH_BINS, MeasuredCell, Measurements
+from harness.lock.units import TREE_ROLES
+from harness.plan.schema import Plan
+from harness.plan.study import Study
+from harness.store.evidence.cells import by_cell, graded, moderate_problems
+from harness.store.evidence.evidence import Evidence, files_of, published_roles, read_evidence
+from harness.store.throughput import tokens_per_gpu_second
+from harness.verdict.criteria.prediction import guided, primary_gains
+from sampling.seeds import derive_seed
+
+
+@dataclass(frozen=True, slots=True)
+class FinishedPilot:
+    study: Study
+    lock: Lock
+    evidence: Evidence
+
+    @classmethod
+    def read(cls, study: Study, name: str) -> "FinishedPilot":
+        ledger = Ledger.read(study)
+        recorded = ledger.recorded_files(name)
+        if not ledger.verdicts(name):
+            known = ", ".join(plan for plan in ledger.locked_plans() if ledger.verdicts(plan)) or "none"
+            raise UsageError(f"--from: {name} has no results. Lock and run it first. Plans with results: {known}.")
+        lock = read_lock(ledger, name)
+        lock = lock.versions[max(entry.body["version"] for entry in ledger.of(name, "verdict"))]
+        roles = published_roles(lock, recorded)
+        if findings := digest_findings(
+            study, study.reports(name), {file: recorded[file] for file in files_of(lock, roles, recorded)}
+        ):
+            raise refusal(findings, "Restore the pilot's evidence.")
+        return cls(study, lock, read_evidence(study, lock, roles, recorded))
+
+    def measurements(self) -> Measurements:
+        plan, cells = self.lock.plan, []
+        trees = pd.concat([self.evidence[role].outcomes for role in TREE_ROLES if role in self.evidence])
+        screened = dict(by_cell(self.evidence["screening"].outcomes)) if "screening" in self.evidence else {}
+        for cell, rows in by_cell(trees):
+            bins = np.array_split(np.sort(np.repeat(rows["length"].to_numpy(), LENGTH_BINS)), LENGTH_BINS)
+            in_steps = rows[rows["depth"].str.fullmatch(r"\d+ steps?") & ~rows["ended"]]
+            step = (in_steps["offset"] / in_steps["depth"].str.replace(r" .*", "", regex=True).astype(int)).mean()
+            chains = screened.get(cell)
+            cells.append(
+                MeasuredCell(
+                    model=PurePath(plan.model(cell[0]).source).name,
+                    benchmark=plan.benchmark(cell[1]).identity,
+                    lengths=[round(float(part.mean()), 2) for part in bins],
+                    step_tokens=float(step) if len(in_steps) else None,
+                    kept=None if chains is None else len(moderate_problems(plan, chains)) / chains["problem"].nunique(),
+                )
+            )
+        speeds = tokens_per_gpu_second(self.study.runs(self.lock.name))
+        by_source = {PurePath(model.source).name: speeds[model.name] for model in plan.models if model.name in speeds}
+        return Measurements(cells=cells, tokens_per_second=by_source)
+
+    def fit(self, plan: Plan) -> tuple[PilotFit, list[str]]:
+        """The components for `plan`, from the larger tree that has criterion a's depth, and what had to stand in."""
+        own, wanted, notes = self.lock.plan, plan.deciding_depth("predictor"), []
+        roles = [role for role in reversed(TREE_ROLES) if role in self.evidence]
+        role = next((role for role in roles if wanted in own.tree(role).depths), roles[0])
+        depth = str(wanted if wanted in own.tree(role).depths else own.deciding_depth(role))
+        if depth != str(wanted):
+            notes.append(f"the pilot has no tree at depth {wanted}, so V was fitted at {depth}")
+        tree = graded(self.evidence[role].outcomes)
+        tree = tree[(tree["depth"] == depth) & tree["dataset"].isin(own.deciding_benchmarks)]
+        gains = (
+            by_cell(primary_gains(self.lock, guided(self.lock, self.evidence))) if "outcome" in self.evidence else ()
+        )
+        spread = problem_sd(rows["gain"] for _, rows in gains)
+        if not spread:
+            notes.append("the pilot shows no spread of gains between problems, so the plan's `gain_sd_problem` is used")
+        cells = {cell: roots_by_depth(rows)[depth] for cell, rows in by_cell(tree)}
+        try:
+            seed = derive_seed(plan.seed, "power", "fit")
+            return fit_components(cells, spread or plan.power.components.gain_sd_problem, seed=seed), notes
+        except ModuleNotFoundError as error:
+            remedy = 'In a clone of guidance-headroom, run: pip install ".[bayes]"'
+            raise UsageError(f"fitting a pilot needs {error.name}, which this install lacks. {remedy}") from error
