@@ -27,7 +27,7 @@ problems: # per benchmark; predictor, tuning and outcome problems never overlap
   outcome: 6
   oracle: 16
 
-predictor: # the cheap tree that measures V
+predictor: # the checkup, which measures V
   roots: 4 # R
   continuations: 4 # m
   depths: [4, 18, 27] # tokens: before the first sum, after the second, after the third

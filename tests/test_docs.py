@@ -200,9 +200,9 @@ def test_links_resolve(page):
 
 @pytest.fixture
 def example():
-    """The names that the Python blocks of docs/extending.md define."""
+    """The names that the Python blocks of docs/contributing.md define."""
     names = {}
-    for block in fences(ROOT / "docs/extending.md", "python"):
+    for block in fences(ROOT / "docs/contributing.md", "python"):
         exec(block.content, names)
     return names
 
@@ -226,7 +226,7 @@ def test_the_example_checker_grades_and_pools(example):
         assert checker.grade("maybe", responses)[0].correct is None
 
 
-def test_the_files_that_the_extending_page_names_exist():
-    named = re.findall(r"`((?:harness|sampling|tests)/[\w/.]+)`", (ROOT / "docs/extending.md").read_text())
+def test_the_files_that_the_contributing_page_names_exist():
+    named = re.findall(r"`((?:harness|sampling|tests)/[\w/.]+)`", (ROOT / "docs/contributing.md").read_text())
     assert named
     assert [name for name in named if not (ROOT / name).exists()] == []

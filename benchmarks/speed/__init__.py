@@ -1,1 +1,1 @@
-"""The table of docs/speed.md."""
+"""The table of docs/evidence.md."""

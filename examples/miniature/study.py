@@ -60,7 +60,7 @@ class Study:
         try:
             processes = [subprocess.Popen(command, cwd=self.folder) for command in commands]
         except FileNotFoundError as error:
-            raise SystemExit(f"{error.filename} is missing. See docs/miniature.md for what each step needs.") from None
+            raise SystemExit(f"{error.filename} is missing. See docs/evidence.md for what each step needs.") from None
         for line, code in zip(lines, [process.wait() for process in processes], strict=True):
             if code not in accepted:
                 raise SystemExit(f"`{line}` exited with {code}. Mend the cause and repeat this step; it carries on.")

@@ -81,7 +81,7 @@ def test_a_dry_run_gives_the_manuals_figures(name, budget, tmp_path):
     cost = template(tmp_path, name).json("run", "--dry-run")
     assert (cost["locked"], cost["budget_gpu_hours"], cost["over_budget"]) == (False, budget, False)
     assert {(row["length_basis"], row["speed_basis"]) for row in cost["assumptions"]} == {("stated", "stated")}
-    page = (ROOT / "docs/real-plans.md").read_text()
+    page = (ROOT / "docs/evidence.md").read_text()
     assert f"**{cost['gpu_hours']:.0f}**" in page
     assert f"{cost['tokens'] / 1e9:.2f} billion" in page
 

@@ -311,7 +311,7 @@ def test_16_a_grade_flipped_or_one_unit_regraded(live, whole):
     rewrite(live.root / moved, golds={})
     found = findings(live)
     assert "is not what its text gives" in found[flipped]
-    assert "other code than the locked checker" in found[other]
+    assert "other code than the checker on record" in found[other]
     assert "against another answer" in found[moved]
     shutil.copy(whole.root / "LOCKFILE.md", live.root)
     shutil.copytree(whole.root / "reports", live.root / "reports")
