@@ -14,7 +14,7 @@ from estimators.roots import Roots
 
 @cache
 def bound_constant(n: int, k: int = 1) -> float:
-    """c(n, k): the top k of n i.i.d. draws exceed the mean by at most this many SDs on average.
+    """Return c(n, k): on average, the top k of n i.i.d. draws exceed the mean by at most this many SDs.
 
     For k = 1 this is the bound of Hartley and David (1954) and Gumbel (1954).
     """
@@ -29,19 +29,22 @@ def bound_constant(n: int, k: int = 1) -> float:
 
 
 def dependent_bound_constant(n: int, k: int = 1) -> float:
-    """Aven's (1985) looser constant, which allows the draws to depend on each other."""
+    """Return Aven's (1985) looser constant, which allows the draws to depend on each other."""
     return sqrt((n - k) / k)
 
 
 @dataclass(frozen=True, slots=True)
 class Pruning:
-    """Keeping the top k roots. Each array has one entry per problem with more than k roots that can be halved."""
+    """The gain from keeping each problem's top k roots, and the bounds on that gain.
+
+    Each array has one entry per problem that has more than k roots with at least two continuations.
+    """
 
     problem: Ints
-    held_out: Floats
-    same_half: Floats
-    between: Floats
-    total: Floats
+    held_out: Floats  # the gain, measured on continuations that took no part in choosing the roots
+    same_half: Floats  # the gain, measured on those that did, which flatters it
+    between: Floats  # the variance between roots
+    total: Floats  # the variance of all outcomes
     squared_bound: Floats
     squared_dependent_bound: Floats
 
@@ -55,19 +58,23 @@ class Pruning:
 
 
 def top_weights(roots: Roots, score: Floats, k: int) -> Floats:
-    """1/k for each of a problem's k best roots; roots tied at the cut share what remains."""
+    """Weigh each of a problem's k best roots by 1/k and the others by 0. Roots tied at the cut share what remains."""
     order = np.lexsort((-score, roots.problem))
     count = roots.count.astype(np.int64)
     kth = np.minimum(np.cumsum(count) - count + k - 1, len(score) - 1)
     cut = score[order][kth][roots.problem]
-    above, tied = score > cut, score == cut
+    above = score > cut
+    tied = score == cut
     share = (k - roots.per_problem(above))[roots.problem] / roots.per_problem(tied)[roots.problem]
     weights: Floats = (above + tied * share) / k
     return weights
 
 
 def oracle_pruning(roots: Roots, k: int = 1) -> Pruning | None:
-    """Select on continuations 1, 3, 5, ... and evaluate on 2, 4, 6, ...; None if no problem allows it."""
+    """Measure the gain from keeping the top k roots, or return None if no problem has enough roots.
+
+    Roots are chosen on continuations 1, 3, 5, ... and evaluated on 2, 4, 6, ...
+    """
     roots = roots.where(roots.n >= 2)
     roots = roots.where(roots.count[roots.problem] > k)
     kept = roots.count > 0
@@ -77,7 +84,8 @@ def oracle_pruning(roots: Roots, k: int = 1) -> Pruning | None:
     evaluating = (roots.correct - roots.correct_selecting) / (roots.n // 2)
     lift = top_weights(roots, selecting, k) - 1 / roots.count[roots.problem]
     parts = variance_components(roots)
-    between, sizes = parts.between[kept], roots.count[kept].astype(int).tolist()
+    between = parts.between[kept]
+    sizes = roots.count[kept].astype(int).tolist()
     return Pruning(
         problem=np.flatnonzero(kept),
         held_out=roots.per_problem(lift * evaluating)[kept],

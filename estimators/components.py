@@ -22,7 +22,7 @@ _SHARED = ("nu", "sd_model", "sd_dataset", "sd_cell", "tau")
 
 @dataclass(frozen=True, slots=True)
 class PilotFit:
-    """`warnings` says why there are no components, or why they should be read with care."""
+    """The components fitted to a pilot. `warnings` says why there are none, or why they should be read with care."""
 
     components: VarianceComponents | None
     r_hat: float | None  # the largest of any parameter
@@ -39,14 +39,20 @@ def fit_components(
     tune: int = 1000,
     draws: int = 1000,
 ) -> PilotFit:
-    """`cells` maps (model, dataset) to the roots at the deciding depth; `sd_problem` is passed through.
+    """Sample the posterior of the variance components, given a pilot's roots.
 
+    `cells` maps (model, dataset) to the roots at the deciding depth. `sd_problem` is not fitted, only passed through.
     Raises ModuleNotFoundError, with the install line, where PyMC is absent.
     """
     cells = {name: cells[name] for name in sorted(cells) if cells[name].n.any()}
     informative = sum(variance_components(roots).informative for roots in cells.values())
     if not informative:
-        return PilotFit(None, None, None, ("no problem of the pilot has both right and wrong continuations",))
+        return PilotFit(
+            components=None,
+            r_hat=None,
+            divergences=None,
+            warnings=("no problem of the pilot has both right and wrong continuations",),
+        )
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # what matters comes back in the result
@@ -80,7 +86,8 @@ def fit_components(
         mu_sd=mu.std(axis=1, ddof=min(1, len(cells) - 1)),
         sd_problem=sd_problem,
     )
-    models, datasets = (len(set(names)) for names in zip(*cells, strict=True))
+    models = len({model for model, _ in cells})
+    datasets = len({dataset for _, dataset in cells})
     concerns = [
         (divergences > 0, f"{divergences} of {chains * draws} draws diverged, so the posterior may be biased"),
         (not r_hat <= LARGEST_R_HAT, f"R-hat is {r_hat:.3f}, not {LARGEST_R_HAT} or less: the chains may not agree"),
@@ -90,11 +97,13 @@ def fit_components(
         (len(cells) == 1, "one cell shows no spread of pass rates between cells, so none is simulated"),
     ]
     found = tuple(text for applies, text in concerns if applies)
-    return PilotFit(components, r_hat if np.isfinite(r_hat) else None, divergences, found)
+    return PilotFit(
+        components=components, r_hat=r_hat if np.isfinite(r_hat) else None, divergences=divergences, warnings=found
+    )
 
 
 def _model(cells: Mapping[tuple[str, str], Roots]) -> Any:
-    """Non-centred throughout.
+    """Build the PyMC model. Every effect is non-centred: a standard normal times its SD.
 
     Beside its binomial coefficient, a Beta-binomial's log density is a sum of log(alpha + j) for each j below its
     successes, the same of beta and its failures, less the same of alpha + beta and its trials. That is far quicker
@@ -107,7 +116,8 @@ def _model(cells: Mapping[tuple[str, str], Roots]) -> Any:
         for cell, roots in enumerate(cells.values())
     ]
     counts = pd.concat(tables, ignore_index=True)
-    problems, j = counts.groupby(["cell", "problem"]).ngroup(), np.arange(counts["n"].max())
+    problems = counts.groupby(["cell", "problem"]).ngroup()
+    j = np.arange(counts["n"].max())
     cell = counts["cell"].groupby(problems).first().to_numpy()
     successes, failures, trials = (
         pd.DataFrame(each.to_numpy()[:, None] > j).groupby(problems).sum().to_numpy(dtype=float)

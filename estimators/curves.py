@@ -33,7 +33,10 @@ class Spread:
 
 @dataclass(frozen=True, slots=True)
 class CurvePoint:
-    """One size of checkup, on the cells that have it. `sd` spreads over cells, and the others over subsamples."""
+    """The results for one size of checkup, on the cells that are large enough for it.
+
+    `sd` spreads over cells, and the other spreads over subsamples.
+    """
 
     problems: int | None  # None is all of each cell's
     roots: int
@@ -63,9 +66,10 @@ def checkup_curves(
     seed: int,
     subsamples: int = SUBSAMPLES,
 ) -> tuple[CurvePoint, ...]:
-    """`grades` has each cell's 0/1 array (problems, roots, continuations), and `gains` its realised gain.
+    """Subsample the grades at each size of checkup, and measure how V varies and how well it ranks the cells.
 
-    Sizes that no cell has are skipped. Cells with equally many problems draw the same ones, as real checkups would.
+    `grades` has each cell's 0/1 array (problems, roots, continuations), and `gains` its realised gain. Sizes that no
+    cell has are skipped. Cells with equally many problems draw the same ones, as real checkups would.
     """
     gain = np.array([None] * len(grades) if gains is None else gains, dtype=float)
     if len(gain) != len(grades):
@@ -88,7 +92,10 @@ def _checked(grades: ArrayLike) -> Counts:
 
 
 def _shuffle(shape: tuple[int, ...], seed: int, subsamples: int) -> Ints:
-    """Flat positions in shape (continuations, roots, problems, subsamples), each level in a random order."""
+    """Put the problems, their roots and their continuations in a random order for each subsample.
+
+    Returns positions in the flattened grades, in shape (continuations, roots, problems, subsamples).
+    """
     positions = np.zeros(subsamples, np.int64)
     for level, count in enumerate(shape):
         keys = uniforms(seed, prod(positions.shape) * count, skip=level << 48).reshape(*positions.shape, count)
@@ -98,7 +105,8 @@ def _shuffle(shape: tuple[int, ...], seed: int, subsamples: int) -> Ints:
 
 
 def _subsample(cell: Counts, positions: Ints) -> dict[Size, _Subsamples]:
-    count, grades = len(cell), cell.ravel()[positions]
+    count = len(cell)
+    grades = cell.ravel()[positions]
     whole = _components(cell.sum(axis=2).T, cell.shape[2])
     whole = _running(whole[:, positions[0, 0] // cell[0].size])
     found: dict[Size, _Subsamples] = {}
@@ -122,14 +130,16 @@ def _components(correct: Counts, m: int) -> Counts:
 
     Both are multiplied by m^2 (m-1) R (R-1), which makes them whole numbers, so equal values of v tie exactly.
     """
-    roots, total, squares = len(correct), correct.sum(axis=0), (correct**2).sum(axis=0)
+    roots = len(correct)
+    total = correct.sum(axis=0)
+    squares = (correct**2).sum(axis=0)
     within = (m * total - squares) * (roots - 1)
     between = (roots * squares - total**2) * (m - 1) - within
     return np.stack([between, between + m * within])
 
 
 def _running(components: Counts) -> Counts:
-    """Entry n along the second axis is the sum over the first n problems."""
+    """Sum cumulatively over problems: entry n along the second axis is the sum over the first n."""
     return np.pad(components, ((0, 0), (1, 0), (0, 0))).cumsum(axis=1)
 
 
@@ -140,13 +150,18 @@ def _ratio(sums: Counts) -> Floats:
 def _point(size: Size, cells: list[_Subsamples], gain: Floats) -> CurvePoint:
     optimistic = all(cell.contained for cell in cells)
     v = pd.DataFrame(np.column_stack([cell.v for cell in cells]))
-    disjoint, full = (np.column_stack([getattr(cell, name) for cell in cells]) for name in ("disjoint", "full"))
+    disjoint = np.column_stack([cell.disjoint for cell in cells])
+    full = np.column_stack([cell.full for cell in cells])
     if not optimistic:
         full[:, [cell.contained for cell in cells]] = np.nan
-    sd, errors = v.std(), v - full
+    sd = v.std()
+    errors = v - full
     undefined = "every subsample is always right or always wrong"
+    problems, roots, continuations = size
     return CurvePoint(
-        *size,
+        problems=problems,
+        roots=roots,
+        continuations=continuations,
         sd=_spread(sd, int(sd.count()), undefined),
         spearman_disjoint=_spearman(v, disjoint, "enough problems for two subsamples"),
         rmse=_spread((errors**2).mean(axis=1) ** 0.5, int(errors.notna().any().sum()), undefined),
@@ -157,7 +172,7 @@ def _point(size: Size, cells: list[_Subsamples], gain: Floats) -> CurvePoint:
 
 
 def _spearman(v: pd.DataFrame, other: Floats, needed: str) -> Spread:
-    """Across the cells (columns) where both are defined, in each subsample (row)."""
+    """Correlate the ranks of `v` and `other` in each subsample (row), over the cells (columns) that have both."""
     both = v.notna().to_numpy() & np.isfinite(other)
     ranked = both.sum(axis=1)
     a, b = (
@@ -176,4 +191,4 @@ def _spread(values: ArrayLike, cells: int, why_none: str) -> Spread:
     if np.isnan(numbers).all():
         return Spread(cells, note=why_none)
     median, low, high = np.nanquantile(numbers, [0.5, 0.05, 0.95]).tolist()
-    return Spread(cells, median, low, high)
+    return Spread(cells=cells, median=median, low=low, high=high)

@@ -18,9 +18,10 @@ _INPUTS = ("difficulty", "length", "processbench_f1", "v")  # in the order of th
 
 @dataclass(frozen=True, slots=True)
 class Predictor:
-    """gain = the dataset's effect + the sum of coefficient * input, where length enters as its natural logarithm.
+    """A fitted linear model of a cell's gain.
 
-    Holds plain numbers only, so it survives `dataclasses.asdict` and JSON.
+    gain = the dataset's effect + the sum of coefficient * input, where length enters as its natural logarithm. It holds
+    plain numbers only, so it survives `dataclasses.asdict` and JSON.
     """
 
     dataset_effects: Mapping[str, float]  # each includes the intercept
@@ -39,7 +40,7 @@ class PredictorFit:
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
-    """`warnings` says why the values are None or should be read with care."""
+    """A new cell's expected gain. `warnings` says why the values are None or should be read with care."""
 
     gain: float | None
     interval: Interval | None  # nominally 80%
@@ -47,20 +48,27 @@ class Forecast:
 
 
 def fit_predictor(cells: pd.DataFrame) -> PredictorFit:
-    """Fit on all complete rows of a table for `leave_one_model_out`; the interval comes from the held-out errors."""
+    """Fit a predictor to all complete rows of a table in the columns of `leave_one_model_out`.
+
+    The width of its interval comes from the errors on held-out models.
+    """
     inputs = [name for name in _INPUTS if name in cells]
     numbers = ["gain", *inputs]
     cells = cells.astype(dict.fromkeys(numbers, float))
     cells = cells[(cells["length"] > 0) & np.isfinite(cells[numbers].to_numpy()).all(axis=1)]
     cells = cells.sort_values(["model", "dataset", *numbers])
-    rows, models = len(cells), cells["model"].nunique()
+    rows = len(cells)
+    models = cells["model"].nunique()
     if models < 2 or rows < FEWEST_ROWS:
         needed = f"a forecast needs {FEWEST_ROWS} complete rows from 2 models"
         return PredictorFit(None, f"{needed}; there are {rows} from {models}")
 
-    gain, columns = cells["gain"].to_numpy(), np.column_stack([baseline_columns(cells), cells["v"]])
-    centre, spread = columns.mean(axis=0), columns.std(axis=0)
-    varying, slopes = spread >= CONSTANT_SD, np.zeros(len(spread))
+    gain = cells["gain"].to_numpy()
+    columns = np.column_stack([baseline_columns(cells), cells["v"]])
+    centre = columns.mean(axis=0)
+    spread = columns.std(axis=0)
+    varying = spread >= CONSTANT_SD
+    slopes = np.zeros(len(spread))
     scaled = (columns - centre)[:, varying] / spread[varying]
     slopes[varying] = np.linalg.lstsq(scaled, gain - gain.mean(), rcond=SINGULAR_CUT)[0] / spread[varying]
     effects = gain.mean() - centre @ slopes + np.r_[0, slopes[: -len(inputs)]]
@@ -87,7 +95,10 @@ def forecast_gain(
     length: float | None,
     processbench_f1: float | None = None,
 ) -> Forecast:
-    """The inputs must have been measured with the study's settings; `difficulty` is p(1-p) and `length` in tokens."""
+    """Predict the gain of a new cell, with a warning for each input that lies outside the study's experience.
+
+    The inputs must have been measured with the study's settings. `difficulty` is p(1-p), and `length` is in tokens.
+    """
     given = zip(_INPUTS, (difficulty, length if length and length > 0 else None, processbench_f1, v), strict=True)
     inputs = {name: value for name, value in given if value is not None and isfinite(value)}
     if missing := [name for name in predictor.coefficients if name not in inputs]:

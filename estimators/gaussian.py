@@ -26,7 +26,7 @@ class LatentPoint:
 
 @dataclass(frozen=True, slots=True)
 class LatentCurve:
-    """`note` says why there are no points."""
+    """The gain at each AUROC, for n roots at pass rate p. `note` says why there are no points."""
 
     p: float
     n: int
@@ -39,15 +39,20 @@ def latent_curve(p: float, n: int, aurocs: Sequence[float] = AUROCS) -> LatentCu
     if n < 1 or not all(0 <= auroc <= 1 for auroc in aurocs):
         raise ValueError(f"need n >= 1 and AUROCs from 0 to 1, got n={n} and {list(aurocs)}")
     if not 0 < p < 1:
-        return LatentCurve(p, n, (), "AUROC is undefined unless some continuations are right and some wrong")
+        return LatentCurve(
+            p=p, n=n, points=(), note="AUROC is undefined unless some continuations are right and some wrong"
+        )
     correlations = [_correlation(p, auroc) for auroc in aurocs]
-    points = (LatentPoint(auroc, r, _gain(p, r, n)) for auroc, r in zip(aurocs, correlations, strict=True))
-    return LatentCurve(p, n, tuple(points), None)
+    points = (LatentPoint(auroc=auroc, r=r, gain=_gain(p, r, n)) for auroc, r in zip(aurocs, correlations, strict=True))
+    return LatentCurve(p=p, n=n, points=tuple(points), note=None)
 
 
 def _correlation(p: float, auroc: float) -> float:
     def excess(r: float) -> float:
-        """The gain at n = 2 is twice Owen's T, and also p(1-p)(2 AUROC - 1)."""
+        """Return the AUROC that r implies, less the wanted one.
+
+        The gain at n = 2 is twice Owen's T, and also p(1-p)(2 AUROC - 1).
+        """
         return 0.5 + float(owens_t(float(ndtri(p)), r / sqrt(2 - r**2))) / (p * (1 - p)) - auroc
 
     if auroc in (0, 1) or excess(-1) * excess(1) >= 0:
@@ -56,7 +61,8 @@ def _correlation(p: float, auroc: float) -> float:
 
 
 def _gain(p: float, r: float, n: int) -> float:
-    threshold, noise = float(ndtri(p)), sqrt(1 - r**2)
+    threshold = float(ndtri(p))
+    noise = sqrt(1 - r**2)
 
     def correct_at(score: float) -> float:
         chance = ndtr((threshold + r * score) / noise) if noise else threshold + r * score > 0

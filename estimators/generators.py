@@ -15,51 +15,63 @@ _EDGE = 1e-9  # keeps a Beta's parameters positive and finite
 
 
 def draw_seed(rng: Generator) -> int:
-    """For the resampling that a rule does on simulated data."""
+    """Draw a seed for the resampling that a rule does on simulated data."""
     return int(rng.integers(2**63))
 
 
 def draw_roots(rng: Generator, pass_rates: Floats, v: float | Floats, roots: int, continuations: int) -> Roots:
-    """Root values are Beta with each problem's mean p and variance v p(1-p); continuations are binomial.
+    """Simulate one cell's roots, with `v` as its true V.
 
-    `v` is one value or one per problem, and is kept inside (0, 1).
+    Root values are Beta with each problem's mean p and variance v p(1-p), and continuations are binomial. `v` is one
+    value or one per problem, and is kept inside (0, 1).
     """
     problem = np.repeat(np.arange(len(pass_rates)), roots)
     p = np.clip(pass_rates, _EDGE, 1 - _EDGE)
     concentration = 1 / np.clip(v, _EDGE, 1 - _EDGE) - 1
     value = rng.beta((p * concentration)[problem], ((1 - p) * concentration)[problem])
-    selecting, evaluating = rng.binomial((continuations + 1) // 2, value), rng.binomial(continuations // 2, value)
-    return Roots(len(p), problem, np.full(len(problem), continuations), selecting + evaluating, selecting)
+    selecting = rng.binomial((continuations + 1) // 2, value)
+    evaluating = rng.binomial(continuations // 2, value)
+    return Roots(
+        problems=len(p),
+        problem=problem,
+        n=np.full(len(problem), continuations),
+        correct=selecting + evaluating,
+        correct_selecting=selecting,
+    )
 
 
 def standard_roots(rng: Generator, problems: int, v: float, roots: int, continuations: int) -> Roots:
-    """One cell with pass rates from Beta(2, 2)."""
+    """Simulate one cell whose pass rates come from Beta(2, 2)."""
     return draw_roots(rng, rng.beta(2, 2, problems), v, roots, continuations)
 
 
 def clustered_noise(rng: Generator, models: int, datasets: int, of_model: float, of_cell: float) -> Floats:
-    """Shape (models, datasets): a normal draw per model plus one per cell, with these SDs."""
+    """Add a normal draw per model to one per cell, with these SDs. The shape is (models, datasets)."""
     return rng.normal(0, of_model, (models, 1)) + rng.normal(0, of_cell, (models, datasets))
 
 
 def cell_table(**columns: Floats) -> pd.DataFrame:
-    """One row per cell, named `model` and `dataset`, from arrays of shape (models, datasets)."""
+    """Make a table with one row per cell, named by `model` and `dataset`, from arrays of shape (models, datasets)."""
     model, dataset = np.indices(next(iter(columns.values())).shape).reshape(2, -1)
     names = {"model": [f"m{number:03}" for number in model], "dataset": [f"d{number}" for number in dataset]}
     return pd.DataFrame(names | {name: values.ravel() for name, values in columns.items()})
 
 
 def standard_cells(rng: Generator, models: int, effect: float) -> pd.DataFrame:
-    """Criterion a's table on three datasets. Models, datasets, difficulty and length all move V and gain together.
+    """Simulate criterion a's table on three datasets.
 
-    `effect` is the SD of gain that V's own part adds, in units of the gain's unexplained SD.
+    Models, datasets, difficulty and length all move V and gain together. `effect` is the SD of gain that V's own part
+    adds, in units of the gain's unexplained SD.
     """
     p = expit(np.array([1, 0, -1]) + clustered_noise(rng, models, 3, 0.7, 0.3))
-    x, log_length = p * (1 - p) - 0.2, clustered_noise(rng, models, 3, 0.8, 0.15) + 0.3 * np.arange(3)
-    u, e = (clustered_noise(rng, models, 3, 0.5**0.5, 0.5**0.5) for _ in range(2))
+    centred_difficulty = p * (1 - p) - 0.2
+    log_length = clustered_noise(rng, models, 3, 0.8, 0.15) + 0.3 * np.arange(3)
+    own_v = clustered_noise(rng, models, 3, 0.5**0.5, 0.5**0.5)
+    noise = clustered_noise(rng, models, 3, 0.5**0.5, 0.5**0.5)
+    explained_gain = np.array([0.06, 0.05, 0.03]) + 0.2 * centred_difficulty - 0.01 * log_length
     return cell_table(
-        gain=np.array([0.06, 0.05, 0.03]) + 0.2 * x - 0.01 * log_length + 0.015 * (effect * u + e),
-        v=np.array([0.28, 0.22, 0.18]) + 0.5 * x - 0.03 * log_length + 0.06 * u,
+        gain=explained_gain + 0.015 * (effect * own_v + noise),
+        v=np.array([0.28, 0.22, 0.18]) + 0.5 * centred_difficulty - 0.03 * log_length + 0.06 * own_v,
         difficulty=p * (1 - p),
         length=1500 * np.exp(log_length),
     )
@@ -80,13 +92,15 @@ def standard_pair(
     shared_sd: float = 1.3,
     v: float | None = None,
 ) -> Pair:
-    """Criterion b's input. A problem's V is 0.05 + 1.2 p(1-p), rescaled to make the SFT variant's `v` if that is given.
+    """Simulate an SFT and an RL variant of one base, as input for criterion b.
 
-    The RL variant adds `shift` to each logit pass rate, and one draw from Normal(delta, spread) to each V.
+    A problem's V is 0.05 + 1.2 p(1-p), rescaled to make the SFT variant's `v` if that is given. The RL variant adds
+    `shift` to each logit pass rate, and one draw from Normal(delta, spread) to each V.
     """
     logits = rng.normal(logit_mean, shared_sd, problems) + rng.normal(0, VARIANT_SD, (2, problems))
     logits[1] += shift
-    pass_rates, variances = expit(logits), expit(logits) * expit(-logits)
+    pass_rates = expit(logits)
+    variances = expit(logits) * expit(-logits)
     resolved = 0.05 + 1.2 * variances
     if v is not None:
         resolved *= v / np.average(resolved[0], weights=variances[0])
@@ -94,6 +108,7 @@ def standard_pair(
     columns: dict[str, Floats] = {}
     for variant, p, share in zip(("sft", "rl"), pass_rates, resolved, strict=True):
         parts = variance_components(draw_roots(rng, p, share, roots, continuations))
-        columns[f"between_{variant}"], columns[f"total_{variant}"] = parts.between, parts.total
+        columns[f"between_{variant}"] = parts.between
+        columns[f"total_{variant}"] = parts.total
         columns[f"pass_rate_{variant}"] = np.asarray(rng.binomial(screening, p) / screening)
-    return Pair(base, base, pd.DataFrame(columns))
+    return Pair(base=base, name=base, problems=pd.DataFrame(columns))

@@ -19,7 +19,10 @@ RANDOM_SIGN_VECTORS = 9999
 
 @dataclass(frozen=True, slots=True)
 class Lomo:
-    """Predictions are in the order of the input rows."""
+    """How well gain is predicted on held-out models, without V (baseline) and with it (full).
+
+    The predictions are in the order of the input rows.
+    """
 
     mse_baseline: float
     mse_full: float
@@ -39,7 +42,8 @@ class _Fit:
     """Minimum-norm least squares on standardised columns, ready to take any further column without a refit."""
 
     def __init__(self, columns: Floats, train: Flags, gain: Floats) -> None:
-        self.train, self.gain = train, gain[train]
+        self.train = train
+        self.gain = gain[train]
         spread = columns[train].std(axis=0)
         varying = spread >= CONSTANT_SD
         scaled = (columns[:, varying] - columns[train][:, varying].mean(axis=0)) / spread[varying]
@@ -52,9 +56,10 @@ class _Fit:
         self.prediction = self.design @ self.coefficients
 
     def add(self, candidates: Floats) -> tuple[Floats, Floats, Flags]:
-        """For each column of `candidates` (rows, K): its slope, its residuals on the design, and if it adds rank.
+        """Try each column of `candidates` (rows, K) as one more predictor.
 
-        By Frisch-Waugh-Lovell the wider model predicts `prediction + slope * residuals`.
+        Returns each column's slope, its residuals on the design, and whether it adds rank. By Frisch-Waugh-Lovell the
+        wider model predicts `prediction + slope * residuals`.
         """
         spread = candidates[self.train].std(axis=0)
         spread[spread < CONSTANT_SD] = np.inf  # scales a constant column to zero, which drops it
@@ -73,7 +78,7 @@ class _Fit:
 
 
 def baseline_columns(cells: pd.DataFrame) -> Floats:
-    """Dataset indicators but the first, difficulty, log length and, where given, ProcessBench F1."""
+    """Stack the baseline's predictors: dataset indicators but the first, difficulty, log length and any PRM's F1."""
     columns: list[Any] = [_indicators(cells), cells["difficulty"], np.log(cells["length"])]
     if "processbench_f1" in cells:
         columns.append(cells["processbench_f1"])
@@ -88,12 +93,16 @@ def leave_one_model_out(cells: pd.DataFrame, *, seed: int, draws: int = DRAWS) -
     model, names = pd.factorize(cells["model"], sort=True)
     if len(names) < 2:
         raise ValueError("leaving one model out needs at least two")
-    gain, v, columns = cells["gain"].to_numpy(float), cells["v"].to_numpy(float), baseline_columns(cells)
+    gain = cells["gain"].to_numpy(float)
+    v = cells["v"].to_numpy(float)
+    columns = baseline_columns(cells)
     everything = _Fit(columns, np.ones(len(gain), bool), gain)
     slope, unexplained_v, _ = everything.add(v[:, None])
     signs = _sign_vectors(len(names), seed)
 
-    baseline, full, residual_df = np.empty_like(gain), np.empty_like(gain), len(gain)
+    baseline = np.empty_like(gain)
+    full = np.empty_like(gain)
+    residual_df = len(gain)
     flipped_error = np.zeros(signs.shape[1])
     for held_out in range(len(names)):
         test = model == held_out
@@ -104,12 +113,14 @@ def leave_one_model_out(cells: pd.DataFrame, *, seed: int, draws: int = DRAWS) -
         residual_df = min(residual_df, int((~test).sum()) - fit.rank - int(independent[0]))
         flipped_error += _flipped_squared_error(fit, gain, v, unexplained_v[:, 0], model, signs)
 
-    mse_baseline, mse_full = float(np.mean((gain - baseline) ** 2)), float(np.mean((gain - full) ** 2))
+    mse_baseline = float(np.mean((gain - baseline) ** 2))
+    mse_full = float(np.mean((gain - full) ** 2))
     reduction = 1 - mse_full / mse_baseline if mse_baseline >= PERFECT_FIT_MSE else None
     p_signflip = 1.0
     if reduction is not None and (unexplained_v**2).sum() > 1e-12 * (v**2).sum():
         p_signflip = float(np.mean(1 - flipped_error / len(gain) / mse_baseline >= reduction - 1e-10))
-    r_full, r_baseline = spearman(gain, full), spearman(gain, baseline)
+    r_full = spearman(gain, full)
+    r_baseline = spearman(gain, baseline)
     return Lomo(
         mse_baseline=mse_baseline,
         mse_full=mse_full,
@@ -128,11 +139,10 @@ def leave_one_model_out(cells: pd.DataFrame, *, seed: int, draws: int = DRAWS) -
 
 def held_out_fit(cells: pd.DataFrame, predictors: Sequence[str]) -> tuple[float, float | None]:
     """The held-out mean squared error and Spearman of `gain ~ dataset + predictors`, by model."""
-    model, gain = pd.factorize(cells["model"])[0], cells["gain"].to_numpy(float)
-    columns, predicted = (
-        np.column_stack([_indicators(cells), cells[list(predictors)]]).astype(float),
-        np.empty_like(gain),
-    )
+    model = pd.factorize(cells["model"])[0]
+    gain = cells["gain"].to_numpy(float)
+    columns = np.column_stack([_indicators(cells), cells[list(predictors)]]).astype(float)
+    predicted = np.empty_like(gain)
     for held_out in range(model.max() + 1):
         predicted[model == held_out] = _Fit(columns, model != held_out, gain).prediction[model == held_out]
     return float(np.mean((gain - predicted) ** 2)), spearman(gain, predicted)
@@ -144,7 +154,7 @@ def _indicators(cells: pd.DataFrame) -> Flags:
 
 
 def _sign_vectors(models: int, seed: int) -> Floats:
-    """Shape (models, vectors); the first is the identity."""
+    """List ways to flip each model's sign, in shape (models, vectors). The first flips none."""
     if models <= MOST_MODELS_ENUMERATED:
         return 1.0 - 2 * ((np.arange(2**models) >> np.arange(models)[:, None]) & 1)
     coins = uniforms(seed, models * RANDOM_SIGN_VECTORS, skip=1 << 48)  # far from the bootstrap's part of the stream
@@ -155,7 +165,8 @@ def _flipped_squared_error(
     fit: _Fit, gain: Floats, v: Floats, unexplained: Floats, model: Ints, signs: Floats
 ) -> Floats:
     """One fold's held-out squared error, with the part of V that the baseline leaves flipped model by model."""
-    test, errors = ~fit.train, []
+    test = ~fit.train
+    errors = []
     block = max(1, 200_000 // len(gain))
     for start in range(0, signs.shape[1], block):
         flipped = (v - unexplained)[:, None] + signs[model, start : start + block] * unexplained[:, None]

@@ -1,4 +1,7 @@
-"""The consistency check: does a problem's V go with its headroom, given crossed random intercepts? Decides nothing."""
+"""The consistency check: does a problem's V go with its headroom, given crossed random intercepts?
+
+It decides no verdict.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +27,10 @@ _LARGEST = 20.0
 
 @dataclass(frozen=True, slots=True)
 class Consistency:
-    """`note` says why the values are None, or that "consistent" hides an association the wrong way."""
+    """The result of the consistency check.
+
+    `note` says why the values are None, or that "consistent" hides an association the wrong way.
+    """
 
     rows: int
     dropped: int  # rows with a null
@@ -40,28 +46,35 @@ class Consistency:
 
 
 def consistency_check(problems: pd.DataFrame) -> Consistency:
-    """Likelihood-ratio test of v in `h ~ 1 + difficulty + pass_rate + log(length) + v` plus an intercept per factor.
+    """Test by likelihood ratio whether v helps to explain a problem's headroom h.
 
+    The full model is `h ~ 1 + difficulty + pass_rate + log(length) + v`, plus a random intercept per factor.
     `problems` has one row per cell and informative problem: `model, dataset, problem` and the columns above.
     Both models are fitted by maximum likelihood. A factor that the data cannot tell from another term is omitted.
     """
     table = problems.astype(dict.fromkeys(_NUMBERS, float))
     table = table[(table["length"] > 0) & np.isfinite(table[_NUMBERS].to_numpy()).all(axis=1)]
     table = table.sort_values(["model", "dataset", "problem"])
-    rows, dropped = len(table), len(problems) - len(table)
+    rows = len(table)
+    dropped = len(problems) - len(table)
     if not rows:
-        return Consistency(rows, dropped, note="no problem has all of H, V, pass rate and length")
+        return Consistency(rows=rows, dropped=dropped, note="no problem has all of H, V, pass rate and length")
 
     basis = _basis(np.column_stack([table["difficulty"], table["pass_rate"], np.log(table["length"])]))
-    h, v = (table[name].to_numpy() for name in ("h", "v"))
+    h = table["h"].to_numpy()
+    v = table["v"].to_numpy()
     h_left, v_left = (column - basis @ (basis.T @ column) for column in (h, v))
     for name, column, left in (("H", h, h_left), ("V", v, v_left)):
         if column.std() < CONSTANT_SD or left.var() < _EXPLAINED * column.var():
-            return Consistency(rows, dropped, note=f"{name} does not vary beyond what pass rate and length explain")
+            return Consistency(
+                rows=rows, dropped=dropped, note=f"{name} does not vary beyond what pass rate and length explain"
+            )
     factors = _factors(table)
     full = _Likelihood(np.column_stack([basis, v_left, h_left]), list(factors.values()))
     if full.saturated:
-        return Consistency(rows, dropped, note="the intercepts and covariates fit H exactly, leaving no residual")
+        return Consistency(
+            rows=rows, dropped=dropped, note="the intercepts and covariates fit H exactly, leaving no residual"
+        )
 
     reduced = _Likelihood(np.column_stack([basis, h_left]), list(factors.values()))
     # Each fit also starts from the other's peak, so that the test never compares a local peak with the highest.
@@ -69,12 +82,15 @@ def consistency_check(problems: pd.DataFrame) -> Consistency:
     full_peak = full.maximise(reduced_peak, *(np.full(len(factors), start) for start in _STARTS))
     reduced_peak = reduced.maximise(reduced_peak, full_peak)
 
-    loglik_reduced, loglik_full = -reduced.deviance(reduced_peak) / 2, -full.deviance(full_peak) / 2
+    loglik_reduced = -reduced.deviance(reduced_peak) / 2
+    loglik_full = -full.deviance(full_peak) / 2
     lrt = max(0.0, 2 * (loglik_full - loglik_reduced))
-    p, partial_r2 = float(chdtrc(1, lrt)), 1 - exp(-lrt / rows)
+    p = float(chdtrc(1, lrt))
+    partial_r2 = 1 - exp(-lrt / rows)
     triangle, _ = full.factorise(full_peak)
     residual = float(triangle[-1, -1] ** 2 / rows)
-    coef_v, negligible = float(triangle[-1, -2] / triangle[-2, -2]), p > ALPHA and partial_r2 < SMALL_PARTIAL_R2
+    coef_v = float(triangle[-1, -2] / triangle[-2, -2])
+    negligible = p > ALPHA and partial_r2 < SMALL_PARTIAL_R2
     return Consistency(
         rows=rows,
         dropped=dropped,
@@ -91,7 +107,7 @@ def consistency_check(problems: pd.DataFrame) -> Consistency:
 
 
 def _basis(columns: Floats) -> Floats:
-    """Orthonormal columns that span the intercept and `columns`, however collinear."""
+    """Return orthonormal columns that span the intercept and `columns`, however collinear."""
     varying = columns[:, columns.std(axis=0) >= CONSTANT_SD]
     design = np.column_stack([np.ones(len(columns)), (varying - varying.mean(axis=0)) / varying.std(axis=0)])
     left, singular, _ = np.linalg.svd(design, full_matrices=False)
@@ -99,7 +115,7 @@ def _basis(columns: Floats) -> Floats:
 
 
 def _factors(table: pd.DataFrame) -> dict[str, Ints]:
-    """Each row's level, for the factors that differ from the intercept, the residual and each other."""
+    """Number each row's level, for the factors that differ from the intercept, the residual and each other."""
     kept: dict[str, Ints] = {}
     for name in FACTORS:
         level = np.asarray(table.groupby(name.split(":"), sort=False).ngroup(), np.int64)
@@ -117,7 +133,7 @@ class _Likelihood:
     """
 
     def __init__(self, columns: Floats, factors: list[Ints]) -> None:
-        """`columns` holds the fixed effects and, last, the response."""
+        """Prepare the sums that every evaluation needs. `columns` holds the fixed effects and, last, the response."""
         self.rows = len(columns)
         self.levels = np.array([level.max() + 1 for level in factors], dtype=np.int64)
         indicators = [np.eye(count)[level] for level, count in zip(factors[:-1], self.levels, strict=False)]
@@ -139,7 +155,8 @@ class _Likelihood:
         ratios = self.ratios(point)
         inflation = 1 + self.sizes * (ratios[-1] if len(ratios) else 0)
         products = self.within + (self.means.T * (self.sizes / inflation)) @ self.means
-        scale, random = np.ones(len(products)), np.arange(self.levels[:-1].sum())
+        scale = np.ones(len(products))
+        random = np.arange(self.levels[:-1].sum())
         scale[random] = np.repeat(np.sqrt(ratios[:-1]), self.levels[:-1])
         products *= np.outer(scale, scale)
         products[random, random] += 1

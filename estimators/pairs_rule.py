@@ -40,7 +40,7 @@ class Pair:
 
 @dataclass(frozen=True, slots=True)
 class PairContrast:
-    """One pair on the problems kept. `note` says why it is left out of Delta."""
+    """V of both variants of one pair, on the problems kept. `note` says why the pair is left out of Delta."""
 
     base: str
     name: str
@@ -73,7 +73,10 @@ class PairsTest:
 
 
 def judge_pairs(pairs: Sequence[Pair], rule: PairsRule, *, seed: int, draws: int = DRAWS) -> PairsTest:
-    """Assumes that screening, reference chains and trees are separate rollouts, which only the caller can know."""
+    """Decide criterion b.
+
+    Screening, reference chains and trees must be separate rollouts, which only the caller can know.
+    """
     deciding = _contrast(pairs, rule, seed, draws)
     verdict, reasons = _decide(deciding, rule.alpha)
     reasons += [f"{pair.name} is left out: {pair.note}" for pair in deciding.pairs if pair.note]
@@ -82,7 +85,10 @@ def judge_pairs(pairs: Sequence[Pair], rule: PairsRule, *, seed: int, draws: int
 
 
 def unmatched_contrast(pairs: Sequence[Pair], rule: PairsRule, *, seed: int, draws: int = DRAWS) -> Contrast:
-    """Delta on all problems, to report beside the verdict. It mixes when a variant resolves with how strong it is."""
+    """Compute Delta on all problems, to report beside the verdict.
+
+    Without matching, it mixes when a variant resolves with how strong it is.
+    """
     return _contrast(pairs, replace(rule, matching=False), seed, draws)
 
 
@@ -115,17 +121,39 @@ def _contrast(pairs: Sequence[Pair], rule: PairsRule, seed: int, draws: int) -> 
             resampled = bootstrap_sums(components, seed=(seed + stream) % 2**64, draws=draws)
             by_base.setdefault(pair.base, []).append(_difference(np.vstack([components.sum(axis=0), resampled])))
     if not by_base:
-        return Contrast(None, None, None, 0, tuple(summaries), "no pair of an SFT and an RL variant is usable")
+        return Contrast(
+            delta=None,
+            interval=None,
+            p=None,
+            bases=0,
+            pairs=tuple(summaries),
+            note="no pair of an SFT and an RL variant is usable",
+        )
 
     differences = np.column_stack([np.mean(of_base, axis=0) for of_base in by_base.values()])
-    observed, bases = differences[0], len(by_base)
+    observed = differences[0]
+    bases = len(by_base)
     counts = np.concatenate(list(bootstrap_counts(bases, seed=seed, draws=draws)))
     deltas = np.where(counts > 0, counts * differences[1:], 0).sum(axis=1) / bases
     deltas = deltas[~np.isnan(deltas)]
     p, note = _t_test(observed)
     if not len(deltas):
-        return Contrast(float(observed.mean()), None, p, bases, tuple(summaries), "V is undefined in every resample")
-    return Contrast(float(observed.mean()), percentile_interval(deltas), p, bases, tuple(summaries), note)
+        return Contrast(
+            delta=float(observed.mean()),
+            interval=None,
+            p=p,
+            bases=bases,
+            pairs=tuple(summaries),
+            note="V is undefined in every resample",
+        )
+    return Contrast(
+        delta=float(observed.mean()),
+        interval=percentile_interval(deltas),
+        p=p,
+        bases=bases,
+        pairs=tuple(summaries),
+        note=note,
+    )
 
 
 def _keep_problems(pair: Pair, rule: PairsRule) -> tuple[PairContrast, Floats]:
@@ -149,11 +177,20 @@ def _keep_problems(pair: Pair, rule: PairsRule) -> tuple[PairContrast, Floats]:
         note = f"it needs {rule.min_matched} {'matched ' if rule.matching else ''}problems and has {matched}"
     elif v_sft is None or v_rl is None:
         note = "a variant is always right or always wrong on each problem kept, so its V is undefined"
-    return PairContrast(pair.base, pair.name, matched, v_sft, v_rl, p_sft, p_rl, note), components[keep]
+    return PairContrast(
+        base=pair.base,
+        name=pair.name,
+        matched=matched,
+        v_sft=v_sft,
+        v_rl=v_rl,
+        pass_rate_sft=p_sft,
+        pass_rate_rl=p_rl,
+        note=note,
+    ), components[keep]
 
 
 def _difference(sums: Floats) -> Floats:
-    """v_RL - v_SFT for each row of summed components; NaN where either is undefined."""
+    """Compute v_RL - v_SFT for each row of summed components, or NaN where either is undefined."""
     between, total = np.hsplit(sums, 2)
     v = between / np.where(total > ZERO_VARIANCE, total, np.nan)
     return np.asarray(v[:, 1] - v[:, 0])

@@ -13,7 +13,10 @@ from estimators.resampling import Floats
 
 @dataclass(frozen=True, slots=True)
 class VarianceComponents:
-    """Each field is one stated number or an array of posterior draws; all arrays have one length."""
+    """How V, pass rates and gains vary between models, datasets, cells and problems.
+
+    Each field is one stated number or an array of posterior draws. All arrays have one length.
+    """
 
     nu: float | Floats  # logit V of a typical cell
     sd_model: float | Floats  # of logit V, as are the next two
@@ -35,12 +38,17 @@ class VarianceComponents:
             raise ValueError("all arrays of draws must have the same length")
 
     def one_draw(self, rng: Generator) -> "VarianceComponents":
-        """All fields from the same draw, which keeps their correlations."""
-        draws = np.column_stack(np.broadcast_arrays(*(getattr(self, field.name) for field in fields(self))))
-        return VarianceComponents(*draws[int(rng.random() * len(draws))].tolist())
+        """Pick one posterior draw. All fields come from the same draw, which keeps their correlations."""
+        names = [field.name for field in fields(self)]
+        draws = np.column_stack(np.broadcast_arrays(*(getattr(self, name) for name in names)))
+        chosen = draws[int(rng.random() * len(draws))].tolist()
+        return VarianceComponents(**dict(zip(names, chosen, strict=True)))
 
     def new_cells(self, rng: Generator, models: int, datasets: int) -> tuple[Floats, Floats]:
-        """For one draw: V and the mean logit pass rate of unseen cells, each of shape (models, datasets)."""
+        """Simulate V and the mean logit pass rate of unseen cells, each of shape (models, datasets).
+
+        Call it on the result of `one_draw`.
+        """
         shape = models, datasets
         effects = rng.normal(0, self.sd_model, (models, 1)) + rng.normal(0, self.sd_dataset, datasets)
         v = expit(self.nu + effects + rng.normal(0, self.sd_cell, shape))
@@ -48,8 +56,9 @@ class VarianceComponents:
 
 
 def problem_sd(gains: Iterable[ArrayLike]) -> float | None:
-    """`sd_problem`, pooled from each cell's per-problem gains; None unless some cell has two problems."""
-    cells = [cell[np.isfinite(cell)] for cell in (np.asarray(cell, dtype=float) for cell in gains)]
+    """Pool `sd_problem` from each cell's per-problem gains, or return None if no cell has two problems."""
+    arrays = [np.asarray(cell, dtype=float) for cell in gains]
+    cells = [cell[np.isfinite(cell)] for cell in arrays]
     cells = [cell for cell in cells if len(cell) > 1]
     if not cells:
         return None

@@ -30,7 +30,10 @@ REPLICATES = 1000
 
 @dataclass(frozen=True, slots=True)
 class Assumptions:
-    """What a pilot cannot identify. Each grid must include 0, which shows the false PASS rate."""
+    """The inputs of a power simulation that a pilot cannot identify.
+
+    Each grid of effects must include 0, which shows the false PASS rate.
+    """
 
     betas: Sequence[float]  # a: gain per unit of V
     sd_model_gain: float  # a: SDs of the gain that V does not explain
@@ -54,7 +57,8 @@ class Assumptions:
 class _Sizes:
     def __post_init__(self) -> None:
         for name, count in asdict(self).items():
-            if count < (least := 2 if name in ("roots", "continuations") else 1):
+            least = 2 if name in ("roots", "continuations") else 1
+            if count < least:
                 raise ValueError(f"{name} must be at least {least}, got {count}")
 
 
@@ -116,7 +120,7 @@ def prediction_power(
     replicates: int = REPLICATES,
     draws: int = DRAWS,
 ) -> tuple[Power[PredictionDesign], ...]:
-    """Criterion a, for each beta."""
+    """Simulate the chance of each verdict of criterion a, for each beta."""
 
     def study(rng: Generator, truth: VarianceComponents, beta: float) -> Verdict:
         outcomes = _outcome_tables(rng, design, truth, assumptions, beta)
@@ -135,7 +139,10 @@ def pairs_power(
     replicates: int = REPLICATES,
     draws: int = DRAWS,
 ) -> tuple[Power[PairsDesign], ...]:
-    """Criterion b, for each Delta. The components give the SFT variants; an RL variant's V cannot fall below 0."""
+    """Simulate the chance of each verdict of criterion b, for each Delta.
+
+    The components give the SFT variants. An RL variant's V cannot fall below 0.
+    """
 
     def study(rng: Generator, truth: VarianceComponents, delta: float) -> Verdict:
         v, mu = truth.new_cells(rng, design.pairs, 1)
@@ -172,11 +179,12 @@ def tightness_power(
     replicates: int = REPLICATES,
     draws: int = DRAWS,
 ) -> tuple[Power[TightnessDesign], ...]:
-    """Criterion c, for each multiple of V."""
+    """Simulate the chance of each verdict of criterion c, for each multiple of V."""
 
     def study(rng: Generator, truth: VarianceComponents, scale: float) -> Verdict:
         v, mu = truth.new_cells(rng, ceil(design.cells / design.datasets), design.datasets)
-        cells, bootstrap = [], draw_seed(rng)  # cells are independent, so they can share their resamples
+        bootstrap = draw_seed(rng)  # cells are independent, so they can share their resamples
+        cells = []
         for cell in range(design.cells):
             pass_rates = expit(rng.normal(mu.flat[cell], truth.tau, design.problems))
             roots = draw_roots(rng, pass_rates, scale * v.flat[cell], design.roots, design.continuations)
@@ -187,8 +195,11 @@ def tightness_power(
 
 
 def _rate(count: int, replicates: int) -> Rate:
-    share, interval = count / replicates, binomtest(count, replicates).proportion_ci(method="wilson")
-    return Rate(share, sqrt(share * (1 - share) / replicates), (float(interval.low), float(interval.high)))
+    share = count / replicates
+    interval = binomtest(count, replicates).proportion_ci(method="wilson")
+    return Rate(
+        rate=share, error=sqrt(share * (1 - share) / replicates), interval=(float(interval.low), float(interval.high))
+    )
 
 
 def _simulate(
@@ -206,7 +217,7 @@ def _simulate(
         streams = (np.random.default_rng([seed, number]) for number in range(replicates))
         counts = Counter(study(rng, components.one_draw(rng), effect) for rng in streams)
         rates = {verdict: _rate(counts[verdict], replicates) for verdict in Verdict}
-        powers.append(Power(design, effect, replicates, rates))
+        powers.append(Power(design=design, effect=effect, replicates=replicates, verdicts=rates))
     return tuple(powers)
 
 
@@ -218,7 +229,9 @@ def _outcome_tables(
     logits = rng.normal(mu[..., None], truth.tau, (*shape, design.predictor_problems))
     per_problem = np.repeat(v, design.predictor_problems)
     parts = variance_components(draw_roots(rng, expit(logits).ravel(), per_problem, design.roots, design.continuations))
-    p, between, total = (x.reshape(logits.shape).mean(axis=2) for x in (parts.pass_rate, parts.between, parts.total))
+    p = parts.pass_rate.reshape(logits.shape).mean(axis=2)
+    between = parts.between.reshape(logits.shape).mean(axis=2)
+    total = parts.total.reshape(logits.shape).mean(axis=2)
     predictors = {
         "v": between / np.where(total > ZERO_VARIANCE, total, np.nan),
         "difficulty": p * (1 - p),

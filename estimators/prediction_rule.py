@@ -41,7 +41,7 @@ class PredictionTest:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's (1979) step-down adjustment."""
+    """Adjust p-values for their number by Holm's (1979) step-down method."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
@@ -51,7 +51,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def judge_prediction(
     outcomes: Mapping[str, pd.DataFrame], rule: PredictionRule, *, seed: int, draws: int = DRAWS
 ) -> PredictionTest:
-    """Decide from one table of cells per primary outcome, in the columns of `leave_one_model_out`.
+    """Decide criterion a from one table of cells per primary outcome, in the columns of `leave_one_model_out`.
 
     With several outcomes, PASS uses Holm-adjusted p-values and FAIL unadjusted ones. An untestable outcome still counts
     in the adjustment: it was one of the locked chances to pass.
@@ -70,10 +70,14 @@ def judge_prediction(
     for index, (name, fit) in enumerate(fits.items()):
         p_adjusted = {test: values[index] for test, values in adjusted.items()}
         if fit is None or obstacles[name]:
-            verdict, reasons = Verdict.NOT_TESTABLE, obstacles[name]
+            verdict = Verdict.NOT_TESTABLE
+            reasons = obstacles[name]
         else:
             verdict, reasons = _decide(fit, p_adjusted, rule, "Holm-adjusted p" if len(fits) > 1 else "p")
-        tests[name] = OutcomeTest(verdict, tuple(reasons), *split[name], fit, p_adjusted)
+        rows, dropped = split[name]
+        tests[name] = OutcomeTest(
+            verdict=verdict, reasons=tuple(reasons), rows=rows, dropped=dropped, lomo=fit, p_adjusted=p_adjusted
+        )
 
     precedence = [Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.FAIL, Verdict.NOT_TESTABLE]
     headline = min(tests, key=lambda name: precedence.index(tests[name].verdict))
@@ -81,6 +85,7 @@ def judge_prediction(
 
 
 def _complete_rows(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Split the cells into those that have every number and those that lack one."""
     numbers = [column for column in _NUMBERS if column in cells]
     cells = cells.astype(dict.fromkeys(numbers, float)).sort_values(["model", "dataset", *numbers], ignore_index=True)
     complete = np.isfinite(cells[numbers].to_numpy()).all(axis=1)
@@ -88,8 +93,10 @@ def _complete_rows(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _obstacles(rows: pd.DataFrame, fit: Lomo | None, rule: PredictionRule) -> list[str]:
+    """List the reasons why an outcome cannot be tested."""
     found = []
-    models, needed = rows["model"].nunique(), max(rule.min_models, FEWEST_MODELS)
+    models = rows["model"].nunique()
+    needed = max(rule.min_models, FEWEST_MODELS)
     if models < needed:
         why = "the sign-flip test cannot reach p = 0.05 with fewer" if needed == FEWEST_MODELS else "the locked minimum"
         found.append(f"the test needs {needed} models with complete rows and has {models} ({why})")

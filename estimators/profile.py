@@ -1,6 +1,6 @@
 """V(d): the share of outcome variance settled at a depth, by one-way ANOVA within each problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ ZERO_VARIANCE = 1e-12
 
 @dataclass(frozen=True, slots=True)
 class Components:
-    """One entry per problem; a problem that is not usable holds zeros."""
+    """Each problem's outcome variance, split into its parts. A problem that is not usable holds zeros."""
 
     usable: Flags  # at least two roots, and some root with two continuations
     pass_rate: Floats
@@ -28,22 +28,23 @@ class Components:
 
 @dataclass(frozen=True, slots=True)
 class Resolution:
-    """One cell at one depth. `note` says why a value is None or should be read with care."""
+    """V of one cell at one depth. `note` says why a value is None or should be read with care."""
 
-    p: float | None
-    sigma2: float | None
+    p: float | None  # the mean pass rate
+    sigma2: float | None  # the mean variance between roots
     v: float | None
-    v_naive: float | None
+    v_naive: float | None  # not corrected for the noise of few continuations
     v_ci: Interval | None
-    problems: int
-    informative: int
-    dropped: int
+    problems: int  # that are usable
+    informative: int  # usable problems with both right and wrong continuations
+    dropped: int  # problems with roots that are not usable
     note: str | None
 
 
 def variance_components(roots: Roots) -> Components:
-    """Unbalanced one-way ANOVA per problem. Assumes that a root's continuations are i.i.d."""
-    count, size = roots.count, roots.per_problem(roots.n)
+    """Split each problem's variance by unbalanced one-way ANOVA, assuming that a root's continuations are i.i.d."""
+    count = roots.count
+    size = roots.per_problem(roots.n)
     usable = (count >= 2) & (size > count)
     rate = roots.correct / roots.n
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -53,27 +54,46 @@ def variance_components(roots: Roots) -> Components:
         effective_n = (size - roots.per_problem(roots.n**2) / size) / (count - 1)
         between = (mean_square_between - mean_square_within) / effective_n
         naive = roots.per_problem((rate - (roots.per_problem(rate) / count)[roots.problem]) ** 2) / (count - 1)
-        parts = pass_rate, between, between + mean_square_within, naive
-    return Components(usable, *(np.where(usable, part, 0.0) for part in parts))
+        total = between + mean_square_within
+    return Components(
+        usable=usable,
+        pass_rate=np.where(usable, pass_rate, 0.0),
+        between=np.where(usable, between, 0.0),
+        total=np.where(usable, total, 0.0),
+        naive_between=np.where(usable, naive, 0.0),
+    )
 
 
 def resolution(roots: Roots, *, seed: int, level: float = 0.95, draws: int = DRAWS) -> Resolution:
-    """V with a percentile interval over problems. Its two sums are unbiased; their ratio is not quite."""
+    """Estimate V, with a percentile interval over problems. Its two sums are unbiased, but their ratio is not quite."""
     parts = variance_components(roots)
-    used, informative = int(parts.usable.sum()), parts.informative
-    counts = used, informative, int((roots.count > 0).sum()) - used
+    used = int(parts.usable.sum())
+    informative = parts.informative
+    found = Resolution(
+        p=None,
+        sigma2=None,
+        v=None,
+        v_naive=None,
+        v_ci=None,
+        problems=used,
+        informative=informative,
+        dropped=int((roots.count > 0).sum()) - used,
+        note=None,
+    )
     if not used:
-        return Resolution(None, None, None, None, None, *counts, "no problem has two roots and a repeated continuation")
-    p, sigma2 = float(parts.pass_rate.sum() / used), float(parts.between.sum() / used)
+        return replace(found, note="no problem has two roots and a repeated continuation")
+
+    found = replace(found, p=float(parts.pass_rate.sum() / used), sigma2=float(parts.between.sum() / used))
     if not informative:
-        return Resolution(p, sigma2, None, None, None, *counts, "every problem is always right or always wrong")
+        return replace(found, note="every problem is always right or always wrong")
 
     v = float(parts.between.sum() / parts.total.sum())
     v_naive = float(parts.naive_between.sum() / (parts.pass_rate * (1 - parts.pass_rate)).sum())
     if informative < 2:
-        return Resolution(p, sigma2, v, v_naive, None, *counts, "one informative problem gives no interval")
+        return replace(found, v=v, v_naive=v_naive, note="one informative problem gives no interval")
+
     between, total = bootstrap_sums(np.column_stack([parts.between, parts.total]), seed=seed, draws=draws).T
     varied = total > ZERO_VARIANCE
     interval = percentile_interval(between[varied] / total[varied], level)
     note = f"only {informative} informative problems" if informative < ENOUGH_INFORMATIVE else None
-    return Resolution(p, sigma2, v, v_naive, interval, *counts, note)
+    return replace(found, v=v, v_naive=v_naive, v_ci=interval, note=note)

@@ -12,7 +12,9 @@ from estimators.vote import Pool, majority, pass_at
 
 MOST_SUBSETS = 5000
 _ROUNDING = 1e-12  # relative to the scores summed, since products of step scores can all be tiny
-_SILENT, _CORRECT = 0, 1  # ballots; wrong answers follow
+# A chain's ballot numbers the answer that it votes for. Wrong answers follow these two.
+_SILENT = 0
+_CORRECT = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +29,10 @@ class ScoredChains:
 
 @dataclass(frozen=True, slots=True)
 class CurvePoint:
-    """Means over problems. Gains are over `majority`, or over `pass_rate` where there is no vote."""
+    """Each method's accuracy with n chains, as a mean over problems.
+
+    Gains are over `majority`, or over `pass_rate` where there is no vote.
+    """
 
     n: int
     pass_rate: float
@@ -42,16 +47,21 @@ class CurvePoint:
 
 
 def weighted_vote(answers: Sequence[object], correct: Sequence[bool], scores: Sequence[float]) -> float:
-    """Credit of the answer with the largest sum of scores; a tie of u answers earns 1/u, and no votes earn 0.
+    """Return the credit of a vote that the answer with the largest sum of scores wins.
 
+    The right answer earns 1 if it wins, and 1/u if it is one of u that tie. No votes at all earn 0.
     As in `Pool.of`, all correct chains are one answer, and a wrong chain whose answer is None does not vote.
     """
     return float(_credits(_ballots(answers, correct), _checked(scores, correct), np.arange(len(scores))[None])[0])
 
 
 def weighted_at(chains: ScoredChains, sizes: Sequence[int]) -> list[float]:
-    """For each size, the mean `weighted_vote` over all subsets up to MOST_SUBSETS, else over DRAWS seeded ones."""
-    ballots, scores = _ballots(chains.answers, chains.correct), _checked(chains.scores, chains.correct)
+    """Average `weighted_vote` over the subsets of each size.
+
+    Up to MOST_SUBSETS, all subsets are listed. Beyond that, DRAWS seeded ones stand in for them.
+    """
+    ballots = _ballots(chains.answers, chains.correct)
+    scores = _checked(chains.scores, chains.correct)
     size = len(scores)
     _check_sizes(sizes, size)
     pool = Pool.of(chains.answers, chains.correct)
@@ -70,7 +80,9 @@ def best_of(correct: Sequence[bool], scores: Sequence[float], n: int) -> float:
     """
     _check_sizes([n], len(scores))
     ranked = sorted(zip(_checked(scores, correct).tolist(), map(bool, correct), strict=True))
-    below, subsets, credit = 0, comb(len(ranked), n), 0.0
+    below = 0
+    subsets = comb(len(ranked), n)
+    credit = 0.0
     for _, tied in groupby(ranked, key=lambda chain: chain[0]):
         grades = [right for _, right in tied]
         if any(grades):
@@ -80,9 +92,10 @@ def best_of(correct: Sequence[bool], scores: Sequence[float], n: int) -> float:
 
 
 def curve(problems: Sequence[ScoredChains], *, seed: int, votes: bool = True) -> list[CurvePoint]:
-    """Points at n = 1, 2, 4, ... and the smallest pool's size, so that every point covers the same problems.
+    """Compare the methods at n = 1, 2, 4, ... up to the smallest pool's size.
 
-    Intervals are 95% and resample problems, with the same draws for each method and n.
+    Stopping there lets every point cover the same problems. Intervals are 95% and resample problems, with the same
+    draws for each method and n.
     """
     smallest = min(len(chains.scores) for chains in problems)
     sizes = sorted({smallest, *(2**power for power in range(smallest.bit_length()))})
@@ -112,7 +125,7 @@ def curve(problems: Sequence[ScoredChains], *, seed: int, votes: bool = True) ->
 
 
 def _gains(method: Floats, baseline: Floats) -> Floats:
-    """Rounding must not lift an interval off 0 where the two are equal."""
+    """Subtract the baseline. Tiny differences become 0, so that rounding cannot lift an interval off 0."""
     return np.where(np.abs(method - baseline) < _ROUNDING, 0.0, method - baseline)
 
 
@@ -130,17 +143,23 @@ def _checked(scores: Sequence[float], correct: Sequence[bool]) -> Floats:
 
 def _ballots(answers: Sequence[object], correct: Sequence[bool]) -> Ints:
     rivals: dict[object, int] = {}
-    ballots = [
-        _CORRECT if right else _SILENT if answer is None else rivals.setdefault(answer, _CORRECT + 1 + len(rivals))
-        for answer, right in zip(answers, correct, strict=True)
-    ]
+    ballots = []
+    for answer, right in zip(answers, correct, strict=True):
+        if right:
+            ballots.append(_CORRECT)
+        elif answer is None:
+            ballots.append(_SILENT)
+        else:
+            ballots.append(rivals.setdefault(answer, _CORRECT + 1 + len(rivals)))
     return np.array(ballots, dtype=np.int64)
 
 
 def _credits(ballots: Ints, scores: Floats, subsets: Ints) -> Floats:
     """The weighted vote's credit in each row of `subsets`, which holds positions of chains."""
-    rows, width = len(subsets), int(ballots.max(initial=_CORRECT)) + 1
-    boxes, weights = (ballots[subsets] + width * np.arange(rows)[:, None]).ravel(), scores[subsets].ravel()
+    rows = len(subsets)
+    width = int(ballots.max(initial=_CORRECT)) + 1
+    boxes = (ballots[subsets] + width * np.arange(rows)[:, None]).ravel()
+    weights = scores[subsets].ravel()
     counts, sums, magnitudes = (
         np.bincount(boxes, each, minlength=rows * width).reshape(rows, width) for each in (None, weights, abs(weights))
     )

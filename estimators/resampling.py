@@ -16,7 +16,7 @@ _BLOCK_CELLS = 2_000_000  # keeps a block of draws near 16 MB whatever the numbe
 
 
 def uniforms(seed: int, count: int, *, skip: int = 0) -> Floats:
-    """Outputs `skip` to `skip + count` of SplitMix64 (Steele, Lea and Flood 2014), scaled to [0, 1).
+    """Return outputs `skip` to `skip + count` of SplitMix64 (Steele, Lea and Flood 2014), scaled to [0, 1).
 
     NumPy's generators do not promise the same stream in later releases, so none of them is used.
     """
@@ -47,7 +47,7 @@ def _counts(items: int, seed: int, start: int, rows: int) -> Floats:
 
 
 def bootstrap_sums(values: Floats, *, seed: int, draws: int = DRAWS) -> Floats:
-    """Column sums of `values` (items, columns) in each resample of its rows; shape (draws, columns)."""
+    """Sum the columns of `values` (items, columns) in each resample of its rows. The shape is (draws, columns)."""
     return np.concatenate([counts @ values for counts in bootstrap_counts(len(values), seed=seed, draws=draws)])
 
 
@@ -57,13 +57,16 @@ def percentile_interval(resampled: Floats, level: float = 0.95) -> Interval:
 
 
 def mean_interval(values: Floats, *, seed: int, draws: int = DRAWS, level: float = 0.95) -> Interval | None:
-    """Percentile interval of the mean, or None for a single value."""
+    """Bootstrap a percentile interval of the mean, or return None for a single value."""
     if len(values) < 2:
         return None
     return percentile_interval(bootstrap_sums(values[:, None], seed=seed, draws=draws)[:, 0] / len(values), level)
 
 
 def ratio_interval(above: Floats, below: Floats, *, seed: int, draws: int = DRAWS) -> Interval:
-    """95% interval of sum(above) / sum(below), resampling pairs. Draws whose `below` is not positive are discarded."""
+    """Bootstrap a 95% interval of sum(above) / sum(below), resampling pairs.
+
+    Draws whose sum of `below` is not positive are discarded.
+    """
     top, bottom = bootstrap_sums(np.column_stack([above, below]), seed=seed, draws=draws).T
     return percentile_interval(top[bottom > 0] / bottom[bottom > 0])

@@ -10,16 +10,25 @@ from estimators.resampling import Flags, Floats, Ints
 
 @dataclass(frozen=True, slots=True)
 class Roots:
-    """One cell at one depth. Each array has one entry per root."""
+    """The counts of one cell (a model on a dataset) at one depth. Each array has one entry per root.
+
+    A root is a chain cut at that depth, from which several continuations were sampled to their end.
+    """
 
     problems: int  # in the cell; some may have no root at this depth
     problem: Ints  # from 0 to problems - 1
-    n: Ints
+    n: Ints  # continuations
     correct: Ints
     correct_selecting: Ints  # among continuations 1, 3, 5, ... in sampling order
 
     def where(self, keep: Flags) -> "Roots":
-        return Roots(self.problems, self.problem[keep], self.n[keep], self.correct[keep], self.correct_selecting[keep])
+        return Roots(
+            problems=self.problems,
+            problem=self.problem[keep],
+            n=self.n[keep],
+            correct=self.correct[keep],
+            correct_selecting=self.correct_selecting[keep],
+        )
 
     def per_problem(self, values: Floats | Ints | Flags) -> Floats:
         """Sum a per-root quantity within each problem."""
@@ -27,7 +36,7 @@ class Roots:
 
     @property
     def count(self) -> Floats:
-        """R for each problem."""
+        """The number of roots of each problem."""
         return self.per_problem(np.ones(len(self.n)))
 
 
@@ -45,13 +54,24 @@ def roots_by_depth(continuations: pd.DataFrame) -> dict[object, Roots]:
     root = pd.factorize(continuations["root"], sort=True)[0]
 
     order = np.lexsort((root, problem, depth))  # stable, so sampling order survives
-    depth, problem, root, grades = depth[order], problem[order], root[order], grades[order]
+    depth = depth[order]
+    problem = problem[order]
+    root = root[order]
+    grades = grades[order]
     starts = np.flatnonzero(np.r_[True, (np.diff(depth) != 0) | (np.diff(problem) != 0) | (np.diff(root) != 0)])
     n = np.diff(np.r_[starts, len(grades)])
     selecting = (np.arange(len(grades)) - np.repeat(starts, n)) % 2 == 0
-    columns = problem[starts], n, np.add.reduceat(grades, starts), np.add.reduceat(grades * selecting, starts)
+    correct = np.add.reduceat(grades, starts)
+    correct_selecting = np.add.reduceat(grades * selecting, starts)
     edges = np.searchsorted(depth[starts], np.arange(len(depths) + 1))
-    return {
-        label: Roots(len(names), *(column[edges[index] : edges[index + 1]] for column in columns))
-        for index, label in enumerate(depths.tolist())
-    }
+    by_depth: dict[object, Roots] = {}
+    for index, label in enumerate(depths.tolist()):
+        here = slice(edges[index], edges[index + 1])
+        by_depth[label] = Roots(
+            problems=len(names),
+            problem=problem[starts[here]],
+            n=n[here],
+            correct=correct[here],
+            correct_selecting=correct_selecting[here],
+        )
+    return by_depth

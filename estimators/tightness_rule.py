@@ -18,7 +18,10 @@ _ROUNDING = 1e-12  # sums of exact fractions that should cancel leave about this
 
 @dataclass(frozen=True, slots=True)
 class CellTightness:
-    """A value is None where no problem has two roots to choose from; `ratio` also where the gain is not positive."""
+    """One cell's bound beside its oracle gain.
+
+    A value is None where no problem has two roots to choose from, and `ratio` also where the gain is not positive.
+    """
 
     bound: float | None = None
     bound_dependent: float | None = None
@@ -50,7 +53,8 @@ def cell_tightness(
     if pruning is None:
         return CellTightness()
     bound = pruning.bound if pruning.bound**2 > _ROUNDING else 0.0
-    gain, same_half = float(pruning.held_out.mean()), float(pruning.same_half.mean())
+    gain = float(pruning.held_out.mean())
+    same_half = float(pruning.same_half.mean())
     informative = int((pruning.total > ZERO_VARIANCE).sum())
 
     per_problem = np.column_stack([pruning.squared_bound, pruning.held_out, pruning.between])
@@ -71,36 +75,53 @@ def cell_tightness(
         flagged=bound > 0 and bound > max_ratio * gain,
         readable=readable,
         p=p,
-        reading="tight" if p <= alpha else "loose" if measured and p >= 1 - alpha else "undetermined",
+        reading=_reading(p, alpha, measured=measured),
     )
 
 
+def _reading(p: float, alpha: float, *, measured: bool) -> Literal["tight", "loose", "undetermined"]:
+    if p <= alpha:
+        return "tight"
+    if measured and p >= 1 - alpha:
+        return "loose"
+    return "undetermined"
+
+
 def simes_most(p_values: Sequence[float]) -> float:
-    """Simes' p-value for the claim that more than half of the hypotheses are false."""
+    """Return Simes' p-value for the claim that more than half of the hypotheses are false."""
     tail = np.sort(p_values)[len(p_values) // 2 :]
     return float(np.min(tail * len(tail) / np.arange(1, len(tail) + 1)))
 
 
 def judge_tightness(cells: Sequence[CellTightness], *, max_ratio: float = 5.0, alpha: float = 0.05) -> TightnessTest:
-    total, p = len(cells), simes_most([cell.p for cell in cells])
-    readable, flagged = sum(cell.readable for cell in cells), sum(cell.flagged for cell in cells)
-    loose, tight = (sum(cell.reading == reading for cell in cells) for reading in ("loose", "tight"))
+    """Decide criterion c: FAIL if the bound is too loose in most cells, PASS if a test shows that most are tight."""
+    total = len(cells)
+    p = simes_most([cell.p for cell in cells])
+    readable = sum(cell.readable for cell in cells)
+    flagged = sum(cell.flagged for cell in cells)
+    loose = sum(cell.reading == "loose" for cell in cells)
+    tight = sum(cell.reading == "tight" for cell in cells)
     if 2 * readable <= total:
         reason = (
             f"only {readable} of {total} cells are readable (at least {ENOUGH_INFORMATIVE} informative problems and a "
             "between-root variance clearly above 0); more than half are needed"
         )
-        return TightnessTest(Verdict.NOT_TESTABLE, (reason,), p, False)
+        return TightnessTest(verdict=Verdict.NOT_TESTABLE, reasons=(reason,), p_simes=p, noise_sensitive=False)
 
     reasons = [f"the bound exceeds {max_ratio:g} times the oracle gain in {flagged} of {total} cells"]
     if 2 * flagged > total:
         noisy = 2 * loose <= total
         if noisy:
             reasons.append(f"noise_sensitive: only {loose} of {total} cells are loose beyond their sampling error")
-        return TightnessTest(Verdict.FAIL, tuple(reasons), p, noisy)
+        return TightnessTest(verdict=Verdict.FAIL, reasons=tuple(reasons), p_simes=p, noise_sensitive=noisy)
     shown = p <= alpha
     reasons.append(
         f"{tight} cells are tight; the test that most are {'reaches' if shown else 'misses'} alpha = {alpha:g} "
         f"(Simes p = {p:.3g})"
     )
-    return TightnessTest(Verdict.PASS if shown else Verdict.INCONCLUSIVE, tuple(reasons), p, False)
+    return TightnessTest(
+        verdict=Verdict.PASS if shown else Verdict.INCONCLUSIVE,
+        reasons=tuple(reasons),
+        p_simes=p,
+        noise_sensitive=False,
+    )

@@ -21,9 +21,9 @@ class Pool:
 
     @classmethod
     def of(cls, answers: Sequence[object], correct: Sequence[bool]) -> "Pool":
-        """Equal `answers` pool their votes, None does not vote, and all correct chains are one answer."""
+        """Count the chains' votes. Equal `answers` vote together, None does not vote, and all correct chains agree."""
         wrong = Counter(a for a, right in zip(answers, correct, strict=True) if not right and a is not None)
-        return cls(len(answers), sum(map(bool, correct)), tuple(sorted(wrong.values())))
+        return cls(size=len(answers), correct=sum(map(bool, correct)), rivals=tuple(sorted(wrong.values())))
 
 
 def pass_at(pool: Pool, n: int) -> float:
@@ -33,7 +33,7 @@ def pass_at(pool: Pool, n: int) -> float:
 
 @lru_cache(maxsize=1 << 16)
 def majority(pool: Pool, n: int) -> float:
-    """Mean credit of a majority vote over all size-n subsets; a tie of u answers earns 1/u.
+    """Average the credit of a majority vote over all size-n subsets. A tie of u answers earns 1/u.
 
     Exact at any size. Keep each chain with probability n/size and condition on keeping n: the answers' counts are then
     independent binomials. With t rivals tied, 1/(1+t) is the integral of y^t over [0, 1], a polynomial in y that
@@ -41,7 +41,8 @@ def majority(pool: Pool, n: int) -> float:
     """
     if not 1 <= n <= pool.size:
         raise ValueError(f"cannot vote with {n} of {pool.size} chains")
-    share, credit = n / pool.size, 0.0
+    share = n / pool.size
+    credit = 0.0
     for votes in range(1, min(pool.correct, n) + 1):
         threats = [size for size in pool.rivals if size >= votes]
         harmless = _binomial(pool.size - pool.correct - sum(threats), share)
@@ -50,7 +51,8 @@ def majority(pool: Pool, n: int) -> float:
         others = np.zeros((len(nodes), left + 1))
         others[:, : len(harmless)] = harmless[: left + 1]
         for size in threats:
-            chances, before = _binomial(size, share), others
+            chances = _binomial(size, share)
+            before = others
             others = chances[0] * before
             for taken in range(1, min(votes, left) + 1):
                 others[:, taken:] += chances[taken] * before[:, :-taken] * (nodes[:, None] if taken == votes else 1)
@@ -63,7 +65,8 @@ def at_budget(baseline: Callable[[Pool, int], float], pool: Pool, chains: float)
     if chains > pool.size + 1e-9:
         raise ValueError(f"a pool of {pool.size} chains does not cover a budget of {chains:.2f}")
     chains = min(max(chains, 1.0), pool.size)
-    low, high = floor(chains), ceil(chains)
+    low = floor(chains)
+    high = ceil(chains)
     return baseline(pool, low) + (chains - low) * (baseline(pool, high) - baseline(pool, low))
 
 

@@ -9,7 +9,8 @@ from tests.oracles import REFERENCES, R, beta_roots
 
 @pytest.mark.parametrize("case", R["bound"])
 def test_constants_against_R(case):
-    n, k = case["n"], case["k"]
+    n = case["n"]
+    k = case["k"]
     assert bound_constant(n, k) == pytest.approx(case["constant"], abs=1e-8)
     assert dependent_bound_constant(n, k) * case["sigma"] == pytest.approx(case["bound_dependent"], abs=1e-8)
 
@@ -30,7 +31,8 @@ def test_unbalanced_gain_against_a_plain_loop(k):
     for _, problem in cell.groupby("problem"):
         grades = [root.correct.to_numpy() for _, root in problem.groupby("root") if len(root) >= 2]
         if len(grades) > k:
-            a, b = np.array([g[::2].mean() for g in grades]), np.array([g[1::2].mean() for g in grades])
+            a = np.array([g[::2].mean() for g in grades])
+            b = np.array([g[1::2].mean() for g in grades])
             cut = sorted(a)[-k]
             expected.append((b[a > cut].sum() + (k - (a > cut).sum()) * b[a == cut].mean()) / k - b.mean())
     assert oracle_pruning(roots_by_depth(cell)[256], k).held_out == pytest.approx(expected)

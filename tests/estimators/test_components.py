@@ -37,7 +37,8 @@ def test_the_chains_converge_on_the_truth():
 
 def test_the_density_against_scipy_root_by_root():
     cells = pilot(dict.fromkeys([("a", "d"), ("a", "e"), ("b", "d"), ("c", "e")], 0.3), problems=3)
-    model, rng = _model(cells), np.random.default_rng(1)
+    model = _model(cells)
+    rng = np.random.default_rng(1)
     shapes = dict.fromkeys(["nu", "tau_log__", "sd_model_log__", "sd_dataset_log__", "sd_cell_log__"], ())
     shapes |= {"model": 3, "dataset": 2, "cell": 4, "mu": 4, "problem": 12}
     point = {name: rng.normal(0, 0.5, shape) for name, shape in shapes.items()}

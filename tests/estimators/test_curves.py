@@ -30,7 +30,9 @@ GAINS = LEVELS + np.random.default_rng(0).normal(0, 0.1, 10)
 
 
 def test_against_subsampling_one_at_a_time():
-    rng, rows, estimates = np.random.default_rng(1), [], []
+    rng = np.random.default_rng(1)
+    rows = []
+    estimates = []
 
     def small(cell):
         return v_of(rng.permuted(np.stack([rng.permutation(tree)[:4] for tree in cell]), axis=2)[:, :, :2])

@@ -35,7 +35,8 @@ def test_the_interval_is_the_25th_of_30_held_out_errors_in_R():
 
 @pytest.mark.slow
 def test_the_interval_covers_a_new_model_80_percent_of_the_time():
-    rng, covered = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    covered = []
     for number in range(400):
         cells = standard_cells(rng, 11, 1)
         new = cells.iloc[30 + number % 3]

@@ -31,7 +31,8 @@ def test_steiger_against_R(case):
 def test_bootstrap_against_scipy_on_the_resampled_rows():
     rng = np.random.default_rng(0)
     target, better, worse = rng.integers(0, 5, (3, 18)).astype(float)  # many ties
-    cluster, against = np.repeat(np.arange(6), 3), 0
+    cluster = np.repeat(np.arange(6), 3)
+    against = 0
     for counts in next(bootstrap_counts(6, seed=9, draws=200)):
         rows = np.repeat(np.arange(18), counts[cluster].astype(int))
         against += not spearmanr(target[rows], better[rows])[0] - spearmanr(target[rows], worse[rows])[0] > 1e-12

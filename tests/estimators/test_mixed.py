@@ -13,7 +13,8 @@ FORMULA = "h ~ difficulty + pass_rate + np.log(length) + v"
 
 
 def test_against_R():
-    found, expected = consistency_check(PROBLEMS), R["mixed"]
+    found = consistency_check(PROBLEMS)
+    expected = R["mixed"]
     for key in ("rows", "loglik_reduced", "loglik_full", "lrt", "p", "partial_r2", "coef_v"):
         assert getattr(found, key) == pytest.approx(expected[key], abs=1e-6), key
     assert found.variances == pytest.approx({k.lower(): v for k, v in expected["variances_full"].items()}, rel=1e-3)
@@ -58,7 +59,8 @@ def test_the_likelihood_is_a_real_one_and_no_lower_than_statsmodels(shape, facto
 
 def test_one_cell_is_least_squares():
     cell = PROBLEMS.query("model == 'm01' and dataset == 'd1'")
-    found, expected = consistency_check(cell), ols(FORMULA, cell).fit()
+    found = consistency_check(cell)
+    expected = ols(FORMULA, cell).fit()
     assert (found.loglik_full, found.coef_v) == pytest.approx((expected.llf, expected.params["v"]))
 
 
@@ -100,7 +102,8 @@ def test_degenerate_data_gets_a_reason(table, note):
 
 
 def test_sparse_tables_of_few_values_never_raise():
-    rng, fitted = np.random.default_rng(2), 0
+    rng = np.random.default_rng(2)
+    fitted = 0
     for _ in range(60):
         table = crossed_problems(rng, *rng.integers(1, 5, 3)).sample(frac=0.8, random_state=rng).round({"h": 0, "v": 0})
         found = consistency_check(table)

@@ -82,7 +82,8 @@ def test_estimates_against_pandas_and_scipy():
             "0.1 <= pass_rate_sft <= 0.9 and 0.1 <= pass_rate_rl <= 0.9 and abs(pass_rate_sft - pass_rate_rl) <= 0.125"
         )
         mean = kept.mean()
-        v_sft, v_rl = mean.between_sft / mean.total_sft, mean.between_rl / mean.total_rl
+        v_sft = mean.between_sft / mean.total_sft
+        v_rl = mean.between_rl / mean.total_rl
         assert (summary.matched, summary.v_sft, summary.v_rl) == pytest.approx((len(kept), v_sft, v_rl))
         assert (summary.pass_rate_sft, summary.pass_rate_rl) == pytest.approx((mean.pass_rate_sft, mean.pass_rate_rl))
         differences.append(v_rl - v_sft)
@@ -100,7 +101,9 @@ def test_a_problem_listed_twice_is_refused():
 
 
 def test_interval_against_a_plain_two_stage_bootstrap():
-    pairs, rng, deltas = drawn(-0.1, -0.09, -0.11), np.random.default_rng(1), []
+    pairs = drawn(-0.1, -0.09, -0.11)
+    rng = np.random.default_rng(1)
+    deltas = []
     values = [given.problems[["between_rl", "total_rl", "between_sft", "total_sft"]].to_numpy() for given in pairs]
     for _ in range(4000):
         sums = [rows[rng.integers(200, size=200)].sum(axis=0) for rows in values]

@@ -69,7 +69,8 @@ def test_a_pooled_prms_average_out_sampling_noise():
 def test_untestable_designs_and_extreme_components_get_a_verdict():
     for design in (replace(DESIGN, models=3), PredictionDesign(1, 1, 1, 1)):
         assert power_a(design, replicates=3)[1].verdicts["NOT_TESTABLE"].rate == 1
-    always_right, options = replace(STATED, mu_mean=40), {"seed": 0, "replicates": 3}
+    always_right = replace(STATED, mu_mean=40)
+    options = {"seed": 0, "replicates": 3}
     for powers in (
         power_a(components=always_right, replicates=3),
         pairs_power(PairsDesign(2, 50), always_right, ASSUMED, PairsRule(), **options),
@@ -114,7 +115,8 @@ def test_c_matches_the_calibration_targets_under_their_settings():
 
 
 def test_each_replicate_takes_one_whole_posterior_draw():
-    posterior, rng = replace(ALIKE, nu=np.array([-9.0, 0.0]), tau=np.array([1.0, 1.1])), np.random.default_rng(0)
+    posterior = replace(ALIKE, nu=np.array([-9.0, 0.0]), tau=np.array([1.0, 1.1]))
+    rng = np.random.default_rng(0)
     assert {(draw.nu, draw.tau) for draw in map(posterior.one_draw, [rng] * 30)} == {(-9, 1), (0, 1.1)}
     _, found = tightness_power(TightnessDesign(5, 100), posterior, ASSUMED, seed=0, replicates=60, draws=200)
     assert reproduces(passes(found), 60, 0.5, np.inf)
