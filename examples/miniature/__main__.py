@@ -27,7 +27,8 @@ def main() -> None:
     parser.add_argument("--vllm-harness", type=Path, default=Path(".venv-vllm/bin/harness"), metavar="FILE")
     asked = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"  # models this small gain more from processes than from threads
-    study, everything = Study(asked.into, asked.vllm_harness.absolute()), asked.step == "all"
+    study = Study(folder=asked.into, vllm_harness=asked.vllm_harness.absolute())
+    everything = asked.step == "all"
     if asked.step != "train" and not study.vllm_harness.is_file():
         parser.error(f"there is no {asked.vllm_harness}. Run `make .venv-vllm/installed`, or give --vllm-harness.")
     study.start()
@@ -46,7 +47,10 @@ def main() -> None:
 def _train(folder: Path, seed: int, workers: int, *, rehearsal: bool) -> None:
     from examples.miniature.training import train
 
-    record, origin = folder / "origin.txt", f"--seed {seed}" + " --rehearsal" * rehearsal
+    record = folder / "origin.txt"
+    origin = f"--seed {seed}"
+    if rehearsal:
+        origin += " --rehearsal"
     if record.exists() and record.read_text() != origin:
         raise SystemExit(f"{folder} was made with {record.read_text()}. Give the same, or remove that folder.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -17,12 +17,15 @@ _OPERATIONS = [f"{task.sign}{operand}" for task in TASKS.values() for operand in
 
 
 def policy_tokenizer() -> Any:
-    """An operation is one token and so is a line, which keeps each step at one distance from its operation."""
+    """Build the policies' tokenizer, in which an operation is one token and so is a line.
+
+    That keeps each step at the same distance from its operation.
+    """
     return _tokenizer([*(f"{word} " for word in [*_OPERATIONS, "from"]), *(f"{n}\n" for n in NUMBERS), ANSWER])
 
 
 def prm_tokenizer() -> Any:
-    """A PRM's separator is a token of its own, so here both take two."""
+    """Build the PRMs' tokenizer. Their separator must be a token of its own, so operations and lines take two."""
     return _tokenizer([*_OPERATIONS, "from", "10", ANSWER])
 
 
@@ -51,7 +54,7 @@ def qwen2_config(tokenizer: Any, width: int, layers: int) -> Any:
 
 def padded(rows: Sequence[Sequence[int]], filler: int) -> torch.Tensor:
     longest = max(map(len, rows))
-    return torch.tensor([[*row, *[filler] * (longest - len(row))] for row in rows])
+    return torch.tensor([list(row) + [filler] * (longest - len(row)) for row in rows])
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
@@ -66,7 +69,7 @@ def adam(parameters: Any, rate: float) -> torch.optim.Optimizer:
 
 
 def save(model: Any, tokenizer: Any, folder: Path, record: Mapping[str, object]) -> None:
-    """The folder appears only when it is whole, so an interrupted training can carry on."""
+    """Write a model's folder. It appears only when it is whole, so an interrupted training can carry on."""
     partial = folder.with_suffix(".partial")
     model.save_pretrained(partial)
     tokenizer.save_pretrained(partial)

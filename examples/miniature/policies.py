@@ -41,14 +41,16 @@ class _Schedule:
     fewest_steps: int = 0
 
 
-TEACHER = Family(96, 2, 0.5, 0.85)
+TEACHER = Family(width=96, layers=2, restating=0.5, pass_rate=0.85)
 FAMILIES = {
-    "ash": Family(64, 2, 0.2, 0.25),
-    "birch": Family(64, 3, 0.55, 0.33),
-    "cedar": Family(96, 2, 0.3, 0.29),
-    "elm": Family(96, 3, 0.45, 0.37),
+    "ash": Family(width=64, layers=2, restating=0.2, pass_rate=0.25),
+    "birch": Family(width=64, layers=3, restating=0.55, pass_rate=0.33),
+    "cedar": Family(width=96, layers=2, restating=0.3, pass_rate=0.29),
+    "elm": Family(width=96, layers=3, restating=0.45, pass_rate=0.37),
 }
-_SFT_RISE, _RL_RISE = 0.16, 0.11  # in the pass rate at which each stage stops
+# How much each stage raises the pass rate at which training stops.
+_SFT_RISE = 0.16
+_RL_RISE = 0.11
 
 
 def pretrain(folder: Path, seed: int, family: Family) -> None:
@@ -58,16 +60,23 @@ def pretrain(folder: Path, seed: int, family: Family) -> None:
 
     torch.manual_seed(seed)
     model = transformers.Qwen2ForCausalLM(qwen2_config(tokenizer(), family.width, family.layers))
-    _train(model, loss, _Schedule(2e-3, 32, 12), family.pass_rate, seed, folder)
+    _train(model, loss, _Schedule(rate=2e-3, problems=32, steps_per_check=12), family.pass_rate, seed, folder)
 
 
 def distil(folder: Path, seed: int, family: Family, base: Path, teacher: Path) -> None:
     loss = partial(_distillation_loss, _load(teacher))
-    _train(_load(base), loss, _Schedule(3e-4, 48, 5), family.pass_rate + _SFT_RISE, seed, folder)
+    _train(
+        _load(base),
+        loss,
+        _Schedule(rate=3e-4, problems=48, steps_per_check=5),
+        family.pass_rate + _SFT_RISE,
+        seed,
+        folder,
+    )
 
 
 def reinforce(folder: Path, seed: int, family: Family, sft: Path) -> None:
-    schedule = _Schedule(5e-5, 24, 5, fewest_steps=20)
+    schedule = _Schedule(rate=5e-5, problems=24, steps_per_check=5, fewest_steps=20)
     _train(_load(sft), _grpo_loss, schedule, family.pass_rate + _SFT_RISE + _RL_RISE, seed, folder)
 
 
@@ -76,7 +85,10 @@ def _distillation_loss(teacher: Any, model: Any, problems: Sequence[Problem], _:
 
 
 def _grpo_loss(model: Any, problems: Sequence[Problem], _: Random) -> torch.Tensor:
-    """One update for each batch of the model's own chains, so the ratio that GRPO clips is always 1."""
+    """Compute GRPO's loss on a fresh batch of the model's own chains.
+
+    Each batch serves one update, so the ratio that GRPO clips is always 1.
+    """
     chains = sample(model, [problem for problem in problems for _ in range(_GROUP)])
     rewards = torch.tensor([float(chain.correct) for chain in chains]).view(-1, _GROUP)
     advantages = (rewards - rewards.mean(1, keepdim=True)) / (rewards.std(1, keepdim=True) + 1e-6)
@@ -84,16 +96,20 @@ def _grpo_loss(model: Any, problems: Sequence[Problem], _: Random) -> torch.Tens
 
 
 def _train(model: Any, loss: Loss, schedule: _Schedule, target: float, seed: int, folder: Path) -> None:
-    """Tasks get problems by how far they lag, so that all reach `target` at about the same time.
+    """Train a model until its mean validation pass rate reaches `target`, and save it.
 
-    Learning is abrupt. A stretch of steps that overshoots is taken back, and tried again at half the learning rate.
+    Tasks get problems by how far they lag, so that all reach `target` at about the same time. Learning is abrupt, so a
+    stretch of steps that overshoots is taken back, and tried again at half the learning rate.
     """
     torch.manual_seed(seed)
-    random, optimizer = Random(seed), adam(model.parameters(), schedule.rate)
+    random = Random(seed)
+    optimizer = adam(model.parameters(), schedule.rate)
     validation = {task: distinct(task, "validation", _VALIDATION_PROBLEMS, random) for task in TASKS}
-    lags, steps = [1.0] * len(TASKS), 0
+    lags = [1.0] * len(TASKS)
+    steps = 0
     for _ in range(_MOST_CHECKS):
-        weights, moments = deepcopy((model.state_dict(), optimizer.state_dict()))
+        weights = deepcopy(model.state_dict())
+        moments = deepcopy(optimizer.state_dict())
         for _ in range(schedule.steps_per_check):
             tasks = random.choices(list(TASKS), lags, k=schedule.problems)
             descend(optimizer, loss(model, [draw(task, "training", random) for task in tasks], random))

@@ -14,10 +14,14 @@ from examples.miniature.networks import IGNORED, adam, descend, padded, prm_toke
 from examples.miniature.tasks import NUMBERS, TASKS, Attempt, attempt, draw
 
 PRMS = {"prm-weak": 40, "prm-strong": 80}  # the validation F1 at which each is saved
-_WIDTH, _LAYERS, _BATCH, _RATE = 96, 2, 32, 2e-3
+_WIDTH = 96
+_LAYERS = 2
+_BATCH = 32
+_RATE = 2e-3
 _SLIPPING = 0.12
 _VALIDATION_SOLUTIONS = 100  # of each task
-_STEPS_PER_CHECK, _MOST_STEPS = 25, 3000
+_STEPS_PER_CHECK = 25
+_MOST_STEPS = 3000
 
 
 class _Batch:
@@ -25,7 +29,9 @@ class _Batch:
 
     def __init__(self, tokenizer: Any, attempts: Sequence[Attempt]) -> None:
         rows: list[list[int]] = []
-        due, valid, self.ends = list[list[int]](), list[list[int]](), list[list[int]]()
+        due: list[list[int]] = []
+        valid: list[list[int]] = []
+        self.ends: list[list[int]] = []
         for each in attempts:
             row = tokenizer.backend_tokenizer.encode(each.problem.question).ids
             due.append([IGNORED] * len(row))
@@ -39,14 +45,20 @@ class _Batch:
                 valid[-1] += before + [int(each.due[line] == each.written[line])] * 2
                 self.ends[-1].append(len(row) - 1)
             rows.append(row)
-        self.tokens, self.errors = padded(rows, 0), [each.first_error for each in attempts]
-        self.due, self.valid = padded(due, IGNORED), padded(valid, IGNORED)
+        self.tokens = padded(rows, 0)
+        self.errors = [each.first_error for each in attempts]
+        self.due = padded(due, IGNORED)
+        self.valid = padded(valid, IGNORED)
 
 
 def train_prms(folder: Path, seed: int) -> None:
-    """A score says whether a line follows from the one before. To learn that, a spare head learns what was due."""
+    """Train one model, and save it as each PRM when it reaches that PRM's F1.
+
+    A score says whether a line follows from the one before. To learn that, a spare head learns what was due.
+    """
     torch.manual_seed(seed)
-    random, tokenizer = Random(seed), prm_tokenizer()
+    random = Random(seed)
+    tokenizer = prm_tokenizer()
     config = qwen2_config(tokenizer, _WIDTH, _LAYERS)
     config.classifier_dropout = 0.0
     model = transformers.Qwen2ForTokenClassification(config)
@@ -56,7 +68,8 @@ def train_prms(folder: Path, seed: int) -> None:
     def batch(tasks: Sequence[str], part: str) -> _Batch:
         return _Batch(tokenizer, [attempt(draw(task, part, random), _SLIPPING, random) for task in tasks])
 
-    validation, waiting = [batch([task] * _VALIDATION_SOLUTIONS, "validation") for task in TASKS], list(PRMS)
+    validation = [batch([task] * _VALIDATION_SOLUTIONS, "validation") for task in TASKS]
+    waiting = list(PRMS)
     for step in range(1, _MOST_STEPS + 1):
         own = batch(random.choices(list(TASKS), k=_BATCH), "training")
         hidden = model.model(input_ids=own.tokens, use_cache=False).last_hidden_state
@@ -65,8 +78,10 @@ def train_prms(folder: Path, seed: int) -> None:
         descend(optimizer, torch.stack(losses).sum())
         if step % _STEPS_PER_CHECK == 0:
             f1 = fmean(_f1(model, each) for each in validation)
-            if f1 >= PRMS[waiting[0]] and not (path := folder / waiting.pop(0)).is_dir():
-                save(model, tokenizer, path, {"steps": step, "f1": round(f1, 1)})
+            if f1 >= PRMS[waiting[0]]:
+                path = folder / waiting.pop(0)
+                if not path.is_dir():
+                    save(model, tokenizer, path, {"steps": step, "f1": round(f1, 1)})
             if not waiting:
                 return
     raise SystemExit(
@@ -79,5 +94,6 @@ def _f1(model: Any, batch: _Batch) -> float:
     doubted = (model(input_ids=batch.tokens, use_cache=False).logits.argmax(-1) == 0).tolist()
     hits: dict[bool, list[bool]] = {True: [], False: []}
     for row, ends, error in zip(doubted, batch.ends, batch.errors, strict=True):
-        hits[error < 0].append(error == next((line for line, end in enumerate(ends) if row[end]), -1))
+        first_doubted = next((line for line, end in enumerate(ends) if row[end]), -1)
+        hits[error < 0].append(error == first_doubted)
     return 100 * float(harmonic_mean([fmean(each) for each in hits.values()]))

@@ -12,7 +12,8 @@ _SLIPPING = 0.07  # of each line, so that about half of the solutions have an er
 
 
 def write_problems(folder: Path, seed: int, *, rehearsal: bool) -> None:
-    prefix, random = "rehearsal-" * rehearsal, Random(seed)
+    prefix = "rehearsal-" if rehearsal else ""
+    random = Random(seed)
     for part in ("study", "pilot"):
         for task in TASKS:
             problems = distinct(task, prefix + part, _PROBLEMS, random)
@@ -21,13 +22,14 @@ def write_problems(folder: Path, seed: int, *, rehearsal: bool) -> None:
 
 
 def processbench_rows(part: str, count: int, random: Random) -> list[dict[str, object]]:
-    """`count` for each task, which is a split."""
-    return [
-        {"id": f"{task}-{number}", "problem": problem.question, "steps": tried.lines, "label": tried.first_error}
-        for task in TASKS
-        for number, problem in enumerate(distinct(task, part, count, random))
-        for tried in [attempt(problem, _SLIPPING, random)]
-    ]
+    """Make `count` labelled solutions for each task, in ProcessBench's columns. Each task is a split."""
+    rows: list[dict[str, object]] = []
+    for task in TASKS:
+        for number, problem in enumerate(distinct(task, part, count, random)):
+            tried = attempt(problem, _SLIPPING, random)
+            name = f"{task}-{number}"
+            rows.append({"id": name, "problem": problem.question, "steps": tried.lines, "label": tried.first_error})
+    return rows
 
 
 def _write(path: Path, rows: Iterable[Mapping[str, object]]) -> None:

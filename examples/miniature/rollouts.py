@@ -24,13 +24,14 @@ class Chain:
 
 
 def written(problem: Problem, lines: Sequence[str]) -> Chain:
-    return Chain(_prompt(problem), [*_encoded("\n".join(lines) + "\n"), tokenizer().eos_token_id])
+    return Chain(prompt=_prompt(problem), tokens=[*_encoded("\n".join(lines) + "\n"), tokenizer().eos_token_id])
 
 
 @torch.inference_mode()
 def sample(model: Any, problems: Sequence[Problem]) -> list[Chain]:
-    """One chain for each. All prompts have one length, so none is padded."""
-    prompts, end = [_prompt(problem) for problem in problems], tokenizer().eos_token_id
+    """Sample and grade one chain for each problem. All prompts have one length, so none is padded."""
+    prompts = [_prompt(problem) for problem in problems]
+    end = tokenizer().eos_token_id
     inputs = torch.tensor(prompts)
     rows = model.generate(
         inputs,
@@ -40,16 +41,18 @@ def sample(model: Any, problems: Sequence[Problem]) -> list[Chain]:
         max_new_tokens=MAX_TOKENS,
         pad_token_id=end,
     )
-    checker, decode, chains = IntegerChecker(), tokenizer().backend_tokenizer.decode, []
+    checker = IntegerChecker()
+    decode = tokenizer().backend_tokenizer.decode
+    chains = []
     for problem, prompt, row in zip(problems, prompts, rows[:, inputs.shape[1] :].tolist(), strict=True):
         tokens = row[: row.index(end) + 1] if end in row else row
         correct = end in tokens and checker.grade(problem.answer, [decode(tokens)])[0].correct
-        chains.append(Chain(prompt, tokens, bool(correct)))
+        chains.append(Chain(prompt=prompt, tokens=tokens, correct=bool(correct)))
     return chains
 
 
 def log_probabilities(model: Any, chains: Sequence[Chain]) -> torch.Tensor:
-    """Of each whole chain, given its prompt."""
+    """Return the log probability of each whole chain, given its prompt."""
     targets = padded([chain.tokens for chain in chains], IGNORED)
     inputs = padded([chain.prompt + chain.tokens[:-1] for chain in chains], 0)
     logits = model(input_ids=inputs, use_cache=False, logits_to_keep=targets.shape[1]).logits

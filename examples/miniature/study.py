@@ -8,7 +8,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-PLAN, PILOT = "miniature", "miniature-pilot"
+PLAN = "miniature"
+PILOT = "miniature-pilot"
 _PLANS = Path(__file__).parents[2] / "prereg"
 _VERDICTS = (0, 1, 4)  # exit codes of a run that finished
 _PRMS = ("--prm-engine", "transformers")  # vLLM takes longer to load a tiny PRM than this takes to run it
@@ -21,8 +22,9 @@ class Study:
     vllm_harness: Path  # in an environment with vLLM; this one has PyMC
 
     def start(self) -> None:
-        """Or `harness` would look further up for a study, and might find the published one."""
-        if not (plans := self.folder / "prereg").is_dir():
+        """Make the folder a study, so that `harness` does not look further up and find the published one."""
+        plans = self.folder / "prereg"
+        if not plans.is_dir():
             plans.mkdir(parents=True)
             (self.folder / ".gitignore").write_text("/miniature/\n/runs/\n")
             for name in (PILOT, PLAN):
@@ -54,7 +56,7 @@ class Study:
         self._call([_own_harness(), "audit"])
 
     def _call(self, *commands: Sequence[str | Path], accepted: Collection[int] = (0,)) -> None:
-        """Side by side, if there are several."""
+        """Run the commands side by side, and stop the study if one exits with a code that is not `accepted`."""
         lines = [shlex.join(map(str, command)) for command in commands]
         print(*(f"$ {line}" for line in lines), sep="\n", flush=True)
         try:

@@ -24,9 +24,11 @@ class Task:
 
 
 TASKS = {
-    "sums": Task("+", range(10), range(1, 6), lambda value, operand: (value + operand) % 10),
-    "products": Task("*", range(1, 11), range(2, 6), lambda value, operand: value * operand % 11),
-    "gaps": Task("~", range(10), range(4, 10), lambda value, operand: abs(value - operand)),
+    "sums": Task(sign="+", values=range(10), operands=range(1, 6), step=lambda value, operand: (value + operand) % 10),
+    "products": Task(
+        sign="*", values=range(1, 11), operands=range(2, 6), step=lambda value, operand: value * operand % 11
+    ),
+    "gaps": Task(sign="~", values=range(10), operands=range(4, 10), step=lambda value, operand: abs(value - operand)),
 }
 
 
@@ -42,7 +44,7 @@ class Problem:
 
     @property
     def values(self) -> list[int]:
-        """After each step."""
+        """The running value after each step."""
         return list(accumulate(self.operands, self.task.step, initial=self.start))[1:]
 
     @property
@@ -51,7 +53,7 @@ class Problem:
 
 
 def part_of(question: str) -> str:
-    """No seed enters, so no run can train on what another evaluates."""
+    """Name the use that a question is kept for. No seed enters, so no run can train on what another evaluates."""
     bucket = hashlib.sha256(question.encode()).digest()[0] % _BUCKETS
     return HELD_OUT[bucket] if bucket < len(HELD_OUT) else "training"
 
@@ -59,7 +61,9 @@ def part_of(question: str) -> str:
 def draw(task: str, part: str, random: Random) -> Problem:
     kind = TASKS[task]
     while True:
-        problem = Problem(kind, random.choice(kind.values), tuple(random.choices(kind.operands, k=STEPS)))
+        problem = Problem(
+            task=kind, start=random.choice(kind.values), operands=tuple(random.choices(kind.operands, k=STEPS))
+        )
         if part_of(problem.question) == part:
             return problem
 
@@ -72,7 +76,10 @@ def distinct(task: str, part: str, count: int, random: Random) -> list[Problem]:
 
 
 def solution(problem: Problem, restating: float, random: Random) -> list[str]:
-    """A right solution's lines. It says its result again with chance `restating`, and again, so lengths vary."""
+    """Write the lines of a right solution.
+
+    So that lengths vary, each further line restates the result with chance `restating`.
+    """
     lines = [str(value) for value in problem.values]
     while len(lines) < STEPS + _MOST_RESTATEMENTS and random.random() < restating:
         lines.append(lines[-1])
@@ -93,16 +100,19 @@ class Attempt:
 
     @property
     def first_error(self) -> int:
-        """A line's index, or -1 as in ProcessBench."""
+        """The index of the first line that slips, or -1 if none does, as in ProcessBench."""
         return next((line for line, due in enumerate(self.due) if self.written[line] != due), -1)
 
 
 def attempt(problem: Problem, slipping: float, random: Random) -> Attempt:
-    value, written, due = problem.start, list[int](), list[int]()
+    value = problem.start
+    written: list[int] = []
+    due: list[int] = []
     for line in range(len(solution(problem, 0.5, random))):
-        value = problem.task.step(value, problem.operands[line]) if line < STEPS else value
+        if line < STEPS:
+            value = problem.task.step(value, problem.operands[line])
         due.append(value)
         if random.random() < slipping:
             value = random.choice([other for other in problem.task.values if other != value])
         written.append(value)
-    return Attempt(problem, tuple(written), tuple(due))
+    return Attempt(problem=problem, written=tuple(written), due=tuple(due))

@@ -36,7 +36,10 @@ def _teacher(folder: Path, seed: int) -> None:
 
 
 def _family(folder: Path, seed: int, name: str) -> None:
-    family, base, sft, rl = FAMILIES[name], folder / name, folder / f"{name}-sft", folder / f"{name}-rl"
+    family = FAMILIES[name]
+    base = folder / name
+    sft = folder / f"{name}-sft"
+    rl = folder / f"{name}-rl"
     if not base.is_dir():
         pretrain(base, derive_seed(seed, base.name), family)
     if not sft.is_dir():
