@@ -47,6 +47,7 @@ _MOST_STATEMENTS = 32  # the sentence around each may be read, so their number i
 
 
 def _is_word(text: str, stated: re.Match[str]) -> bool:
+    """Tell whether what looks like a stated letter is only part of the prose or of a formula."""
     if _LOOSE.search(stated[0]) and not stated["open"] and not _ENDS_CLAUSE.match(text, stated.end()):
         return True
     if stated["open"] or stated["marker"].startswith("\\"):
@@ -60,12 +61,16 @@ def _is_word(text: str, stated: re.Match[str]) -> bool:
 
 
 def _sentence(text: str, stated: re.Match[str]) -> str:
-    before, after = text[max(0, stated.start() - 300) : stated.start()], text[stated.end() : stated.end() + 300]
+    before = text[max(0, stated.start() - 300) : stated.start()]
+    after = text[stated.end() : stated.end() + 300]
     return _SENTENCE_BREAK.split(before)[-1] + stated[0] + _SENTENCE_BREAK.split(after)[0]
 
 
 def _last_stated(text: str) -> re.Match[str] | None:
-    """What the answer "would be" yields to what it is, unless it is drawn as a conclusion."""
+    """Find the last statement of an answer.
+
+    What the answer "would be" yields to what it is, unless it is drawn as a conclusion.
+    """
     tentative = None
     statements = [stated for stated in _STATED.finditer(text) if not _is_word(text, stated)]
     for stated in reversed(statements[-_MOST_STATEMENTS:]):

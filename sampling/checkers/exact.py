@@ -14,7 +14,7 @@ class ExactChecker(ABC):
 
     @abstractmethod
     def _spell(self, gold: str) -> str:
-        """The gold as `answers` would give it. Raises ValueError if it is malformed."""
+        """Spell the gold as `answers` would give it. Raises ValueError if it is malformed."""
 
     def validate_gold(self, gold: str) -> None:
         self._spell(gold)
@@ -24,9 +24,11 @@ class ExactChecker(ABC):
         try:
             right = self._spell(gold)
         except ValueError as error:
-            return [Grade(None, answer, str(error)) for answer in answers]
+            return [Grade(correct=None, answer=answer, reason=str(error)) for answer in answers]
         return [
-            NO_ANSWER if answer is None else Grade(answer == right, answer, "equal" if answer == right else "different")
+            NO_ANSWER
+            if answer is None
+            else Grade(correct=answer == right, answer=answer, reason="equal" if answer == right else "different")
             for answer in answers
         ]
 

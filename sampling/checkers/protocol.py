@@ -12,7 +12,7 @@ class Grade:
     reason: str
 
 
-NO_ANSWER = Grade(False, None, "no answer")
+NO_ANSWER = Grade(correct=False, answer=None, reason="no answer")
 
 
 class Checker(Protocol):
@@ -22,10 +22,10 @@ class Checker(Protocol):
         """Raise ValueError, with a remedy, if the gold is malformed. Cheap: it starts no process."""
 
     def answers(self, responses: Sequence[str]) -> list[str | None]:
-        """What each response answers. It needs no label, so guidance may use it."""
+        """Read the final answer of each response. This needs no label, so guidance may use it."""
 
     def grade(self, gold: str, responses: Sequence[str]) -> list[Grade]:
-        """One grade per response. A malformed gold gives failed grades."""
+        """Grade each response against the gold. A malformed gold gives failed grades."""
 
     def pool(self, answers: Sequence[str | None], public: str = "") -> list[int | None]:
         """Number the classes of equivalent answers from 0, in order of first appearance. None stays None.

@@ -36,11 +36,15 @@ GIVES_UP = re.compile(
     r"|couldn't|do not know|don't know|give up|ran out)\b",
     re.IGNORECASE,
 )
-_MAX_HEADINGS, _MAX_CUTS = 200, 8  # each heading is read on from, and each cut tried reads the whole text again
+_MAX_HEADINGS = 200  # the text after each heading is read
+_MAX_CUTS = 8  # each cut that is tried reads the whole text again
 
 
 def final_answer(response: str, read: Reader, read_declared: Reader | None = None) -> str | None:
-    """Apply `read` to the part that counts. If it may guess at an answer, `read_declared` is one that does not."""
+    """Apply `read` to the part of a response that counts.
+
+    If `read` may guess at an answer, pass as `read_declared` a reader that does not.
+    """
     declared = read_declared or read
     if "<|" in response:
         response = _END_OF_TURN.split(response, maxsplit=1)[0]
@@ -49,10 +53,10 @@ def final_answer(response: str, read: Reader, read_declared: Reader | None = Non
         tags = ["</think>", *parts[1::2], ""]
         for before, text, after in zip(tags, parts[::2], tags[1:], strict=False):
             # Thinking that belongs to an invented question cannot undo the answer to the first.
-            if (before, after) == ("</think>", "<think>") and (
-                head := _first_question(text, read, declared)
-            ) is not None:
-                return read(head)
+            if (before, after) == ("</think>", "<think>"):
+                head = _first_question(text, read, declared)
+                if head is not None:
+                    return read(head)
         if tags[-2] == "<think>":
             return None
         response = parts[-1]
@@ -61,7 +65,10 @@ def final_answer(response: str, read: Reader, read_declared: Reader | None = Non
 
 
 def with_plain_spaces(text: str) -> str:
-    """Models and word processors write no-break spaces. In a program they may matter, so not every checker asks."""
+    """Replace the no-break spaces that models and word processors write.
+
+    In a program they may matter, so not every checker calls this.
+    """
     return text.replace("\u00a0", " ").replace("\u202f", " ")
 
 
@@ -84,7 +91,10 @@ def _is_doubtful(heading: re.Match[str]) -> bool:
 
 
 def _heads_a_question(heading: re.Match[str]) -> bool:
-    """Not a remark on the work so far, such as "Problem: this counts the corners twice"."""
+    """Tell whether a heading opens a new question.
+
+    It may instead open a remark on the work so far, such as "Problem: this counts the corners twice".
+    """
     statement = heading.string[heading.end() : heading.end() + _STATEMENT].lstrip("* \r\n")
     if _SELF_CHECK.match(statement) and not re.search("human|user", heading[0], re.IGNORECASE):
         return False

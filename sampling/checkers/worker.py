@@ -25,13 +25,15 @@ class WorkerError(Exception):
 
 
 class Worker:
-    """Starts on first use and again after a failure.
+    """A child process that starts on first use, and again after a failure.
 
     The command writes one line when it is ready. Its last argument is a pipe that closes when this process dies.
     """
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], directory: str = "/") -> None:
-        self._command, self._environment, self._directory = command, environment, directory
+        self._command = command
+        self._environment = environment
+        self._directory = directory
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = RLock()
 
@@ -84,7 +86,8 @@ class Worker:
 
     def _exchange(self, process: subprocess.Popen[bytes], request: bytes, seconds: float) -> Any:
         assert process.stdin is not None and process.stdout is not None
-        unsent, reply = memoryview(request), bytearray()
+        unsent = memoryview(request)
+        reply = bytearray()
         os.set_blocking(process.stdin.fileno(), False)
         with selectors.DefaultSelector() as selector:
             selector.register(process.stdout, selectors.EVENT_READ)

@@ -1,10 +1,12 @@
-"""A program is right if it passes every test."""
+"""The code checker: a program is right if it passes every test."""
 
 import hashlib
 from collections.abc import Sequence
 from contextlib import closing
+from threading import Lock
 
-from sampling.checkers.cache import Cache
+from cachetools import LRUCache
+
 from sampling.checkers.code.extraction import read_program
 from sampling.checkers.code.outputs import same_output
 from sampling.checkers.code.sandbox import Limits, Sandbox
@@ -19,7 +21,8 @@ class CodeChecker:
 
     def __init__(self, *, unsafe_no_sandbox: bool = False, limits: Limits | None = None) -> None:
         self._sandbox = Sandbox(limits or Limits(), unsafe=unsafe_no_sandbox)
-        self._grades: Cache[Grade] = Cache(4096)
+        self._grades: LRUCache[tuple[bytes, str], Grade] = LRUCache(4096)
+        self._cache_lock = Lock()
 
     def validate_gold(self, gold: str) -> None:
         read_suite(gold)
@@ -32,14 +35,12 @@ class CodeChecker:
         try:
             suite = read_suite(gold)
         except ValueError as error:
-            return [Grade(None, program, str(error)) for program in programs]
+            return [Grade(correct=None, answer=program, reason=str(error)) for program in programs]
         digest = hashlib.sha256(gold.encode(errors="surrogatepass")).digest()  # a gold can be many megabytes
         grades: dict[str | None, Grade] = {None: NO_ANSWER}
         for program in programs:
             if program is not None and program not in grades:
-                grades[program] = grade = self._grades.get((digest, program)) or self._test(program, suite)
-                if grade.correct is not None:
-                    self._grades.put((digest, program), grade)
+                grades[program] = self._grade(program, suite, digest)
         return [grades[program] for program in programs]
 
     def pool(self, answers: Sequence[str | None], public: str = "") -> list[int | None]:
@@ -49,25 +50,41 @@ class CodeChecker:
         classes: list[list[str]] = []
         numbers: dict[str | None, int] = {}
         for program in dict.fromkeys(answers):
-            if program is not None and (outputs := self._outputs(program, suite)) is not None:
-                matches = (number for number, first in enumerate(classes) if _agree(first, outputs, suite))
-                numbers[program] = next(matches, len(classes))
-                if numbers[program] == len(classes):
-                    classes.append(outputs)
+            if program is None:
+                continue
+            outputs = self._outputs(program, suite)
+            if outputs is None:
+                continue
+            matches = (number for number, first in enumerate(classes) if _agree(first, outputs, suite))
+            numbers[program] = next(matches, len(classes))
+            if numbers[program] == len(classes):
+                classes.append(outputs)
         return [numbers.get(program) for program in answers]
 
     def close(self) -> None:
-        """Nothing is left to stop: a sandbox ends with its program."""
+        """Do nothing, since a sandbox ends with its program."""
+
+    def _grade(self, program: str, suite: Suite, suite_digest: bytes) -> Grade:
+        with self._cache_lock:
+            grade = self._grades.get((suite_digest, program))
+        if grade is None:
+            grade = self._test(program, suite)
+            if grade.correct is not None:  # a broken sandbox may work the next time
+                with self._cache_lock:
+                    self._grades[suite_digest, program] = grade
+        return grade
 
     def _test(self, program: str, suite: Suite) -> Grade:
         try:
             with closing(self._sandbox.runs(program, suite.function, suite.inputs)) as runs:
                 for number, (run, expected) in enumerate(zip(runs, suite.outputs, strict=True), start=1):
                     if run.fault or not _same(expected, run.output, suite):
-                        return Grade(False, program, f"{run.fault or 'wrong output'} on test {number}")
+                        return Grade(
+                            correct=False, answer=program, reason=f"{run.fault or 'wrong output'} on test {number}"
+                        )
         except WorkerError as error:
-            return Grade(None, program, str(error))
-        return Grade(True, program, "passed every test")
+            return Grade(correct=None, answer=program, reason=str(error))
+        return Grade(correct=True, answer=program, reason="passed every test")
 
     def _outputs(self, program: str, suite: Suite) -> list[str] | None:
         outputs = []

@@ -1,4 +1,7 @@
-"""Whether a program's output is the expected one. Compared outside the sandbox, which never sees the latter."""
+"""Comparing a program's output with the expected one.
+
+This happens outside the sandbox, so that a program never sees what is expected.
+"""
 
 import json
 import re
@@ -19,14 +22,16 @@ def same_output(expected: str, actual: str, *, returned: bool, floats: bool = Fa
             return _same_value(json.loads(expected), json.loads(actual), floats)
         except (ValueError, RecursionError):
             return False
-    wanted, got = (text.strip().split("\n") for text in (expected, actual))
+    wanted = expected.strip().split("\n")
+    got = actual.strip().split("\n")
     return len(wanted) == len(got) and all(map(_same_line, wanted, got, repeat(floats)))
 
 
 def _same_line(expected: str, actual: str, floats: bool) -> bool:
     if expected.strip() == actual.strip():
         return True
-    wanted, got = expected.split(), actual.split()
+    wanted = expected.split()
+    got = actual.split()
     if wanted == got:  # spacing matters in a drawing, not between numbers
         return all(map(_NUMBER.fullmatch, wanted))
     return len(wanted) == len(got) and all(map(_same_word, wanted, got, repeat(floats)))

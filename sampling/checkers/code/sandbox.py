@@ -58,7 +58,7 @@ class Sandbox:
         }
         try:
             (trial,) = self.runs("print(1)", None, [""])
-            if trial != Run(None, "1\n"):
+            if trial != Run(fault=None, output="1\n"):
                 raise WorkerError(f"a trial program gave {trial}")
         except WorkerError as error:
             if unsafe:

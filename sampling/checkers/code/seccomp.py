@@ -8,10 +8,22 @@ import platform
 import struct
 import sys
 
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_BITS, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-_ALLOW, _FAIL = 0x7FFF0000, 0x00050000
-_CLONE_THREAD, _X32_CALLS = 0x10000, 0x40000000
-_IO_URING_SETUP, _CLONE3 = 425, 435
+# Instructions of classic BPF.
+_LOAD = 0x20
+_IF_EQUAL = 0x15
+_IF_AT_LEAST = 0x35
+_IF_BITS = 0x45
+_RETURN = 0x06
+
+# What a filter can answer.
+_ALLOW = 0x7FFF0000
+_FAIL = 0x00050000
+
+# Flags and numbers of system calls.
+_CLONE_THREAD = 0x10000
+_X32_CALLS = 0x40000000
+_IO_URING_SETUP = 425
+_CLONE3 = 435
 
 # Audit number, clone, and the refused calls: fork and vfork where they exist; unshare; shmget, semget, msgget and
 # memfd_create, which hold memory beyond the cap; add_key, request_key and keyctl, which reach the user's keyring.
@@ -22,7 +34,7 @@ _ARCHITECTURES = {
 
 
 def process_filter() -> bytes:
-    """The filter as classic BPF; empty on a system it does not cover."""
+    """Assemble the filter as classic BPF, or return no bytes on a system that it does not cover."""
     if sys.platform != "linux" or platform.machine() not in _ARCHITECTURES:
         return b""
     architecture, clone, refused = _ARCHITECTURES[platform.machine()]

@@ -19,15 +19,17 @@ class Suite:
 def read_suite(gold: str, *, may_be_empty: bool = False) -> Suite:
     try:
         fields = json.loads(gold)
-        inputs, outputs = (tuple(test[key] for test in fields["tests"]) for key in ("input", "output"))
+        inputs = tuple(test["input"] for test in fields["tests"])
+        outputs = tuple(test["output"] for test in fields["tests"])
         function = fields.get("fn_name") or None
         if not inputs and not may_be_empty:
             raise ValueError("there are no tests")
         if not all(isinstance(text, str) for text in (*inputs, *outputs, function or "")):
             raise ValueError("inputs, outputs and fn_name must be strings")
         if function:
-            for text in (*outputs, *(line for given in inputs for line in given.split("\n") if line.strip())):
+            arguments = [line for given in inputs for line in given.split("\n") if line.strip()]
+            for text in (*outputs, *arguments):
                 json.loads(text)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(f"the tests cannot be read ({error!r}); write them as {_SHAPE}") from error
-    return Suite(inputs, outputs, function, any(map(_DECIMAL_POINT.search, outputs)))
+    return Suite(inputs=inputs, outputs=outputs, function=function, floats=any(map(_DECIMAL_POINT.search, outputs)))

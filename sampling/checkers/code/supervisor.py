@@ -1,4 +1,4 @@
-"""Runs inside the sandbox, passed as text, so it imports only the standard library.
+"""The supervisor, which runs inside the sandbox. It is passed as text, so it imports only the standard library.
 
 For each input it forks a child that takes on the limits and becomes the program. As process 1 of the sandbox it
 cannot be signalled by that child, so its own death is always the checker's failure and never the program's doing.
@@ -23,7 +23,10 @@ from typing import Any
 # LiveCodeBench's names. builtins comes last so that math's pow does not hide the three-argument one.
 _MODULES = "typing string re datetime collections heapq bisect copy math random statistics itertools functools"
 _PRELUDE = [*_MODULES.split(), "operator", "io", "sys", "json", "builtins"]
-_SET_PDEATHSIG, _SET_DUMPABLE, _SET_SECCOMP, _SET_NO_NEW_PRIVS = 1, 4, 22, 38
+_SET_PDEATHSIG = 1
+_SET_DUMPABLE = 4
+_SET_SECCOMP = 22
+_SET_NO_NEW_PRIVS = 38
 _RESULT = 3  # the descriptor for a returned value
 _OUT_OF_MEMORY = 86
 _STACK_BYTES = 120 << 20  # the kernel leaves the stack at least 128 MiB to grow into
@@ -35,7 +38,7 @@ def _prctl(option: int, *arguments: int) -> None:
 
 
 def _scratch(content: bytes = b"") -> int:
-    """A real file, as programs call fstat and mmap on their input."""
+    """Open a nameless file that holds `content`. A pipe would not do: programs call fstat and mmap on their input."""
     if hasattr(os, "memfd_create"):
         descriptor = os.memfd_create("stream")
     else:
@@ -58,7 +61,8 @@ def _confine(job: dict[str, Any], given: int, output: int, ready: int) -> None:
         (resource.RLIMIT_CORE, 0),
     ):
         hard = resource.getrlimit(kind)[1]
-        resource.setrlimit(kind, (cap if hard == resource.RLIM_INFINITY else min(cap, hard),) * 2)
+        limit = cap if hard == resource.RLIM_INFINITY else min(cap, hard)
+        resource.setrlimit(kind, (limit, limit))
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     _prctl(_SET_DUMPABLE, 1)  # for /dev/stdin
     _prctl(_SET_PDEATHSIG, signal.SIGKILL)
@@ -80,7 +84,8 @@ def _execute(job: dict[str, Any], names: dict[str, Any]) -> None:
     vars(module).update(names)
     sys.modules[module.__name__] = module
     sys.argv = ["solution.py"]
-    sys.stdin = sys.__stdin__ = open(0, encoding="utf-8", closefd=False)  # type: ignore[misc]  # noqa: SIM115
+    sys.stdin = open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
+    sys.__stdin__ = sys.stdin  # type: ignore[misc]
     sys.setrecursionlimit(50_000)
     sys.set_int_max_str_digits(0)
     random.seed(0)
@@ -107,19 +112,25 @@ def _thread_states(child: int) -> list[bytes]:
 
 def _watch(child: int, job: dict[str, Any]) -> str | None:
     """Wait for the program, and name its fault if it has one."""
-    fault, asleep, pause = None, 0.0, 0.001
-    while not (ended := os.wait4(child, os.WNOHANG))[0]:
+    fault = None
+    asleep = 0.0
+    pause = 0.001
+    while True:
+        ended, wait_status, usage = os.wait4(child, os.WNOHANG)
+        if ended:
+            break
         if select.select([int(sys.argv[-1])], [], [], pause)[0]:  # the harness has died
             os.kill(child, signal.SIGKILL)
             sys.exit(1)
         states = _thread_states(child)
         # Waiting for a free core is the machine's fault, so only sleep is counted beside CPU time.
-        asleep += 0 if b"R" in states or b"D" in states else pause
+        if b"R" not in states and b"D" not in states:
+            asleep += pause
         if asleep > job["cpu_seconds"] or len(states) > job["threads"]:
             fault = "time limit" if asleep > job["cpu_seconds"] else "thread limit"
             os.kill(child, signal.SIGKILL)
         pause = min(pause * 1.2, 0.02)
-    status, usage = os.waitstatus_to_exitcode(ended[1]), ended[2]
+    status = os.waitstatus_to_exitcode(wait_status)
     if fault or status == 0:
         return fault
     if status == -signal.SIGPROF or usage.ru_utime + usage.ru_stime >= job["cpu_seconds"]:
@@ -138,9 +149,11 @@ def main() -> None:
     print("{}", flush=True)
     for line in sys.stdin.buffer:
         job = json.loads(line)
-        given, output = _scratch(job["input"].encode()), _scratch()
+        given = _scratch(job["input"].encode())
+        output = _scratch()
         confined, ready = os.pipe()
-        if not (child := os.fork()):
+        child = os.fork()
+        if child == 0:
             _confine(job, given, output, ready)
             _execute(job, names)
             return  # an ordinary exit joins the program's threads and flushes its files
@@ -150,7 +163,8 @@ def main() -> None:
             sys.exit("the limits could not be applied")
         fault = _watch(child, job)
         size = os.fstat(output).st_size
-        fault = "output limit" if size > job["output_bytes"] else fault
+        if size > job["output_bytes"]:
+            fault = "output limit"
         text = "" if fault else os.pread(output, size, 0).decode(errors="replace")
         for descriptor in (given, output, confined):
             os.close(descriptor)

@@ -4,9 +4,11 @@ import os
 import signal
 import sys
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
-from sampling.checkers.cache import Cache
+from cachetools import LRUCache
+
 from sampling.checkers.math.values import Number, Value, decode, plain_number
 from sampling.checkers.worker import Worker, WorkerError
 
@@ -26,15 +28,19 @@ class Algebra:
         self._cpu_seconds = cpu_seconds
         command = [sys.executable, "-P", "-c", _START, str(Path(__file__).resolve().parents[3])]
         self._worker = Worker(command, {**os.environ, "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"})
-        self._values: Cache[Value] = Cache(20_000)
-        self._failures: Cache[str] = Cache(4096)
+        self._values: LRUCache[tuple[str, bool], Value] = LRUCache(20_000)
+        self._failures: LRUCache[tuple[tuple[str, ...], bool], str] = LRUCache(4096)
+        self._cache_lock = Lock()
 
     def value(self, formula: str, *, cased: bool = False) -> Value:
-        """With `cased`, R and r are two variables."""
-        if (value := self._values.get((formula, cased))) is None:
+        """Evaluate a formula at the fixed sample points. With `cased`, R and r are two variables."""
+        with self._cache_lock:
+            value = self._values.get((formula, cased))
+        if value is None:
             number = plain_number(formula)
             value = decode(self._ask(formula, cased=cased)) if number is None else Value("sampled", (Number(number),))
-            self._values.put((formula, cased), value)
+            with self._cache_lock:
+                self._values[formula, cased] = value
         return value
 
     def same_symbolically(self, gold: str, answer: str, *, cased: bool) -> bool:
@@ -44,8 +50,10 @@ class Algebra:
         self._worker.close()
 
     def _ask(self, *formulas: str, cased: bool) -> Any:
-        if known := self._failures.get((formulas, cased)):
-            raise UndecidedError(known)
+        with self._cache_lock:
+            earlier_failure = self._failures.get((formulas, cased))
+        if earlier_failure:
+            raise UndecidedError(earlier_failure)
         try:
             reply = self._worker.ask(
                 {"formulas": formulas, "cased": cased, "cpu_seconds": self._cpu_seconds}, 60 + 20 * self._cpu_seconds
@@ -55,6 +63,8 @@ class Algebra:
                 raise  # not the formula's doing, so it is worth trying again
             reply = {"error": f"no decision after {self._cpu_seconds:g} s of CPU time"}
         if "error" in reply:
-            self._failures.put((formulas, cased), reason := f"the comparison failed: {reply['error']}")
+            reason = f"the comparison failed: {reply['error']}"
+            with self._cache_lock:
+                self._failures[formulas, cased] = reason
             raise UndecidedError(reason)
         return reply["result"]

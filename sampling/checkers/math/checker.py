@@ -1,11 +1,13 @@
-"""A response is right if its final answer is mathematically equal to the gold."""
+"""The math checker: a response is right if its final answer is mathematically equal to the gold."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from threading import Lock
 
-from sampling.checkers.cache import Cache
+from cachetools import LRUCache
+
 from sampling.checkers.math.algebra import Algebra, UndecidedError
 from sampling.checkers.math.comparison import Comparison
 from sampling.checkers.math.extraction import read_answer, read_declared
@@ -26,7 +28,8 @@ class MathChecker:
 
     def __init__(self, *, cpu_seconds: float = 5.0) -> None:
         self._algebra = Algebra(cpu_seconds)
-        self._grades: Cache[Grade] = Cache(50_000)
+        self._grades: LRUCache[tuple[str, str | None], Grade] = LRUCache(50_000)
+        self._cache_lock = Lock()
 
     def validate_gold(self, gold: str) -> None:
         _read_gold(gold)
@@ -61,16 +64,19 @@ class MathChecker:
         self._algebra.close()
 
     def _grade(self, gold: str, answer: str | None) -> Grade:
-        if grade := self._grades.get((gold, answer)):
+        with self._cache_lock:
+            grade = self._grades.get((gold, answer))
+        if grade is not None:
             return grade
         try:
             grade = self._compare(gold, answer)
-        except WorkerError as error:
-            return Grade(None, answer, str(error))
+        except WorkerError as error:  # not remembered: the worker may answer the next time
+            return Grade(correct=None, answer=answer, reason=str(error))
         except (UndecidedError, ValueError) as error:
-            grade = Grade(None, answer, str(error))
+            grade = Grade(correct=None, answer=answer, reason=str(error))
         if len(answer or "") <= _MAX_LENGTH:
-            self._grades.put((gold, answer), grade)
+            with self._cache_lock:
+                self._grades[gold, answer] = grade
         return grade
 
     def _compare(self, gold: str, answer: str | None) -> Grade:
@@ -82,7 +88,7 @@ class MathChecker:
         if answer is None:
             return NO_ANSWER
         if len(answer) > _MAX_LENGTH:
-            return Grade(False, answer, "too long to be an answer")
+            return Grade(correct=False, answer=answer, reason="too long to be an answer")
         given = clean(answer)
         stated = read_structure(given)
         # 100,200 is two numbers if the other side plainly is a list.
@@ -92,7 +98,7 @@ class MathChecker:
             stated = read_structure(given, grouped=False)
         cased = _uses_both_cases(right) or _uses_both_cases(stated)
         same = Comparison(self._algebra, tolerance, cased=cased).same(right, stated)
-        return Grade(same, answer, "equal" if same else "different")
+        return Grade(correct=same, answer=answer, reason="equal" if same else "different")
 
 
 def _read_gold(gold: str) -> tuple[str, Fraction]:

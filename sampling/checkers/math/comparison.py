@@ -1,4 +1,4 @@
-"""Whether an answer says what the gold says."""
+"""Deciding whether an answer says what the gold says."""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class Comparison:
     cased: bool = False  # whether R and r are two variables
 
     def same(self, gold: Node, answer: Node) -> bool:
-        """Raises UndecidedError rather than guess."""
+        """Tell whether the answer equals the gold. Raises UndecidedError rather than guess."""
         if gold == answer:
             return True
         kinds = (gold.kind, answer.kind)
@@ -61,19 +61,22 @@ class Comparison:
     def _same_formula(self, gold: str, answer: str) -> bool:
         if gold == answer:
             return True
-        first, second = self._value(gold), self._value(answer)
+        first = self._value(gold)
+        second = self._value(answer)
         if "unreadable" in (first.state, second.state):
             return False
         pairs = paired(first, second)
         if not pairs:
             worth_asking = self.symbolic and not _lacks_variable(first, second)
             return worth_asking and self.algebra.same_symbolically(gold, answer, cased=self.cased)
-        a, b = _real(first), _real(second)
+        a = _real(first)
+        b = _real(second)
         if a is not None and b is not None and (self._tolerates(a, b) or _rounds(answer, b, a) or _rounds(gold, a, b)):
             return True
         verdicts = set()
         for pair in pairs:
-            if (verdict := same_sample(*pair)) is False:
+            verdict = same_sample(*pair)
+            if verdict is False:
                 return False
             verdicts.add(verdict)
         if None in verdicts:
@@ -91,7 +94,8 @@ class Comparison:
             # "a + b = 12" gives the value asked for, while "2x + y = 12" is a line.
             quantity, value = answer.parts
             return bool(_QUANTITY.fullmatch(quantity.text)) and value.text != "0" and self.same(gold, value)
-        first, second = _as_relation(gold), _as_relation(answer)
+        first = _as_relation(gold)
+        second = _as_relation(answer)
         if first is None or second is None or first.text != second.text:
             return False
         if all(map(self.same, first.parts, second.parts)):

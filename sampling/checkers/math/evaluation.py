@@ -64,12 +64,13 @@ def _parse(text: str, cased: bool) -> Any:
 
 
 def same_symbolically(gold: str, answer: str, *, cased: bool) -> bool:
-    first, second = _parse(gold, cased), _parse(answer, cased)
+    first = _parse(gold, cased)
+    second = _parse(answer, cased)
     return bool(verify(first, second, float_rounding=30, timeout_seconds=None, raise_on_error=True))
 
 
 def evaluate(text: str, *, cased: bool = False) -> dict[str, Any]:
-    """A `values.Value`, as JSON."""
+    """Evaluate a formula at the sample points, and return the JSON from which `values.decode` makes a `Value`."""
     expression = _parse(text, cased)
     if expression is None:
         return {"state": "unreadable"}

@@ -43,7 +43,7 @@ def read_answer(text: str) -> str | None:
 
 
 def read_declared(text: str) -> str | None:
-    """An answer that is boxed or called the answer, and not merely the last thing said."""
+    """Read an answer that is boxed or called the answer, and not merely the last thing said."""
     if not _has_box(text):
         return _stated(text)
     unbraced = _UNBRACED_BOX.findall(text)
@@ -61,16 +61,20 @@ def _boxed(text: str) -> str | None:
     for brace in _BRACE.finditer(text, max(0, text.find("box") - len(r"\frame"))):
         if brace["box"] or brace[0] == "{":
             opened.append(brace)
-        elif brace[0] == "}" and opened and (opening := opened.pop())["box"]:
-            boxes.append((opening.start(), opening.end(), brace.start()))
+        elif brace[0] == "}" and opened:
+            opening = opened.pop()
+            if opening["box"]:
+                boxes.append((opening.start(), opening.end(), brace.start()))
     listed: list[str] = []
-    following, last_end = len(text), 0
+    following = len(text)
+    last_end = 0
     for start, inside, end in reversed(boxes[-64:]):
         if listed and (following - end > 40 or not _joins(text[end + 1 : following])):
             break
         if content := text[inside:end].strip():
             listed.append(content)
-            following, last_end = start, last_end or end
+            following = start
+            last_end = last_end or end
     if len(listed) > 1 and _corrects(text[:following], text[last_end:]):
         return listed[0]
     return ", ".join(reversed(listed)) or None
@@ -78,7 +82,8 @@ def _boxed(text: str) -> str | None:
 
 def _corrects(before: str, after: str) -> bool:
     """Whether the sentence around some boxes tells of a first try and its correction, and so lists nothing."""
-    opening, ending = _sentences(before[-_WINDOW:])[-1], _sentences(after[:_WINDOW])[0]
+    opening = _sentences(before[-_WINDOW:])[-1]
+    ending = _sentences(after[:_WINDOW])[0]
     return bool(_FIRST_TRY.search(opening) or _CORRECTION.search(ending))
 
 
@@ -97,7 +102,8 @@ def _stated(text: str) -> str | None:
             return _content(found[0]) if len(found) == 1 and found[0][0] == sentence else sentence
         if found:
             # "The answer is 21 because ..." leads with it, while a restated question ends with it.
-            return _listed(sentence, found, 0 if found[0].start() < 16 and "=" not in sentence[:40] else len(found) - 1)
+            leads = found[0].start() < 16 and "=" not in sentence[:40]
+            return _listed(sentence, found, 0 if leads else len(found) - 1)
     return None
 
 
@@ -127,7 +133,8 @@ def _sentences(text: str) -> list[str]:
 def _listed(sentence: str, found: list[re.Match[str]], index: int) -> str:
     """The formula at `index` and those listed with it."""
     joined = [_joins(sentence[a.end() : b.start()]) for a, b in pairwise(found)]
-    first = last = index
+    first = index
+    last = index
     while first > 0 and joined[first - 1]:
         first -= 1
     while last < len(joined) and joined[last]:

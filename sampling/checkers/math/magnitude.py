@@ -11,11 +11,12 @@ _CLAMP = 1e30  # beyond e^±this, a bound is given up on one side
 
 
 def log_bounds(expression: Any) -> list[float]:
-    """Limits on ln|expression|, for one without variables. They are infinite if nothing is known."""
+    """Bound ln|expression| from below and above, for one without variables. Unknown limits are infinite."""
     try:
         log = _log_size(expression)
         # A finite upper limit says "not zero" and must survive the conversion to a float.
-        low, high = min(float(log.a), _CLAMP), max(float(log.b), -_CLAMP)
+        low = min(float(log.a), _CLAMP)
+        high = max(float(log.b), -_CLAMP)
     except (ArithmeticError, ValueError, TypeError):
         return [-math.inf, math.inf]
     if low == -math.inf and _never_zero(expression):

@@ -80,7 +80,7 @@ def _unwrap(group: re.Match[str]) -> str:
 
 
 def without_unit(text: str) -> str:
-    """One cleaned value, less its unit."""
+    """Remove the unit from one value that `clean` has been through."""
     unit = _UNIT.search(text)
     if unit and re.search(r"[\d\\]", text[: unit.start()]):
         words = re.findall(r"[a-z]+(?:/s\b)?", unit[2].lower())

@@ -22,7 +22,8 @@ def main() -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     with suppress(ValueError):  # a lower cap is already in force
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
-    replies, sys.stdout = sys.stdout, sys.stderr
+    replies = sys.stdout
+    sys.stdout = sys.stderr
 
     from sampling.checkers.math.evaluation import evaluate, same_symbolically
 

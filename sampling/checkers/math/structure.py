@@ -1,4 +1,7 @@
-"""An answer's structure, with formulas as leaves. Read here, as sympy would evaluate while it sorts a set."""
+"""An answer's structure (lists, sets, intervals, relations), with formulas as leaves.
+
+It is read here and not by sympy, which would evaluate the members of a set in order to sort them.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -9,7 +12,8 @@ from sampling.checkers.math.notation import GROUPED, without_unit
 Kind = Literal["formula", "percent", "words", "numeral", "list", "set", "union", "brackets", "matrix", "relation"]
 
 _TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|.")
-_OPENERS, _CLOSERS = {"(", "[", "{", r"\{", r"\langle", r"\begin"}, {")", "]", "}", r"\}", r"\rangle", r"\end"}
+_OPENERS = {"(", "[", "{", r"\{", r"\langle", r"\begin"}
+_CLOSERS = {")", "]", "}", r"\}", r"\rangle", r"\end"}
 _MATRIX = re.compile(r"[(\[]? ?\\begin\{(?:[pbB]?matrix\}|array\} ?\{[lcr| ]*\})(.*)\\end\{\w+\} ?[)\]]?")
 _NAME = re.compile(
     r"(?:\\angle[A-Za-z]*+|[A-Za-z]+|\\[a-z]+)(?:_\{[^{}]*\}|_\w)?'?(?:\([\w,]*\))?|\([a-z](?:,[a-z])+\)"
@@ -42,7 +46,10 @@ def read_structure(text: str, *, grouped: bool = True) -> Node:
 
 def _split(text: str, *separators: str) -> tuple[list[str], list[str]]:
     """The pieces between separators outside all brackets, and those separators."""
-    pieces, found, depth, start = [], [], 0, 0
+    pieces = []
+    found = []
+    depth = 0
+    start = 0
     for token in _TOKEN.finditer(text):
         depth += (token[0] in _OPENERS) - (token[0] in _CLOSERS)
         if depth == 0 and token[0] in separators:
@@ -74,7 +81,8 @@ def _node(text: str, depth: int) -> Node:
     sides, signs = _split(text, "<", ">", r"\le", r"\ge")
     if signs:
         return _inequality(sides, signs, depth)
-    if len(pieces := _split(text, r"\cup")[0]) > 1:
+    pieces, _ = _split(text, r"\cup")
+    if len(pieces) > 1:
         return Node("union", parts=tuple(_node(piece, depth + 1) for piece in pieces))
     if matrix := _MATRIX.fullmatch(text):
         rows = [row.split("&") for row in matrix[1].split("\\\\") if row.strip()]
@@ -82,13 +90,16 @@ def _node(text: str, depth: int) -> Node:
         return Node("matrix", ",".join(str(len(row)) for row in rows), cells)
     if braces := re.fullmatch(r"\\\{(.*)\\\}|\{([^{}]*,[^{}]*)\}", text):
         inside = (braces[1] or braces[2] or "").strip()
-        if len(builder := _split(inside, "|", ":", r"\mid")[0]) == 2:
+        builder, _ = _split(inside, "|", ":", r"\mid")
+        if len(builder) == 2:
             return read_structure(builder[1]) if r"\{" not in builder[1] else Node("formula", text)
         return Node("set", parts=_items(inside, depth) if inside else ())
     # A letter before a half-open interval can only be its variable.
     spelled = re.sub(r"^[a-z](?=\(.*\]$)", "", text).replace(r"\langle", "(").replace(r"\rangle", ")")
-    if re.fullmatch(r"[(\[].*[)\]]", spelled) and len(pieces := _split(spelled[1:-1], ",")[0]) > 1:
-        return Node("brackets", spelled[0] + spelled[-1], tuple(_node(piece, depth + 1) for piece in pieces))
+    if re.fullmatch(r"[(\[].*[)\]]", spelled):
+        pieces, _ = _split(spelled[1:-1], ",")
+        if len(pieces) > 1:
+            return Node("brackets", spelled[0] + spelled[-1], tuple(_node(piece, depth + 1) for piece in pieces))
     return _leaf(text)
 
 
@@ -123,14 +134,19 @@ def _equation(sides: list[str], signs: list[str], depth: int) -> Node:
 
 def _inequality(sides: list[str], signs: list[str], depth: int) -> Node:
     if all(sign in _FLIPPED for sign in signs):
-        sides, signs = sides[::-1], [_FLIPPED[sign] for sign in reversed(signs)]
+        sides = sides[::-1]
+        signs = [_FLIPPED[sign] for sign in reversed(signs)]
     variables = [index for index, side in enumerate(sides) if _VARIABLE.fullmatch(side)]
     if len(sides) == 2 and len(variables) == 1:
         if variables == [0]:
-            sides, signs, variables = [r"-\infty", *sides], ["<", *signs], [1]
+            sides = [r"-\infty", *sides]
+            signs = ["<", *signs]
+            variables = [1]
         else:
-            sides, signs = [*sides, r"\infty"], [*signs, "<"]
+            sides = [*sides, r"\infty"]
+            signs = [*signs, "<"]
     if len(sides) == 3 and 1 in variables and not _FLIPPED.keys() & set(signs):
         brackets = ("(" if signs[0] == "<" else "[") + (")" if signs[1] == "<" else "]")
-        return Node("brackets", brackets, (_node(sides[0], depth + 1), _node(sides[2], depth + 1)), sides[1])
+        ends = (_node(sides[0], depth + 1), _node(sides[2], depth + 1))
+        return Node("brackets", text=brackets, parts=ends, name=sides[1])
     return Node("relation", " ".join(signs), tuple(map(_leaf, sides)))

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import cycle, islice
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 DIGITS = 200  # of an irrational value
 _SLACK = Fraction(1, 10 ** (DIGITS - 15))
@@ -41,7 +41,8 @@ class Value:
 def plain_number(text: str) -> Fraction | None:
     """The value of an integer, decimal, fraction or mixed number, none of which needs the worker."""
     text = re.sub(r"^([-+]) ", r"\1", text)
-    if (decimal := _DECIMAL.fullmatch(text)) and any(decimal.group(2, 3, 4)):
+    decimal = _DECIMAL.fullmatch(text)
+    if decimal and any(decimal.group(2, 3, 4)):
         sign, whole, places, repeating, exponent = decimal.groups("")
         size = Fraction(int(whole + places or 0))
         if repeating:
@@ -59,11 +60,16 @@ def plain_number(text: str) -> Fraction | None:
 
 
 def decode(reply: dict[str, Any]) -> Value:
+    """Turn the worker's JSON into a `Value`."""
+
     def sample(sent: Any) -> Sample:
         if isinstance(sent, dict):
             real, imaginary = (Fraction(int(top, 16), int(bottom, 16)) for top, bottom in sent["parts"])
-            return Number(real, imaginary, sent["exact"])
-        return Bounds(*sent) if isinstance(sent, list) else sent
+            return Number(real=real, imaginary=imaginary, exact=sent["exact"])
+        if isinstance(sent, list):
+            low, high = sent
+            return Bounds(low=low, high=high)
+        return cast(str | None, sent)
 
     variables = frozenset(reply["variables"]) if "variables" in reply else None
     return Value(reply["state"], tuple(map(sample, reply.get("samples", ()))), variables)
@@ -77,13 +83,14 @@ def paired(first: Value, second: Value) -> list[tuple[Sample, Sample]]:
 
 
 def same_sample(a: Sample, b: Sample) -> bool | None:
-    """None if bounds cannot tell them apart."""
+    """Tell whether two samples are equal, or return None if only their bounds are known and those overlap."""
     if isinstance(a, Number) and isinstance(b, Number):
         if a.exact and b.exact:
             return a == b
         return close(a.real, b.real) and close(a.imaginary, b.imaginary)
     if isinstance(a, Number | Bounds) and isinstance(b, Number | Bounds):
-        first, second = _bounds(a), _bounds(b)
+        first = _bounds(a)
+        second = _bounds(b)
         return False if first.high < second.low or second.high < first.low else None
     return a == b
 
@@ -97,4 +104,4 @@ def _bounds(sample: Number | Bounds) -> Bounds:
         return sample
     size = max(abs(sample.real), abs(sample.imaginary))
     log = math.log(size.numerator) - math.log(size.denominator) if size else -math.inf
-    return Bounds(log - 1, log + 1)
+    return Bounds(low=log - 1, high=log + 1)

@@ -129,7 +129,8 @@ def test_files_and_network_are_out_of_reach(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PLANTED", "1")
     (tmp_path / "planted").write_text("1")
-    confined, unconfined = open_checker("code"), open_checker("code", unsafe_no_sandbox=True)
+    confined = open_checker("code")
+    unconfined = open_checker("code", unsafe_no_sandbox=True)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         for action in (
             f"open('{tmp_path}/planted').read()",
@@ -148,7 +149,8 @@ def test_no_process_can_be_started(code_checker):
 
 
 def test_expected_outputs_are_never_sent_in(code_checker, monkeypatch):
-    sent, ask = [], Worker.ask
+    sent = []
+    ask = Worker.ask
     monkeypatch.setattr(Worker, "ask", lambda self, job, seconds: sent.append(job) or ask(self, job, seconds))
     assert grade(code_checker, "print(1)", "planted output", "planted input").correct is False
     assert "planted input" in str(sent)

@@ -161,7 +161,8 @@ def test_a_pool_keeps_both_cases_of_a_letter_apart(math_checker):
 
 @pytest.fixture
 def requests(monkeypatch):
-    sent, ask = [], Worker.ask
+    sent = []
+    ask = Worker.ask
     monkeypatch.setattr(
         Worker, "ask", lambda self, request, seconds: sent.append(request) or ask(self, request, seconds)
     )
