@@ -2,9 +2,10 @@
 
 import hashlib
 from array import array
-from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
+
+from cachetools import LRUCache
 
 from sampling.errors import EngineError
 from sampling.scorers.prm.passes import Fitter, Pass
@@ -22,8 +23,7 @@ class CachingPrm:
         self.provenance = backend.provenance
         self._fitter = fitter
         self._backend = backend
-        self._cache: OrderedDict[bytes, float] = OrderedDict()  # least recently used first
-        self._cached_steps = cached_steps
+        self._cache: LRUCache[bytes, float] = LRUCache(cached_steps)
 
     @property
     def computed_tokens(self) -> int:
@@ -32,40 +32,28 @@ class CachingPrm:
     def score(self, solutions: Sequence[Solution]) -> list[StepScores]:
         layouts = [self._fitter.lay_out(solution) for solution in solutions]
         marks = {one: _marks(one) for layout in layouts for one in layout.passes}
-        for batch in self._missing(marks):
-            self._compute(batch)
+        keys = [key for layout in layouts for one in layout.passes for key, _ in marks[one]]
+        # This call keeps its own copy of its scores, since it may need more of them than the cache holds.
+        known = {key: self._cache[key] for key in dict.fromkeys(keys) if key in self._cache}
+        for batch in _missing(marks, known):
+            known.update(self._compute(batch))
+        for key in keys:  # so that the cache forgets scores in the order of their use
+            self._cache[key] = known[key]
         results = []
         for layout in layouts:
-            scores = [self._recall(key) for one in layout.passes for key, _ in marks[one]]
+            scores = [known[key] for one in layout.passes for key, _ in marks[one]]
             tokens = sum(one.length for one in layout.passes)
-            results.append(StepScores(self._fitter.filled(layout, scores), tokens, layout.overflowed))
-        while len(self._cache) > self._cached_steps:  # only now: this call needed all of its scores
-            self._cache.popitem(last=False)
+            results.append(
+                StepScores(scores=self._fitter.filled(layout, scores), tokens=tokens, overflowed=layout.overflowed)
+            )
         return results
 
     def close(self) -> None:
         self._backend.close()
 
-    def _missing(self, marks: dict[Pass, list[_Mark]]) -> Iterator[dict[Query, list[bytes]]]:
-        """Batches of queries for the steps not yet scored. Long inputs go first, and so cover their prefixes."""
-        asked: set[bytes] = set()
-        batch: dict[Query, list[bytes]] = {}
-        size = 0
-        for one in sorted(marks, key=lambda one: -one.length):
-            wanted = {key: position for key, position in marks[one] if key not in self._cache and key not in asked}
-            if not wanted:
-                continue
-            asked.update(wanted)
-            positions = tuple(wanted.values())
-            batch[Query(tuple(chain(*one.pieces))[: positions[-1] + 1], positions)] = list(wanted)
-            size += positions[-1] + 1
-            if size >= _TOKENS_PER_CALL:
-                yield batch
-                batch, size = {}, 0
-        if batch:
-            yield batch
-
-    def _compute(self, batch: dict[Query, list[bytes]]) -> None:
+    def _compute(self, batch: dict[Query, list[bytes]]) -> dict[bytes, float]:
+        """Score a batch, and cache its scores at once so that they outlive a later batch's failure."""
+        computed: dict[bytes, float] = {}
         answers = self._backend.read(list(batch))
         if len(answers) != len(batch):
             raise EngineError(f"the PRM answered {len(answers)} of {len(batch)} inputs.")
@@ -74,11 +62,30 @@ class CachingPrm:
                 raise EngineError(f"the PRM gave {len(scores)} scores for {len(keys)} steps. Check its format.")
             if not all(0 <= score <= 1 for score in scores):  # false for NaN too
                 raise EngineError("the PRM gave a score that is no probability. Try `dtype: bfloat16` or `float32`.")
+            computed.update(zip(keys, scores, strict=True))
             self._cache.update(zip(keys, scores, strict=True))
+        return computed
 
-    def _recall(self, key: bytes) -> float:
-        self._cache.move_to_end(key)
-        return self._cache[key]
+
+def _missing(marks: dict[Pass, list[_Mark]], known: Mapping[bytes, float]) -> Iterator[dict[Query, list[bytes]]]:
+    """Yield batches of queries for the steps not yet scored. Long inputs go first, and so cover their prefixes."""
+    asked: set[bytes] = set()
+    batch: dict[Query, list[bytes]] = {}
+    size = 0
+    for one in sorted(marks, key=lambda one: -one.length):
+        wanted = {key: position for key, position in marks[one] if key not in known and key not in asked}
+        if not wanted:
+            continue
+        asked.update(wanted)
+        positions = tuple(wanted.values())
+        batch[Query(tokens=tuple(chain(*one.pieces))[: positions[-1] + 1], positions=positions)] = list(wanted)
+        size += positions[-1] + 1
+        if size >= _TOKENS_PER_CALL:
+            yield batch
+            batch = {}
+            size = 0
+    if batch:
+        yield batch
 
 
 def _marks(one: Pass) -> list[_Mark]:
