@@ -50,7 +50,10 @@ class Branch(NamedTuple):
 
 @dataclass(slots=True)
 class Chains:
-    """One problem under one policy. Seeds hash `seed` with a rollout's place."""
+    """The chains of one problem under one policy, and the budget of tokens that they share.
+
+    Each rollout's seed is a hash of `seed` and the rollout's place.
+    """
 
     prompt: Tokens
     seed: int
@@ -72,26 +75,35 @@ class Chains:
         return max(0, self.budget - self.reserve - self.spent)
 
     def grow(self, kind: Kind, branches: Sequence[Branch], most: int = NO_BUDGET) -> Job[list[Rollout]]:
-        """Sample branches side by side, each for at `most` so many tokens. Charged ones share the budget equally.
+        """Sample branches side by side, each for up to `most` tokens. Charged ones share the budget equally.
 
         A branch for which no token was left is missing from the result.
         """
-        sprouts, charged = [(self._sprout(kind, branch), branch.goals) for branch in branches], kind not in UNCHARGED
+        sprouts = [(self._sprout(kind, branch), branch.goals) for branch in branches]
+        charged = kind not in UNCHARGED
         pending = sprouts
         while True:  # a step count takes one round for each pause
-            pending = [growing for growing in pending if growing[0].generated < most]
+            pending = [(rollout, goals) for rollout, goals in pending if rollout.generated < most]
             if charged and len(pending) > self.available:
-                pending, self.starved = pending[: self.available], True
+                pending = pending[: self.available]
+                self.starved = True
             if not pending:
                 break
             share = self.available // len(pending) if charged else most
-            completions = yield [self._request(r, goals, min(share, most - r.generated)) for r, goals in pending]
-            self.spent += charged * sum(len(completion.tokens) for completion in completions)
-            answered = zip(pending, completions, strict=True)
-            pending = [growing for growing, completion in answered if self._extend(*growing, completion)]
+            completions = yield [
+                self._request(rollout, goals, min(share, most - rollout.generated)) for rollout, goals in pending
+            ]
+            if charged:
+                self.spent += sum(len(completion.tokens) for completion in completions)
+            unfinished = []
+            for (rollout, goals), completion in zip(pending, completions, strict=True):
+                if self._extend(rollout, goals, completion):
+                    unfinished.append((rollout, goals))
+            pending = unfinished
         for rollout, goals in sprouts:
             if rollout.finish == "cut" and not goals:
-                rollout.finish, rollout.text = "budget", self.text(rollout.chain)
+                rollout.finish = "budget"
+                rollout.text = self.text(rollout.chain)
         grown = [rollout for rollout, _ in sprouts if rollout.generated]
         self.rollouts += grown
         return grown
@@ -102,24 +114,33 @@ class Chains:
         while len(grown) < len(branches) and self.available > 0:
             safe = max(1, self.available // self.limit)
             grown += yield from self.grow(kind, branches[len(grown) : len(grown) + safe])
-        self.starved |= len(grown) < len(branches)
+        if len(grown) < len(branches):
+            self.starved = True
         return grown
 
     def text(self, chain: Tokens) -> str:
         return self.opening + before_stop(self.decoder.decode(chain), self.params.stop)
 
     def offset(self, chain: Tokens, goal: Goal) -> int:
-        """Where a chain reaches a goal, or its length if it ends first."""
+        """Count the tokens after which a chain reaches a goal, or all of its tokens if it ends first."""
         return min(goal, len(chain)) if isinstance(goal, int) else shortest_prefix(chain, goal.reached_in, self.decoder)
 
     def _sprout(self, kind: Kind, branch: Branch) -> Rollout:
         parent = branch.parent
         stem = parent.chain[: branch.start] if parent else ()
         seed = derive_seed(self.seed, branch.place)
-        return Rollout(branch.place, kind, seed, parent.place if parent else None, len(stem), stem)
+        return Rollout(
+            place=branch.place,
+            kind=kind,
+            seed=seed,
+            parent=parent.place if parent else None,
+            start=len(stem),
+            chain=stem,
+        )
 
     def _request(self, rollout: Rollout, goals: Sequence[Goal], allowance: int) -> Request:
-        length, params = len(rollout.chain), self.params
+        length = len(rollout.chain)
+        params = self.params
         until = max((goal for goal in goals if isinstance(goal, int)), default=0) if goals else 0
         if until <= length:
             until = self.limit
@@ -128,23 +149,33 @@ class Chains:
             elif goals:  # two stages fell on one token, and a node needs at least one of its own
                 until = length + 1
         seed = derive_seed(rollout.seed, length) if rollout.generated else rollout.seed
-        return Request(self.prompt + rollout.chain, seed, min(min(until, self.limit) - length, allowance), params)
+        max_tokens = min(min(until, self.limit) - length, allowance)
+        return Request(prefix=self.prompt + rollout.chain, seed=seed, max_tokens=max_tokens, params=params)
 
     def _extend(self, rollout: Rollout, goals: Sequence[Goal], completion: Completion) -> bool:
         """Add a completion, and say whether the rollout must go on."""
         rollout.generated += len(completion.tokens)
-        chain, stops = rollout.chain + completion.tokens, self.params.stop
-        text, ended = self.decoder.decode(chain), chain[-1] in self.params.stop_token_ids
+        chain = rollout.chain + completion.tokens
+        stops = self.params.stop
+        text = self.decoder.decode(chain)
+        ended = chain[-1] in self.params.stop_token_ids
         # An engine misses a stop string that straddles a cut, where an uncut chain would have ended.
         if stops and has_stop(text, stops):
-            chain, ended = through_stop(chain, stops, self.decoder), True
+            chain = through_stop(chain, stops, self.decoder)
+            ended = True
             text = self.decoder.decode(chain)
-        reached = bool(goals) and all(len(chain) >= g if isinstance(g, int) else g.reached_in(text) for g in goals)
-        if reached and (cut := max(rollout.start + 1, *(self.offset(chain, goal) for goal in goals))) < len(chain):
-            chain, ended = chain[:cut], False
+        reached = bool(goals) and all(
+            len(chain) >= goal if isinstance(goal, int) else goal.reached_in(text) for goal in goals
+        )
+        if reached:
+            cut = max(rollout.start + 1, *(self.offset(chain, goal) for goal in goals))
+            if cut < len(chain):
+                chain = chain[:cut]
+                ended = False
         rollout.chain = chain
         if ended or len(chain) == self.limit:
-            rollout.finish, rollout.text = "stop" if ended else "length", self.opening + before_stop(text, stops)
+            rollout.finish = "stop" if ended else "length"
+            rollout.text = self.opening + before_stop(text, stops)
             self.on_end(rollout)
         return rollout.finish == "cut" and not reached
 

@@ -17,7 +17,7 @@ class Checkpoint:
     commit: str | None = None  # None for a folder
 
     def config(self, name: str = "config.json") -> dict[str, object]:
-        """One of the model's JSON files; empty if it has no such file."""
+        """Read one of the model's JSON files. A file that it lacks gives an empty dict."""
         try:
             content = json.loads(self._read(name) or "{}")
         except ValueError as error:
@@ -27,10 +27,14 @@ class Checkpoint:
     def context(self) -> int | None:
         """How many tokens the model can attend to, if its config says."""
         config = self.config()
-        return next((value for key in _CONTEXT_KEYS if isinstance(value := config.get(key), int)), None)
+        for key in _CONTEXT_KEYS:
+            length = config.get(key)
+            if isinstance(length, int):
+                return length
+        return None
 
     def chat_template(self) -> str:
-        """Empty if the model has none."""
+        """Read the model's chat template, which is empty if it has none."""
         own_file = self._read("chat_template.jinja").decode(errors="replace")
         return own_file or str(self.config("tokenizer_config.json").get("chat_template") or "")
 
@@ -45,7 +49,7 @@ class Checkpoint:
 
 
 def hub_commit(hub_id: str, revision: str) -> str:
-    """The commit that a branch or tag names now. Offline, the one that the local cache knows."""
+    """Find the commit that a branch or tag names now. Offline, that is the one in the local cache."""
     from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, RevisionNotFoundError
 
     try:
@@ -64,7 +68,7 @@ def hub_commit(hub_id: str, revision: str) -> str:
 
 
 def folder_digest(folder: Path) -> str:
-    """SHA-256 over the names and contents of a model folder's weights, configs and tokenizer."""
+    """Compute a SHA-256 over the names and contents of a model folder's weights, configs and tokenizer."""
     if not (folder / "config.json").is_file():
         raise SetupError(f"{folder} has no config.json. Name a folder written by `save_pretrained`.")
     digest = hashlib.sha256()

@@ -10,7 +10,8 @@ from sampling.steps import SEGMENTATIONS, Steps
 Goal: TypeAlias = int | Steps  # an int is a number of tokens
 Unit = Literal["tokens", "steps", "percent", "percent per problem"]
 
-_WHOLE, _SHARE = r"([1-9][0-9]{0,6})", r"([0-9]{1,2}(?:\.[0-9]{1,3})?) ?%"
+_WHOLE = r"([1-9][0-9]{0,6})"
+_SHARE = r"([0-9]{1,2}(?:\.[0-9]{1,3})?) ?%"
 _FORMS: dict[Unit, tuple[str, str]] = {
     "tokens": (_WHOLE + "(?: ?tokens?)?", "{:.0f}"),
     "steps": (_WHOLE + f" ?steps?(?: by ({'|'.join(SEGMENTATIONS)}|[1-9][0-9]{{0,5}} tokens))?", "{:.0f} steps"),
@@ -21,7 +22,10 @@ _FORMS: dict[Unit, tuple[str, str]] = {
 
 @dataclass(frozen=True, slots=True, order=True)
 class Depth:
-    """A percentage is of the mean length of separate reference chains: the cell's, or the problem's own."""
+    """How far into a chain a cut is made: in tokens, in steps or as a percentage.
+
+    A percentage is of the mean length of separate reference chains: the cell's, or the problem's own.
+    """
 
     unit: Unit
     amount: float
@@ -30,8 +34,10 @@ class Depth:
     @classmethod
     def parse(cls, text: str) -> "Depth":
         for unit, (pattern, _) in _FORMS.items():
-            if (match := re.fullmatch(pattern, text.strip().lower())) and float(match[1]):
-                return cls(unit, float(match[1]), (match[2] or "") if unit == "steps" else "")
+            match = re.fullmatch(pattern, text.strip().lower())
+            if match and float(match[1]):
+                rule = match[2] if unit == "steps" else None
+                return cls(unit=unit, amount=float(match[1]), rule=rule or "")
         raise ValueError(
             "write a depth in tokens (1024, with no thousands separator), in steps (3 steps, or 3 steps by "
             "blank_line), or as a share below 100% (25%, or 25% per problem)"
@@ -39,14 +45,17 @@ class Depth:
 
     def __str__(self) -> str:
         text = "1 step" if (self.unit, self.amount) == ("steps", 1) else _FORMS[self.unit][1].format(self.amount)
-        return text + f" by {self.rule}" * bool(self.rule)
+        return f"{text} by {self.rule}" if self.rule else text
 
     @property
     def relative(self) -> bool:
         return self.unit.startswith("percent")
 
     def goal(self, segmentation: str, reference_length: float = 0) -> Goal:
-        """`segmentation` is a rule's name or a window such as "64 tokens". A share is rounded half up."""
+        """Turn this depth into a number of tokens or steps. A percentage is rounded half up.
+
+        `segmentation` is a rule's name or a window such as "64 tokens".
+        """
         if self.relative:
             return max(1, floor(self.amount / 100 * reference_length + 0.5))
         if self.unit == "tokens":

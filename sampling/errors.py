@@ -6,7 +6,10 @@ class SetupError(Exception):
 
 
 class EngineError(Exception):
-    """An engine failed to answer. Never an outcome: the request is made again, by this run or a later one."""
+    """An engine failed to answer.
+
+    That never counts as a chain's outcome: the request is made again, by this run or a later one.
+    """
 
 
 class RequestError(EngineError):
@@ -18,5 +21,5 @@ class RequestError(EngineError):
 
 
 def described(what: str, error: BaseException) -> str:
-    """A library's error as a sentence. Ours already are."""
+    """Describe an error in a sentence. An `EngineError` already is one, but a library's error is not."""
     return str(error) if isinstance(error, EngineError) else f"{what} failed with {type(error).__name__}: {error}"

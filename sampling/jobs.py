@@ -22,13 +22,15 @@ Job: TypeAlias = Generator[Need, Any, T]
 
 
 def scored(prm: Prm, solutions: Sequence[Solution]) -> Job[list[StepScores]]:
-    """Scored in one batch with the solutions of other jobs. One with no step gets no score."""
+    """Score solutions in one batch with those of other jobs. A solution with no step gets no score."""
     written = [solution for solution in solutions if solution.steps]
     results = iter((yield Scoring(prm, written)) if written else ())
-    return [next(results) if solution.steps else StepScores((), 0, False) for solution in solutions]
+    return [
+        next(results) if solution.steps else StepScores(scores=(), tokens=0, overflowed=False) for solution in solutions
+    ]
 
 
 def aside(work: Callable[[], T]) -> Job[T]:
-    """Done while the engine generates. All such work runs on one thread, in order."""
+    """Do `work` while the engine generates. All such work runs on one thread, in order."""
     result: T = yield work
     return result

@@ -18,8 +18,8 @@ def _few_shot(*solved: tuple[str, str]) -> str:
 
 _BOXED = "Please reason step by step, and put your final answer within \\boxed{}."
 _MATH = Templates(
-    "{question}\n" + _BOXED,
-    _few_shot(
+    chat="{question}\n" + _BOXED,
+    few_shot=_few_shot(
         (
             "A jug holds 3 litres and a cup 250 millilitres. How many cups do two jugs fill?",
             "Two jugs hold $2 \\cdot 3000 = 6000$ millilitres.\n\nThat fills $6000 / 250 = 24$ cups.\n\n"
@@ -38,8 +38,10 @@ _MATH = Templates(
     ),
 )
 _CHOICE = Templates(
-    "{question}\n\nThink step by step, then end with a line `Answer: X`, where X is the letter of the right option.",
-    _few_shot(
+    chat=(
+        "{question}\n\nThink step by step, then end with a line `Answer: X`, where X is the letter of the right option."
+    ),
+    few_shot=_few_shot(
         (
             "A cart covers 30 m in 6 s at a steady speed. How far does it go in 10 s?\n\n"
             "A) 18 m\nB) 36 m\nC) 50 m\nD) 60 m",
@@ -52,8 +54,8 @@ _CHOICE = Templates(
     ),
 )
 _CODE = Templates(
-    "{question}\n\nSolve this in Python. End your reply with the whole program in one ```python block.",
-    _few_shot(
+    chat="{question}\n\nSolve this in Python. End your reply with the whole program in one ```python block.",
+    few_shot=_few_shot(
         (
             "Print the largest of the integers on a line.\n\nRead from standard input and write to standard output.",
             "Split the line and take the maximum.\n\n```python\nprint(max(map(int, input().split())))\n```",
@@ -67,7 +69,7 @@ _CODE = Templates(
     ),
 )
 _INTEGER = Templates(
-    "{question}\nWork step by step, then end with a line `Answer: N`.",
-    "Question: What is 12 times 4, less 9?\n12 * 4 = 48\n48 - 9 = 39\nAnswer: 39\n\nQuestion: {question}\n",
+    chat="{question}\nWork step by step, then end with a line `Answer: N`.",
+    few_shot="Question: What is 12 times 4, less 9?\n12 * 4 = 48\n48 - 9 = 39\nAnswer: 39\n\nQuestion: {question}\n",
 )
 TEMPLATES = {"math": _MATH, "choice": _CHOICE, "code": _CODE, "integer": _INTEGER}

@@ -14,14 +14,15 @@ _NARROWING = 16  # of the requests in flight, at each further failure that the s
 
 
 class RecoveringEngine:
-    """Asks again, with the same seeds, for whatever was in flight.
+    """An engine that reopens after a failure and asks again, with the same seeds, for whatever was in flight.
 
     If failures go on, it sends fewer at once, until one request fails on its own. It then forgets all requests and
     raises `RequestError`. Any other error means that the engine cannot be opened.
     """
 
     def __init__(self, open_engine: Callable[[], Engine], warn: Callable[[str], None]) -> None:
-        self._open, self._warn = open_engine, warn
+        self._open = open_engine
+        self._warn = warn
         self._engine: Engine | None = open_engine()
         self.capacity = self._engine.capacity
         self.provenance: Mapping[str, str] = self._engine.provenance
@@ -48,7 +49,8 @@ class RecoveringEngine:
         return []
 
     def close(self) -> None:
-        engine, self._engine = self._engine, None
+        engine = self._engine
+        self._engine = None
         if engine:
             engine.close()
 
@@ -72,14 +74,16 @@ class RecoveringEngine:
     def _recover(self, cause: str) -> None:
         with suppress(Exception):  # it is broken already
             self.close()
-        sent, self._sent = self._sent, {}
+        sent = self._sent
+        self._sent = {}
         if not sent:
             raise EngineError(cause)
         if len(sent) == 1 and sent.keys() <= self._failures.keys():
             self._backlog.clear()
             self._failures.clear()
             self._most = 2 * self.capacity  # the others were not to blame
-            raise RequestError(cause, *sent)
+            (ticket,) = sent
+            raise RequestError(cause, ticket)
         if len(sent) > 1 and _OUT_OF_MEMORY.search(cause):
             self._most = len(sent) // 2  # for good: the next batch of this size would not fit either
         else:

@@ -25,18 +25,21 @@ class _Waiting:
 
 
 class Scheduler:
-    """Without a `worker`, work that a job puts aside is done at once. Without an engine, no job may ask for one.
+    """Runs many jobs on one engine, and resumes each when what it asked for is ready.
 
-    What fails for one job is raised inside that job. A job that its owner has closed is forgotten.
+    Without a `worker`, work that a job puts aside is done at once. Without an engine, no job may ask for one. What
+    fails for one job is raised inside that job. A job that its owner has closed is forgotten.
     """
 
     def __init__(self, engine: Engine | None, worker: Executor | None = None) -> None:
-        self._engine, self._worker = engine, worker
+        self._engine = engine
+        self._worker = worker
         self._capacity = engine.capacity if engine else _CAPACITY_WITHOUT_ENGINE
         self._tickets = count()
         self._in_flight: dict[int, tuple[_Waiting, int]] = {}
         self._scoring: list[tuple[Job[object], Scoring]] = []
-        self._unscored, self._score_by = 0, 0.0
+        self._unscored = 0
+        self._score_by = 0.0
         self._aside: dict[Future[object], Job[object]] = {}
 
     @property
@@ -82,7 +85,8 @@ class Scheduler:
         return [completion for _, completion in answers]
 
     def _carry_on_without(self, error: RequestError) -> None:
-        dropped, self._in_flight = self._in_flight, {}
+        dropped = self._in_flight
+        self._in_flight = {}
         failed = dropped[error.ticket][0]
         self._resume(failed.job, error)
         for waiting, index in dropped.values():
@@ -90,13 +94,19 @@ class Scheduler:
                 self._submit(waiting, index)
 
     def _score(self) -> None:
-        queue, self._scoring, self._unscored = self._scoring, [], 0
+        queue = self._scoring
+        self._scoring = []
+        self._unscored = 0
         for prm in {id(asked.prm): asked.prm for _, asked in queue}.values():
             self._score_together(prm, [(job, asked.solutions) for job, asked in queue if asked.prm is prm])
 
     def _score_together(self, prm: Prm, batch: list[tuple[Job[object], Sequence[Solution]]]) -> None:
-        """A batch that fails is halved, which finds the job at fault or a size that fits in memory."""
-        if not (batch := [(job, solutions) for job, solutions in batch if _is_open(job)]):
+        """Score the solutions of several jobs at once.
+
+        A batch that fails is halved, which finds the job at fault or a size that fits in memory.
+        """
+        batch = [(job, solutions) for job, solutions in batch if _is_open(job)]
+        if not batch:
             return
         try:
             results = iter(prm.score([solution for _, solutions in batch for solution in solutions]))

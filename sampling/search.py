@@ -1,4 +1,4 @@
-"""The survivors-only search, in which only the best prefixes at one stage grow children to the next, and its uses."""
+"""Guided search, in which only the best prefixes at one stage grow children to the next, and three ways to end it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,10 @@ Guide: TypeAlias = Callable[[Chains, Sequence[Rollout]], Job[list[float]]]
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """A beam keeps `keep` and grows back to about `roots`. Successive halving keeps half and grows each once."""
+    """How wide a search is at each stage.
+
+    A beam keeps `keep` nodes and grows back to about `roots`. Successive halving keeps half and grows each once.
+    """
 
     roots: int
     keep: int = 1
@@ -30,10 +33,10 @@ class Shape:
 
 
 def search(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape) -> Job[list[Rollout]]:
-    """The nodes of the last stage that the budget reached, best first. Ties fall in a seeded random order.
+    """Search stage by stage, and return the nodes of the last stage that the budget reached, best first.
 
-    A finished node is carried on as its own only child. Enough of the budget to finish one chain is left over, but
-    never more than half of it.
+    Ties fall in a seeded random order. A finished node is carried on as its own only child. Enough of the budget to
+    finish one chain is left over, but never more than half of it.
     """
     nodes: list[Rollout] = []
     carried: list[Rollout] = []
@@ -42,7 +45,8 @@ def search(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape) -
         shortest = min(len(parent.chain) if parent else 0 for parent in parents)
         chains.reserve = min(chains.limit - shortest, chains.budget // 2, chains.ample)
         branches = [Branch(f"s{level}/n{index}", parent, goals=[stage]) for index, parent in enumerate(parents)]
-        if not (grown := (yield from chains.grow("node", branches))):
+        grown = yield from chains.grow("node", branches)
+        if not grown:
             break
         yield from _score(chains, guide, grown)
         nodes = sorted(carried + grown, key=lambda node: (-(node.score or 0.0), derive_seed(node.seed, "tie", level)))
@@ -57,7 +61,8 @@ def search(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape) -
 
 def finish_best(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape) -> Job[None]:
     """Answer with a fresh continuation of the best node, never with a probe that steered."""
-    best = (yield from search(chains, guide, stages, shape))[0]
+    nodes = yield from search(chains, guide, stages, shape)
+    best = nodes[0]
     if best.finish == "cut":
         [best] = yield from chains.complete("node", [Branch("end/n0", best)])
     best.chosen = True
@@ -65,9 +70,11 @@ def finish_best(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Sha
 
 def beam(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape) -> Job[None]:
     """Finish the last survivors, and offer every chain that ended, pruned or not, once."""
-    survivors = (yield from search(chains, guide, stages, shape))[: shape.keep]
+    nodes = yield from search(chains, guide, stages, shape)
+    survivors = nodes[: shape.keep]
     branches = [Branch(f"end/n{index}", node) for index, node in enumerate(survivors) if node.finish == "cut"]
-    yield from _score(chains, guide, (yield from chains.complete("node", branches)))
+    finished = yield from chains.complete("node", branches)
+    yield from _score(chains, guide, finished)
     for node in chains.rollouts:
         node.chosen = node.finish != "cut"
 
@@ -81,10 +88,12 @@ def evaluate_best(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: S
     best = [node for node in nodes if node.score == nodes[0].score]
     for node in best:
         node.chosen = True
-    branches = [Branch(f"{n.place}/p{2 * i + 1}", n) for n in best if n.finish == "cut" for i in range(held_out)]
+    unfinished = [node for node in best if node.finish == "cut"]
+    branches = [Branch(f"{node.place}/p{2 * i + 1}", node) for node in unfinished for i in range(held_out)]
     yield from chains.grow("held_out", branches, most=chains.available)
 
 
 def _score(chains: Chains, guide: Guide, nodes: Sequence[Rollout]) -> Job[None]:
-    for node, score in zip(nodes, (yield from guide(chains, nodes)), strict=True):
+    scores = yield from guide(chains, nodes)
+    for node, score in zip(nodes, scores, strict=True):
         node.score = score

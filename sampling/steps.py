@@ -24,7 +24,7 @@ class Segmentation:
         return sum(1 for _ in self.boundaries(text))
 
     def split(self, text: str) -> tuple[str, ...]:
-        """The steps, stripped and never empty. An unfinished last one is included."""
+        """Split a text into its steps, stripped and never empty. An unfinished last one is included."""
         pieces = (text[start:end].strip() for start, end in pairwise([0, *self.boundaries(text), len(text)]))
         return tuple(piece for piece in pieces if piece)
 
@@ -42,11 +42,19 @@ def _blank_lines(text: str) -> Iterator[int]:
 
 
 def _paragraphs(text: str) -> Iterator[int]:
-    """Blank lines, but not after a heading or a lead-in, and not inside display math or a code block."""
-    start = fences = dollars = brackets = 0
+    """Yield where each paragraph ends, which is at a blank line.
+
+    One after a heading or a lead-in does not count, nor does one inside display math or a code block.
+    """
+    start = 0
+    fences = 0
+    dollars = 0
+    brackets = 0
     for end in _blank_lines(text):
-        block, start = text[start:end], end
-        fences, dollars = fences + block.count(_FENCE), dollars + block.count("$$")
+        block = text[start:end]
+        start = end
+        fences += block.count(_FENCE)
+        dollars += block.count("$$")
         brackets += block.count("\\[") - block.count("\\\\[") - block.count("\\]")
         last = block.rstrip().rpartition("\n")[2].strip()
         if not (fences % 2 or dollars % 2 or brackets > 0 or last.rstrip("*").endswith(":") or last.startswith("#")):
@@ -55,14 +63,22 @@ def _paragraphs(text: str) -> Iterator[int]:
 
 def _program_lines(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     """Classify lines: "start" and "end" of a logical line of code, a closing "fence", and a "break" in prose."""
-    in_code = written = continued = False
-    quote, depth = "", 0
+    in_code = False
+    written = False
+    continued = False
+    quote = ""
+    depth = 0
     for line in _LINE.finditer(text):
-        content, complete = line[0].strip(), line[0].endswith("\n")
+        content = line[0].strip()
+        complete = line[0].endswith("\n")
         if content.startswith(_FENCE):
             if in_code:
                 yield "fence", line
-            in_code, written, continued, quote, depth = not in_code, False, False, "", 0
+            in_code = not in_code
+            written = False
+            continued = False
+            quote = ""
+            depth = 0
         elif not in_code:
             if written and line[0] == "\n":
                 yield "break", line
@@ -95,7 +111,10 @@ def _statements(text: str) -> Iterator[int]:
 
 
 def _functions(text: str) -> Iterator[int]:
-    """A function ends once a line that is indented no deeper has begun; other code ends with its block."""
+    """Yield where each function ends, which is once a line that is indented no deeper has begun.
+
+    Other code ends with its fenced block.
+    """
     indent: int | None = None
     written = False
     for kind, line in _program_lines(text):
@@ -104,7 +123,8 @@ def _functions(text: str) -> Iterator[int]:
         elif kind == "fence":
             if written:
                 yield line.start() + line[0].index(_FENCE) + len(_FENCE)
-            indent, written = None, False
+            indent = None
+            written = False
         elif kind == "start":
             depth = len(line[0]) - len(line[0].lstrip())
             if indent is not None and depth <= indent:

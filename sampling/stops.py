@@ -15,7 +15,7 @@ def before_stop(text: str, stops: Sequence[str]) -> str:
 
 
 def shortest_prefix(tokens: Tokens, shows: Callable[[str], bool], decoder: Decoder) -> int:
-    """The fewest tokens whose text `shows` something, or all of them.
+    """Count the fewest tokens whose text `shows` something, or all of them if no fewer do.
 
     This is the one rule for a boundary that falls inside a token: that token is kept whole.
     """

@@ -28,17 +28,23 @@ class Tokenizer:
         self.end_tokens: Tokens = tuple(sorted({token for token in ends if token is not None}))
 
     def plain_prompt(self, text: str) -> tuple[Tokens, str]:
-        """The ids, with the start token that the model expects, and the part of the response that they already hold."""
+        """Encode a prompt, with the start token that the model expects.
+
+        Returns the ids and the part of the response that they already hold, such as an open reasoning block.
+        """
         return tuple(self._tokenizer.encode(text)), _opening(text)
 
     def chat_prompt(
         self, user: str, *, system: str = "", template: str = "", think: bool = False
     ) -> tuple[Tokens, str]:
-        """As `plain_prompt`. A template writes its own start token, so none is added.
+        """Encode a chat as `plain_prompt` encodes a text. A template writes its own start token, so none is added.
 
         `think` opens the reasoning block where the template does not, as older R1 templates fail to.
         """
-        turns = [{"role": "system", "content": system}] * bool(system) + [{"role": "user", "content": user}]
+        turns = []
+        if system:
+            turns.append({"role": "system", "content": system})
+        turns.append({"role": "user", "content": user})
         try:
             text = self._tokenizer.apply_chat_template(
                 turns, chat_template=template or None, tokenize=False, add_generation_prompt=True
@@ -47,7 +53,8 @@ class Tokenizer:
             raise SetupError(
                 f"the chat template of {self._name} fails ({error}). Give it a `chat_template`, or `prompt: few_shot`."
             ) from error
-        text += THINK * (think and not _opening(text))
+        if think and not _opening(text):
+            text += THINK
         return tuple(self._tokenizer.encode(text, add_special_tokens=False)), _opening(text)
 
     def decode(self, tokens: Sequence[int]) -> str:
@@ -65,7 +72,10 @@ def _decoded(tokenizer: Any, tokens: Sequence[int]) -> str:
 
 
 def _faithful_tokenizer(checkpoint: Checkpoint) -> Any:
-    """The class that a config names can rebuild a tokenizer wrongly; `tokenizer.json` as it is then serves."""
+    """Load a tokenizer that gives spaces and newlines back unchanged.
+
+    The class that a config names can rebuild a tokenizer wrongly. `tokenizer.json` is then used as it is.
+    """
     for kind in (AutoTokenizer, PreTrainedTokenizerFast):
         try:
             tokenizer = kind.from_pretrained(checkpoint.location, revision=checkpoint.commit, trust_remote_code=False)

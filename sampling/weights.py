@@ -19,8 +19,9 @@ def parameter_count(checkpoint: Checkpoint) -> int | None:
 
 
 def weight_names(checkpoint: Checkpoint) -> set[str] | None:
-    """None if neither an index nor a safetensors file is at hand."""
-    return set(_weight_map(checkpoint) or _sizes(checkpoint, _SINGLE_FILE) or ()) or None
+    """Return the names of the weights, or None if neither an index nor a safetensors file is at hand."""
+    names = _weight_map(checkpoint) or _sizes(checkpoint, _SINGLE_FILE)
+    return set(names) if names else None
 
 
 def _from_headers(checkpoint: Checkpoint) -> int | None:
@@ -33,11 +34,13 @@ def _from_index(checkpoint: Checkpoint) -> int | None:
     metadata = _index(checkpoint).get("metadata")
     if not isinstance(metadata, dict):
         return None
-    if isinstance(count := metadata.get("total_parameters"), int):
+    count = metadata.get("total_parameters")
+    if isinstance(count, int):
         return count
     config = checkpoint.config()
     width = _BYTES.get(str(config.get("dtype") or config.get("torch_dtype")))
-    if width and isinstance(size := metadata.get("total_size"), int) and "quantization_config" not in config:
+    size = metadata.get("total_size")
+    if width and isinstance(size, int) and "quantization_config" not in config:
         return size // width
     return None
 

@@ -16,9 +16,9 @@ class Arithmetic:
     steps: int
 
     def problems(self) -> list[Problem]:
-        """Distinct problems, none of them a solved example of the prompt."""
+        """Generate distinct problems, none of which is a solved example of the prompt."""
         return [
-            Problem("+".join(map(str, terms)), _question(terms), str(sum(terms)))
+            Problem(id="+".join(map(str, terms)), question=_question(terms), gold=str(sum(terms)))
             for terms in self._sums(_EXAMPLES + MOST_PROBLEMS)[_EXAMPLES:]
         ]
 
@@ -28,7 +28,7 @@ class Arithmetic:
             lines = [f"{before} + {after - before} = {after}\n" for before, after in pairwise(accumulate(terms))]
             solved.append(f"Q: {_question(terms)}\n{''.join(lines)}Answer: {sum(terms)}\n\n")
         chat = "{question}\nShow each addition on a line of its own, then end with a line `Answer: N`."
-        return Templates(chat, "".join(solved) + "Q: {question}\n", stop=("\n\n",))
+        return Templates(chat=chat, few_shot="".join(solved) + "Q: {question}\n", stop=("\n\n",))
 
     def _sums(self, wanted: int) -> list[tuple[int, ...]]:
         found: dict[tuple[int, ...], None] = {}

@@ -28,38 +28,52 @@ class Source:
 
 _RELEASE_6 = ("test.jsonl", *(f"test{number}.jsonl" for number in range(2, 7)))
 SATURATION_CHECK = "gsm8k"
-OWN = Source(OWN_FILE, "math")
+OWN = Source(layout=OWN_FILE, checker="math")
 NAMED = {
-    "arithmetic": Source(OWN_FILE, "integer"),
-    "math500": Source(MATH500, "math", (HubDataset("HuggingFaceH4/MATH-500"),), 500),
+    "arithmetic": Source(layout=OWN_FILE, checker="integer"),
+    "math500": Source(layout=MATH500, checker="math", hub=(HubDataset("HuggingFaceH4/MATH-500"),), size=500),
     "olympiadbench": Source(
-        OLYMPIADBENCH, "math", (HubDataset("Hothan/OlympiadBench", "OE_TO_maths_en_COMP", "train"),), 674, leeway=1
+        layout=OLYMPIADBENCH,
+        checker="math",
+        hub=(HubDataset(id="Hothan/OlympiadBench", config="OE_TO_maths_en_COMP", split="train"),),
+        size=674,
+        leeway=1,
     ),
     "aime": Source(
-        HASHED_IDS,
-        "math",
-        (HubDataset("HuggingFaceH4/aime_2024", split="train"), HubDataset("yentinglin/aime_2025", split="train")),
-        60,
+        layout=HASHED_IDS,
+        checker="math",
+        hub=(HubDataset("HuggingFaceH4/aime_2024", split="train"), HubDataset("yentinglin/aime_2025", split="train")),
+        size=60,
     ),
-    "gpqa": Source(GPQA, "choice", (HubDataset("Idavidrein/gpqa", "gpqa_diamond", "train"),), 198),
+    "gpqa": Source(
+        layout=GPQA,
+        checker="choice",
+        hub=(HubDataset(id="Idavidrein/gpqa", config="gpqa_diamond", split="train"),),
+        size=198,
+    ),
     "livecodebench": Source(
-        LIVECODEBENCH,
-        "code",
-        (HubDataset("livecodebench/code_generation_lite", files=_RELEASE_6),),
-        1055,
-        len(UNGRADABLE),
+        layout=LIVECODEBENCH,
+        checker="code",
+        hub=(HubDataset("livecodebench/code_generation_lite", files=_RELEASE_6),),
+        size=1055,
+        leeway=len(UNGRADABLE),
     ),
-    SATURATION_CHECK: Source(HASHED_IDS, "math", (HubDataset("openai/gsm8k", "main"),), 1319),
+    SATURATION_CHECK: Source(
+        layout=HASHED_IDS, checker="math", hub=(HubDataset(id="openai/gsm8k", config="main"),), size=1319
+    ),
 }
 _ALIASES = {"gpqadiamond": "gpqa", "aime2425": "aime", "aime20242025": "aime"}
 
 
 def benchmark_name(typed: str) -> str | None:
-    """The name that `typed` stands for, whatever its case and punctuation: MATH-500 is math500."""
+    """Return the benchmark that `typed` stands for, whatever its case and punctuation: MATH-500 is math500."""
     plain = re.sub(r"[-_+ ]", "", typed.lower())
     return plain if plain in NAMED else _ALIASES.get(plain)
 
 
 def is_gsm8k(problems: Sequence[Problem]) -> bool:
-    """Whether these are GSM8K's, under whatever name. Not all of its solutions have calculator notes."""
+    """Tell whether these problems are GSM8K's, under whatever name.
+
+    A majority decides, since not all of its solutions have calculator notes.
+    """
     return 2 * sum(problem.gsm8k_style for problem in problems) > len(problems)

@@ -1,4 +1,4 @@
-"""What one cell of a benchmark's row holds: text, a list or a chat."""
+"""Reading one cell of a benchmark's row, which may hold text, a list or a chat."""
 
 import ast
 import json
@@ -11,22 +11,28 @@ _LONGEST_LITERAL = 1_000_000
 
 
 def text_of(value: Any) -> str:
-    """A cell as text. A spreadsheet or a data frame turns the answer 17 into 17.0, and an empty cell into NaN."""
+    """Return a cell as text, undoing what spreadsheets do: 17.0 becomes "17" again, and NaN an empty text."""
     if value is None or value != value:
         return ""
     if isinstance(value, dict):
         return json.dumps(value)
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).replace("\r\n", "\n").strip()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).replace("\r\n", "\n").strip()
 
 
 def required_text(row: Row, name: str) -> str:
-    if not (text := text_of(row[name])):
+    text = text_of(row[name])
+    if not text:
         raise ValueError(f"{name} is empty. Fill it in or remove the row")
     return text
 
 
 def unpacked(value: Any, *openings: str) -> Any:
-    """The list or object that a CSV cell holds, as JSON or as Python prints it, if it starts in one of these ways."""
+    """Parse the list or object in a CSV cell that starts with one of `openings`. Other values come back as they are.
+
+    It may be written as JSON or as Python prints it.
+    """
     if isinstance(value, str) and value.lstrip().startswith(openings) and len(value) < _LONGEST_LITERAL:
         for read in (json.loads, ast.literal_eval):
             with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
@@ -35,7 +41,7 @@ def unpacked(value: Any, *openings: str) -> Any:
 
 
 def passage(row: Row, name: str) -> str:
-    """Text for the model to read. Paragraphs in a list, or the system and user turns of a chat, are joined."""
+    """Return a cell as text for the model. Paragraphs in a list, or a chat's system and user turns, are joined."""
     return _joined(unpacked(row.get(name), "[{'", '[{"', "['", '["'), name)
 
 

@@ -24,41 +24,51 @@ _CALCULATOR_NOTE = re.compile(r"<<[^<>=]{1,200}=[^<>]{1,50}>>")
 def _gold(value: Any, *, several: bool) -> str:
     value = unpacked(value, "['", '["')
     answers = [text_of(answer) for answer in (value if isinstance(value, list) else [value])]
-    if not several and len(answers := list(dict.fromkeys(answers))) > 1:
-        raise ValueError(
-            f"answer is a list of {len(answers)}, which may all be required or be spellings of one. "
-            'Write one text: "3, 4" for two answers, "[3, 4]" for an interval'
-        )
+    if not several:
+        answers = list(dict.fromkeys(answers))
+        if len(answers) > 1:
+            raise ValueError(
+                f"answer is a list of {len(answers)}, which may all be required or be spellings of one. "
+                'Write one text: "3, 4" for two answers, "[3, 4]" for an interval'
+            )
     return final_answer(", ".join(answers))
 
 
 def final_answer(gold: str) -> str:
-    """GSM8K's follows its worked solution, whereas a program's tests may draw with that mark."""
+    """Drop the worked solution that GSM8K puts before `####` and its answer.
+
+    A program's tests, which are JSON, stay whole: an expected output may draw with that mark.
+    """
     return gold if gold.startswith("{") else gold.rpartition("####")[2].strip()
 
 
 def _plain(row: Row, *, several: bool = False) -> Problem:
     several = several or _has_several_answers(row)
-    if not (question := passage(row, "question")):
+    question = passage(row, "question")
+    if not question:
         raise ValueError("question is empty. Fill it in or remove the row")
-    if not (gold := _gold(row["answer"], several=several)):
+    gold = _gold(row["answer"], several=several)
+    if not gold:
         raise ValueError("answer is empty. Fill it in or remove the row")
     for name in OTHER_ANSWERS:
-        if (other := _gold(row.get(name), several=several)) and other.strip("$ ") != gold.strip("$ "):
+        other = _gold(row.get(name), several=several)
+        if other and other.strip("$ ") != gold.strip("$ "):
             raise ValueError(
                 f"{name} and another column give different answers. Name the right column: "
                 f"--column answer={name}, or `columns: {{answer: {name}}}` in a plan"
             )
-    if (context := passage(row, "context")) not in question:
+    context = passage(row, "context")
+    if context not in question:
         question = f"{context}\n\n{question}"
     if options := options_of(row):
-        question, gold = with_options(question, options), right_letter(gold, options)
+        question = with_options(question, options)
+        gold = right_letter(gold, options)
     solution, mark, _ = text_of(row["answer"]).rpartition("####")
     return Problem(
-        text_of(row.get("id")) or text_hash(question),
-        question,
-        gold,
-        text_of(row.get("public_tests")),
+        id=text_of(row.get("id")) or text_hash(question),
+        question=question,
+        gold=gold,
+        public=text_of(row.get("public_tests")),
         gsm8k_style=bool(mark and _CALCULATOR_NOTE.search(solution)),
     )
 
@@ -74,17 +84,21 @@ def _olympiad(row: Row) -> Problem:
         parts.append("There are several answers. Give them together, separated by commas.")
     if unit := text_of(row.get("unit")):
         parts.append(f"The unit of the answer is {unit}. Leave it out of the final answer.")
-    tolerance = f"\\tolerance{{{error}}}" if (error := text_of(row.get("error"))) else ""
-    return Problem(problem.id, "\n".join(parts), problem.gold + tolerance)
+    error = text_of(row.get("error"))
+    tolerance = f"\\tolerance{{{error}}}" if error else ""
+    return Problem(id=problem.id, question="\n".join(parts), gold=problem.gold + tolerance)
 
 
 def _gpqa(row: Row) -> Problem:
-    """The options' order hashes the question, so it is the same in every run and on every machine."""
+    """Read a row of GPQA and shuffle its options.
+
+    Their order comes from a hash of the question, so it is the same in every run and on every machine.
+    """
     question = required_text(row, "Question")
     options = [required_text(row, name) for name in ("Correct Answer", *_WRONG_OPTIONS)]
     order = sorted(range(len(options)), key=lambda index: derive_seed("options", text_hash(question), index))
     shuffled = with_options(question, [options[index] for index in order])
-    return Problem(text_hash(question), shuffled, LETTERS[order.index(0)])
+    return Problem(id=text_hash(question), question=shuffled, gold=LETTERS[order.index(0)])
 
 
 def named(*headings: str) -> dict[str, tuple[str, ...]]:
@@ -92,11 +106,17 @@ def named(*headings: str) -> dict[str, tuple[str, ...]]:
 
 
 OWN_FILE = Layout(
-    _QUESTION | _ANSWER, _OWN_OPTIONAL | named("public_tests", "is_multiple_answer", *OTHER_ANSWERS), _plain
+    required=_QUESTION | _ANSWER,
+    optional=_OWN_OPTIONAL | named("public_tests", "is_multiple_answer", *OTHER_ANSWERS),
+    problem=_plain,
 )
-MATH500 = Layout(_QUESTION | _ANSWER, {"id": ("unique_id",)}, _plain)
-HASHED_IDS = Layout(_QUESTION | _ANSWER, {}, _plain)  # GSM8K has no ids, and those of the AIME copies collide
+MATH500 = Layout(required=_QUESTION | _ANSWER, optional={"id": ("unique_id",)}, problem=_plain)
+HASHED_IDS = Layout(
+    required=_QUESTION | _ANSWER, optional={}, problem=_plain
+)  # GSM8K has no ids, and those of the AIME copies collide
 OLYMPIADBENCH = Layout(
-    _QUESTION | {"answer": ("final_answer",)}, named("id", "context", "is_multiple_answer", "unit", "error"), _olympiad
+    required=_QUESTION | {"answer": ("final_answer",)},
+    optional=named("id", "context", "is_multiple_answer", "unit", "error"),
+    problem=_olympiad,
 )
-GPQA = Layout(named("Question", "Correct Answer", *_WRONG_OPTIONS), {}, _gpqa)
+GPQA = Layout(required=named("Question", "Correct Answer", *_WRONG_OPTIONS), optional={}, problem=_gpqa)

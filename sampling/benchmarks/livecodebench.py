@@ -16,20 +16,38 @@ MOST_TEST_BYTES = 1 << 30
 # The benchmark's ERRATA.md lists these, by id or title, as interactive, wrongly tested or open to several outputs.
 UNGRADABLE = frozenset(
     {
-        *("abc311_c", "abc326_d", "abc327_b", "abc333_e", "abc337_e", "abc343_a", "abc343_e", "abc350_c", "abc355_e"),
-        *("abc362_c", "arc185_c", "arc189_a", "apply-operations-to-make-string-empty", "find-the-peaks"),
-        *("find-words-containing-character", "generate-binary-strings-without-adjacent-zeros", "most-frequent-ids"),
+        "abc311_c",
+        "abc326_d",
+        "abc327_b",
+        "abc333_e",
+        "abc337_e",
+        "abc343_a",
+        "abc343_e",
+        "abc350_c",
+        "abc355_e",
+        "abc362_c",
+        "arc185_c",
+        "arc189_a",
+        "apply-operations-to-make-string-empty",
+        "find-the-peaks",
+        "find-words-containing-character",
+        "generate-binary-strings-without-adjacent-zeros",
+        "most-frequent-ids",
     }
 )
 
 
 @dataclass(frozen=True, slots=True)
 class _PackedProblem(Problem):
-    """`gold` is the private tests as published. Unpacked, a release's would fill many gigabytes."""
+    """A problem whose `gold` is the private tests as published, still packed.
+
+    Unpacked, the tests of one release would fill many gigabytes.
+    """
 
     def full_gold(self) -> str:
         gold = json.loads(self.public)
-        gold["tests"] += _tests(unpack_tests(self.gold)) if self.gold else []
+        if self.gold:
+            gold["tests"] += _tests(unpack_tests(self.gold))
         return json.dumps(gold)
 
 
@@ -39,7 +57,10 @@ class _TextUnpickler(pickle.Unpickler):
 
 
 def unpack_tests(packed: str) -> str:
-    """JSON as it is, or base64 of zlib of a pickled JSON string. A pickle that names any global is refused."""
+    """Return the JSON of private tests, which come as plain JSON or as base64 of zlib of a pickled JSON string.
+
+    A pickle that names any global is refused, since loading it could run code.
+    """
     if packed.startswith("["):
         return packed
     try:
@@ -79,11 +100,12 @@ def _problem(row: Row) -> Problem | None:
     )
     private = row.get("private_test_cases")
     packed = json.dumps(private) if isinstance(private, list) else text_of(private)
-    return _PackedProblem(identifier, f"{required_text(row, 'question_content')}\n\n{task}", packed, json.dumps(public))
+    question = f"{required_text(row, 'question_content')}\n\n{task}"
+    return _PackedProblem(id=identifier, question=question, gold=packed, public=json.dumps(public))
 
 
 LIVECODEBENCH = Layout(
-    named("question_id", "question_content", "starter_code", "public_test_cases", "metadata"),
-    named("question_title", "private_test_cases"),
-    _problem,
+    required=named("question_id", "question_content", "starter_code", "public_test_cases", "metadata"),
+    optional=named("question_title", "private_test_cases"),
+    problem=_problem,
 )

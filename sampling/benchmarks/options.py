@@ -17,9 +17,13 @@ _LABEL = re.compile(r"(?<![A-Za-z0-9])([A-Ja-j])(?:[).:\]}]| [-\u2013] )")
 
 
 def options_of(row: Row) -> list[str]:
-    """From a list or an object under `choices`, else from a column for each letter. Empty if there are none."""
+    """Read a row's options from a list or object under `choices`, or else from a column for each letter.
+
+    A row without options gives an empty list.
+    """
     listed = unpacked(row.get("choices"), "[", "{")
-    options = [text_of(option) for option in (_in_order(listed) if text_of(listed) else map(row.get, LETTERS))]
+    cells = _in_order(listed) if text_of(listed) else [row.get(letter) for letter in LETTERS]
+    options = [text_of(cell) for cell in cells]
     while options and not options[-1]:
         options.pop()
     if "" in options:
@@ -37,9 +41,10 @@ def with_options(question: str, options: list[str]) -> str:
 
 
 def right_letter(gold: str, options: list[str]) -> str:
-    """`gold` is the letter or the text of the right option."""
+    """Return the letter of the right option, which `gold` gives by its letter or by its text."""
     letters = LETTERS[: len(options)]
-    if (letter := _LETTER.fullmatch(gold)) and letter[1].upper() in letters:
+    letter = _LETTER.fullmatch(gold)
+    if letter and letter[1].upper() in letters:
         return letter[1].upper()
     if options.count(gold) != 1 or gold in map(str, range(len(options) + 1)):  # a position, from 0 or from 1?
         raise ValueError(f"answer must be the letter of the right choice, A to {letters[-1]}")
@@ -54,7 +59,8 @@ def names_an_option(row: Row) -> bool:
 def shows_options(question: str, gold: str) -> bool:
     """Whether the text labels an option A, an option B and the right one."""
     shown = {letter.upper() for letter in _LABEL.findall(question)}
-    return shown >= {"A", "B", right[1].upper() if (right := _LETTER.fullmatch(gold)) else "A"}
+    right = _LETTER.fullmatch(gold)
+    return shown >= {"A", "B", right[1].upper() if right else "A"}
 
 
 def _in_order(listed: Any) -> list[Any]:

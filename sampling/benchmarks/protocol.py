@@ -15,7 +15,7 @@ _IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 
 
 def text_hash(question: str) -> str:
-    """The same for questions that differ only in case, spacing or Unicode form. 2³, 2 3 and 23 stay apart."""
+    """Hash a question so that case, spacing and Unicode form make no difference. 2³, 2 3 and 23 stay apart."""
     if not question.isascii():
         question = "".join(_SCRIPT_MARKS.get(unicodedata.decomposition(c).partition(" ")[0], "") + c for c in question)
     normal = _IDLE_SPACE.sub("", " ".join(unicodedata.normalize("NFKC", question).casefold().split()))
@@ -35,7 +35,7 @@ class Problem:
         return text_hash(self.question)
 
     def full_gold(self) -> str:
-        """What the checker compares with. `gold` may hold it packed."""
+        """Return what the checker compares an answer with. `gold` itself may hold that in packed form."""
         return self.gold
 
 

@@ -39,7 +39,10 @@ class LocalEngine:
 
 
 def installed_engine(name: str) -> str:
-    """`name` if its extra is installed. `auto` is vLLM where that is installed, else transformers."""
+    """Return the engine's name, or raise if its extra is not installed.
+
+    `auto` is vLLM where that is installed, and otherwise transformers.
+    """
     if name == "auto":
         name = "vllm" if find_spec("vllm") else "transformers"
     missing = [module for module in _NEEDS[name] if not find_spec(module)]

@@ -9,7 +9,10 @@ Tokens = tuple[int, ...]
 
 @dataclass(frozen=True, slots=True)
 class SamplingParams:
-    """Presence and frequency penalties are left out: they skip the prompt, so a cut chain would go on differently."""
+    """The settings with which tokens are drawn.
+
+    Presence and frequency penalties are left out: they skip the prompt, so a cut chain would go on differently.
+    """
 
     temperature: float = 1.0
     top_p: float = 1.0
@@ -22,7 +25,10 @@ class SamplingParams:
 
 @dataclass(slots=True)
 class Request:
-    """One sample. There is no `n`: vLLM gives child i the seed + i, so neighbouring seeds would share samples."""
+    """A request for one sample.
+
+    There is no `n`: vLLM gives child i the seed + i, so neighbouring seeds would share samples.
+    """
 
     prefix: Tokens  # token ids: encoding a cut text again can move the cut
     seed: int
@@ -32,14 +38,17 @@ class Request:
 
 @dataclass(slots=True)
 class Completion:
-    """`tokens` ends with the stop token, or with the whole token that completed a stop string."""
+    """An engine's answer to a request.
+
+    If it stopped, `tokens` ends with the stop token, or with the whole token that completed a stop string.
+    """
 
     tokens: Tokens
     finish: Literal["stop", "length"]
 
 
 class Engine(Protocol):
-    """Samples each request from its own seed. Stop strings are matched in the new tokens only."""
+    """A source of completions, each drawn from its request's own seed. Stop strings match in new tokens only."""
 
     capacity: int  # how many requests in flight keep it busy
 
@@ -63,7 +72,10 @@ class Decoder(Protocol):
 
 
 def vllm_settings(request: Request) -> dict[str, object]:
-    """Every setting, neutral ones too: a server fills gaps from the model's own config, and `max_tokens` with 16."""
+    """Spell out every sampling setting for vLLM, the neutral ones too.
+
+    A server would fill gaps from the model's own config, and `max_tokens` with 16.
+    """
     params = request.params
     return {
         "n": 1,

@@ -36,17 +36,20 @@ class PrefixBatch:
     """The keys and values of a batch. `logits` holds each row's next-token logits."""
 
     def __init__(self, model: Any, prefixes: Sequence[Tokens], room: int) -> None:
-        """`room` is the most tokens that any row, its prefix included, will reach."""
+        """Run the model over the prefixes. `room` is the most tokens that any row, prefix included, will reach."""
         self._model = model
         self._shared: dict[int, Tensor] = {}  # by layer: (keys and values, heads, positions, size)
         self._own: dict[int, Tensor] = {}  # by layer: (keys and values, rows, heads, columns, size)
         self._offset = 0
-        first, last, shortest = min(prefixes), max(prefixes), min(map(len, prefixes))
+        first = min(prefixes)
+        last = max(prefixes)
+        shortest = min(map(len, prefixes))
         common = next((i for i in range(shortest - 1) if first[i] != last[i]), shortest - 1)
         if common:
             self._shape = 1, common
             self._prefill([first[:common]])
-            self._shared, self._own = {layer: cache[:, 0] for layer, cache in self._own.items()}, {}
+            self._shared = {layer: cache[:, 0] for layer, cache in self._own.items()}
+            self._own = {}
             self._offset = common
         self._shape = len(prefixes), room - common
         self.logits = self._prefill([prefix[common:] for prefix in prefixes])
@@ -63,10 +66,18 @@ class PrefixBatch:
             new, old = self._tensor(moves).T
             for cache in self._own.values():
                 cache[:, new] = cache[:, old]
-        columns, each = self._lengths[self._tensor(rows)], self._tensor(range(len(rows)))
+        columns = self._lengths[self._tensor(rows)]
+        each = self._tensor(range(len(rows)))
         self._lengths = columns + 1
         step = _Step(
-            each, columns, each, slice(len(rows)), each[:, None], columns[:, None], each, int(columns.max()) + 1
+            write_row=each,
+            write_column=columns,
+            write_token=each,
+            query_rows=slice(len(rows)),
+            query_token=each[:, None],
+            query_column=columns[:, None],
+            unpad=each,
+            width=int(columns.max()) + 1,
         )
         self.logits = self._forward(self._tensor(tokens), columns, step, each)
 
@@ -80,7 +91,8 @@ class PrefixBatch:
             stop = min(start + _PREFILL_WINDOW, longest)
             flat: dict[tuple[int, int], int] = {}  # (parent node, token) -> place in this pass
             columns: list[int] = []
-            writes, owned = [], {}
+            writes: list[tuple[int, int, int]] = []  # (row, column, place)
+            owned: dict[int, range] = {}  # by row: the places of the tokens that it was the first to have
             for row, tokens in enumerate(rows):
                 known = len(flat)
                 for column in range(start, min(stop, len(tokens))):
@@ -94,9 +106,19 @@ class PrefixBatch:
             most = max(map(len, owned.values()))
             grid = self._tensor([[min(span.start + i, span[-1]) for i in range(most)] for span in owned.values()])
             unpad = [line * most + i for line, span in enumerate(owned.values()) for i in range(len(span))]
-            at, (write_row, write_column, write_token) = self._tensor(columns), self._tensor(writes).T
+            at = self._tensor(columns)
+            write_row, write_column, write_token = self._tensor(writes).T
             owners = self._tensor(list(owned))
-            step = _Step(write_row, write_column, write_token, owners, grid, at[grid], self._tensor(unpad), stop)
+            step = _Step(
+                write_row=write_row,
+                write_column=write_column,
+                write_token=write_token,
+                query_rows=owners,
+                query_token=grid,
+                query_column=at[grid],
+                unpad=self._tensor(unpad),
+                width=stop,
+            )
             ending = [row for row, tokens in enumerate(rows) if start < len(tokens) <= stop]
             wanted, copies = self._tensor([node_of[row] - nodes_before for row in ending]).unique(return_inverse=True)
             found = self._forward(self._tensor([token for _, token in flat]), at, step, wanted)
@@ -114,8 +136,13 @@ class PrefixBatch:
     def attend(
         self, layer: int, query: Tensor, key_value: Tensor, scale: float, window: int | None, softcap: float | None
     ) -> Tensor:
-        """`query` is (tokens, heads, size) and `key_value` (2, tokens, key heads, size); returns `query`'s shape."""
-        step, (key_heads, size) = self._step, key_value.shape[2:]
+        """Store one layer's new keys and values, and attend to all that it holds.
+
+        `query` is (tokens, heads, size) and `key_value` is (2, tokens, key heads, size).
+        The result has `query`'s shape.
+        """
+        step = self._step
+        key_heads, size = key_value.shape[2:]
         if layer not in self._own:
             # Small bfloat16 products are slow on a CPU.
             dtype = torch.float32 if query.device.type == "cpu" else query.dtype
@@ -159,5 +186,6 @@ def shared_prefix_attention(
         raise NotImplementedError("attention sinks")
     scale = options.get("scaling") or query.shape[-1] ** -0.5
     key_value = torch.cat([key, value]).transpose(1, 2)
-    window, softcap = options.get("sliding_window"), options.get("softcap")
+    window = options.get("sliding_window")
+    softcap = options.get("softcap")
     return batch.attend(module.layer_idx, query[0].transpose(0, 1), key_value, scale, window, softcap)[None], None

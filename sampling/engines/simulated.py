@@ -20,7 +20,8 @@ from sampling.stops import has_stop, through_stop
 END, FILLER, GOOD, BAD, NEWLINE, IDLE, FIRST_ANSWER = range(7)
 _TEXT = ("", ".", "+", "-", "\n", "check\n")
 _STEP_TOKENS = 4
-_GOOD_STEP, _BAD_STEP = (FILLER, FILLER, GOOD, NEWLINE), (FILLER, FILLER, BAD, NEWLINE)
+_GOOD_STEP = (FILLER, FILLER, GOOD, NEWLINE)
+_BAD_STEP = (FILLER, FILLER, BAD, NEWLINE)
 _MOST_IDLE = 4
 PROMPT_TOKENS = 5
 _SCALE = 10_000  # probabilities travel in the prompt as whole numbers
@@ -57,7 +58,10 @@ def draw_traits(
     v_spread: float,
     delay: float,
 ) -> CellTraits:
-    """Traits around the typical ones. `v` is V at a quarter of the chain; a family shares it, less `delay` logits."""
+    """Draw a cell's traits around the typical ones.
+
+    `v` is V at a quarter of the chain. The models of a family share it, less `delay` logits.
+    """
 
     def effect(trait: str, owner: str) -> float:
         of_owner, of_cell = (_normal(derive_seed(seed, "simulation", trait, owner, part)) for part in ("", dataset))
@@ -75,19 +79,20 @@ def draw_traits(
 
 def true_value(prefix: Tokens) -> float:
     """The chance of success after a prompt and some steps. It ignores a written answer."""
-    value, stride = prefix[0] / _SCALE, prefix[1] / _SCALE
+    value = prefix[0] / _SCALE
+    stride = prefix[1] / _SCALE
     for mark in prefix[PROMPT_TOKENS + 2 : PROMPT_TOKENS + prefix[2] * _STEP_TOKENS : _STEP_TOKENS]:
         value += stride * ((mark == GOOD) - value)
     return value
 
 
 def question_of(prompt: Tokens) -> str:
-    """A prompt as text, from which the simulated scorer learns the truth."""
+    """Write a prompt as text, from which the simulated scorer learns the truth."""
     return " ".join(map(str, prompt))
 
 
 def value_after(question: str, steps: Sequence[str]) -> Iterator[float]:
-    """`true_value` after each piece of a chain's text."""
+    """Yield `true_value` after each piece of a chain's text."""
     value, stride = (int(word) / _SCALE for word in question.split()[:2])
     for step in steps:
         for mark in step:
@@ -112,7 +117,8 @@ class SimulatedEngine:
         self._queue.append((ticket, request))
 
     def collect(self) -> list[tuple[int, Completion]]:
-        queue, self._queue = self._queue, []
+        queue = self._queue
+        self._queue = []
         return [(ticket, _complete(request)) for ticket, request in queue]
 
     def close(self) -> None:
@@ -127,7 +133,8 @@ def _complete(request: Request) -> Completion:
     if not chain or chain[-1] < FIRST_ANSWER:
         count = steps + _MOST_IDLE + 2
         draws = unpack(f"<{count}I", shake_128(request.seed.to_bytes(8, "big")).digest(4 * count))
-        value, stride_share = true_value(prefix), stride / _SCALE
+        value = true_value(prefix)
+        stride_share = stride / _SCALE
         if written % _STEP_TOKENS == 3 and written < steps * _STEP_TOKENS:
             chain += (NEWLINE,)
         elif written < steps * _STEP_TOKENS:

@@ -9,7 +9,7 @@ _LIKELY_NUCLEUS = 256  # sorting a whole vocabulary costs more than a small mode
 
 
 def choose_tokens(logits: Tensor, uniforms: Tensor, params: SamplingParams, seen: Tensor | None) -> Tensor:
-    """One token per row by inverse CDF, so a row's choice depends on its own uniform alone.
+    """Choose one token per row by inverse CDF, so that a row's choice depends on its own uniform alone.
 
     `seen` marks the tokens in each row's prompt and output; only the repetition penalty needs it.
     """

@@ -30,7 +30,10 @@ class _Sample:
 
     @property
     def leg_end(self) -> int:
-        """A batch holds room for its longest row, so long limits are approached in legs that double."""
+        """The number of tokens at which this sample leaves its batch and queues again.
+
+        A batch holds room for its longest row, so long limits are approached in legs that double.
+        """
         return min(self.request.max_tokens, max(_FIRST_LEG, 2 * len(self.tokens)))
 
 
@@ -72,9 +75,11 @@ class TransformersEngine:
         self._queue.append(_Sample(ticket, request, Random(request.seed)))
 
     def collect(self) -> list[tuple[int, Completion]]:
-        while not (done := self._run_leg(*self._next_batch())):
-            pass
-        return done
+        while True:
+            samples, room = self._next_batch()
+            done = self._run_leg(samples, room)
+            if done:
+                return done
 
     def close(self) -> None:
         self._model = None
@@ -100,7 +105,8 @@ class TransformersEngine:
     def _next_batch(self) -> tuple[list[_Sample], int]:
         """The oldest sample, those with its settings that fit beside it, and the room that each row needs."""
         batch: list[_Sample] = []
-        params, room = self._queue[0].request.params, 0
+        params = self._queue[0].request.params
+        room = 0
         for _ in range(len(self._queue)):
             sample = self._queue.popleft()
             wider = max(room, len(sample.request.prefix) + sample.leg_end)
@@ -114,9 +120,11 @@ class TransformersEngine:
 
     @torch.inference_mode()
     def _run_leg(self, samples: Sequence[_Sample], room: int) -> list[tuple[int, Completion]]:
-        params, leg_ends = samples[0].request.params, [sample.leg_end for sample in samples]
+        params = samples[0].request.params
+        leg_ends = [sample.leg_end for sample in samples]
         prefixes = [(*sample.request.prefix, *sample.tokens) for sample in samples]
-        batch, done = PrefixBatch(self._model, prefixes, room), []
+        batch = PrefixBatch(self._model, prefixes, room)
+        done: list[tuple[int, Completion]] = []
         live = list(range(len(samples)))  # the sample in each row
         seen = None
         if params.repetition_penalty != 1:
@@ -141,13 +149,15 @@ class TransformersEngine:
                     done.append((sample.ticket, completion))
                 elif not going_on[-1]:
                     self._queue.append(sample)
-            if not (rows := _fill_gaps(going_on)):
+            rows = _fill_gaps(going_on)
+            if not rows:
                 return done
             live = [live[row] for row in rows]
             batch.extend(rows, [chosen[row] for row in rows])
 
     def _completion(self, sample: _Sample) -> Completion | None:
-        params, tokens = sample.request.params, sample.tokens
+        params = sample.request.params
+        tokens = sample.tokens
         tail = max((len(stop.encode()) for stop in params.stop), default=0) + 1  # a token is at least one byte
         if tokens[-1] in params.stop_token_ids or (
             params.stop and has_stop(self._decoder.decode(tokens[-tail:]), params.stop)

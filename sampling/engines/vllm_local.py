@@ -43,7 +43,8 @@ class LoadedModel:
         on_cpu = current_platform.is_cpu()
         if LoadedModel._open and not (on_cpu or envs.VLLM_ENABLE_V1_MULTIPROCESSING):
             raise SetupError("two vLLM models on GPUs need a process each. Unset VLLM_ENABLE_V1_MULTIPROCESSING.")
-        if isinstance(pooler := options.get("pooler_config"), dict):  # callers cannot import vLLM before this
+        pooler = options.get("pooler_config")
+        if isinstance(pooler, dict):  # callers cannot import vLLM before this
             options["pooler_config"] = PoolerConfig(**pooler)
         if memory_share is not None:
             options["gpu_memory_utilization"] = memory_share

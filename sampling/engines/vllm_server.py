@@ -53,7 +53,7 @@ def served_models(url: str) -> list[ServedModel]:
             version = str(about["version"])
         except (openai.APIError, KeyError, TypeError, ValueError):
             version = "unknown"  # a gateway may forward only /v1
-    return [ServedModel(url, *card, version) for card in cards]
+    return [ServedModel(url=url, id=name, root=root, context=context, version=version) for name, root, context in cards]
 
 
 def await_server(model: ServedModel, seconds: float) -> None:
@@ -71,11 +71,16 @@ def await_server(model: ServedModel, seconds: float) -> None:
 
 
 class ServerEngine:
-    """`wait` is how long the server may be away, and `timeout` how long one answer may take."""
+    """An engine that sends each request to a vLLM server.
+
+    `wait` is how long the server may be away, and `timeout` how long one answer may take, both in seconds.
+    """
 
     def __init__(self, model: ServedModel, *, concurrency: int, wait: float = 0, timeout: float | None = None) -> None:
         await_server(model, wait)
-        self._wait, self._timeout, self._heard = wait, timeout, time.monotonic()
+        self._wait = wait
+        self._timeout = timeout
+        self._heard = time.monotonic()
         self.capacity = concurrency
         self.provenance = {"engine": "server", "version": model.version, "device": "unknown", "dtype": "unknown"}
         self._model = model
@@ -126,11 +131,16 @@ class ServerEngine:
         return self._checked(request, reply)
 
     def _checked(self, request: Request, reply: Any) -> Completion:
-        """A server accepts fields that it does not know, so its answer must show that they were honoured."""
+        """Turn a reply into a completion, if it shows that the request was honoured.
+
+        The check is needed because a server silently accepts fields that it does not know.
+        """
         server = f"the server at {self._model.url}"
         try:
             choice = reply["choices"][0]
-            tokens, prompt, finish = tuple(choice["token_ids"]), choice["prompt_token_ids"], choice["finish_reason"]
+            tokens = tuple(choice["token_ids"])
+            prompt = choice["prompt_token_ids"]
+            finish = choice["finish_reason"]
         except (KeyError, IndexError, TypeError) as error:
             raise EngineError(f"{server} returned no token ids. Use a vLLM that knows `return_token_ids`.") from error
         if prompt != list(request.prefix):

@@ -11,7 +11,10 @@ from sampling.jobs import Job, aside
 
 @dataclass(frozen=True, slots=True)
 class Agreement:
-    """Scores a prefix by the share of its probes that give their most common answer. The probes are charged."""
+    """Scores a prefix by the share of its probes that give their most common answer.
+
+    A probe is a continuation of the prefix, and is charged to the budget.
+    """
 
     checker: Checker
     probes: int
@@ -19,14 +22,19 @@ class Agreement:
 
     def __call__(self, chains: Chains, nodes: Sequence[Rollout]) -> Job[list[float]]:
         # Probe by probe, so that a budget that runs out has treated the nodes alike.
-        branches = [Branch(f"{n.place}/p{i}", n) for i in range(self.probes) for n in nodes if n.finish == "cut"]
+        unfinished = [node for node in nodes if node.finish == "cut"]
+        branches = [Branch(f"{node.place}/p{index}", node) for index in range(self.probes) for node in unfinished]
         grown = yield from chains.complete("probe", branches)
-        going = sum(node.finish == "cut" for node in nodes)
-        rounds = sum(probe.finish != "budget" for probe in grown) // going if going else self.probes
+        finished_probes = sum(probe.finish != "budget" for probe in grown)
+        rounds = finished_probes // len(unfinished) if unfinished else self.probes
         if not rounds:
             return [0.0] * len(nodes)
-        # A finished node's probes would all be itself.
-        probes = [[p for p in grown if p.parent == n.place][:rounds] if n.finish == "cut" else [n] for n in nodes]
+        probes = []
+        for node in nodes:
+            if node.finish == "cut":
+                probes.append([probe for probe in grown if probe.parent == node.place][:rounds])
+            else:
+                probes.append([node])  # a finished node's probes would all be itself
         return (yield from aside(lambda: [self._agreeing(each) / len(each) for each in probes]))
 
     def _agreeing(self, probes: Sequence[Rollout]) -> int:

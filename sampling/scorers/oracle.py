@@ -10,20 +10,24 @@ from sampling.jobs import Job, aside
 
 @dataclass(frozen=True, slots=True)
 class Oracle:
-    """Scores a prefix on the selecting half of its probes: numbers 0, 2, 4, ... None of them is charged."""
+    """Scores a prefix by the share of right answers among its probes, which are continuations of it.
+
+    It uses probes 0, 2, 4, ... and leaves the odd ones for evaluation. None is charged to the budget.
+    """
 
     checker: Checker
     gold: str
     selecting: int
 
     def __call__(self, chains: Chains, nodes: Sequence[Rollout]) -> Job[list[float]]:
-        branches = [Branch(f"{n.place}/p{2 * i}", n) for n in nodes if n.finish == "cut" for i in range(self.selecting)]
+        unfinished = [node for node in nodes if node.finish == "cut"]
+        branches = [Branch(f"{node.place}/p{2 * i}", node) for node in unfinished for i in range(self.selecting)]
         grown = iter((yield from chains.grow("selecting", branches)))
         probes = [[next(grown) for _ in range(self.selecting)] if node.finish == "cut" else [node] for node in nodes]
         return (yield from aside(lambda: [self._share_right(each) for each in probes]))
 
     def _share_right(self, probes: Sequence[Rollout]) -> float:
-        """A truncated probe is wrong; one on which the checker failed is left out."""
+        """Return the share of right probes. A truncated one is wrong; one that the checker failed on is left out."""
         grades = self.checker.grade(self.gold, [probe.text or "" for probe in probes if probe.finish == "stop"])
         failed = sum(grade.correct is None for grade in grades)
         return sum(grade.correct is True for grade in grades) / max(1, len(probes) - failed)

@@ -47,7 +47,7 @@ class Prm(Protocol):
         """Input tokens that the model has really processed since it was opened."""
 
     def score(self, solutions: Sequence[Solution]) -> list[StepScores]:
-        """One result per solution, in order. Raise on failure; never pad."""
+        """Score each solution, in order. Raise on failure; never pad."""
 
     def close(self) -> None:
         """Free the model."""

@@ -7,7 +7,8 @@ from sampling.engines.simulated import value_after
 from sampling.scorers.protocol import Solution, StepScores
 from sampling.seeds import derive_seed
 
-_MIX, _MASK = 0x9E3779B97F4A7C15, 2**64 - 1
+_MIX = 0x9E3779B97F4A7C15
+_MASK = 2**64 - 1
 
 
 class SimulatedPrm:
@@ -16,7 +17,8 @@ class SimulatedPrm:
     def __init__(self, quality: float, seed: int) -> None:
         self.provenance = {"engine": "simulated", "version": "1", "device": "cpu", "dtype": "none"}
         self.computed_tokens = 0
-        self._quality, self._seed = quality, seed  # a quality of 1 is the true value, 0 pure noise
+        self._quality = quality  # 1 is the true value, 0 pure noise
+        self._seed = seed
 
     def score(self, solutions: Sequence[Solution]) -> list[StepScores]:
         results = [self._score(solution) for solution in solutions]
@@ -27,9 +29,12 @@ class SimulatedPrm:
         pass
 
     def _score(self, solution: Solution) -> StepScores:
-        state, scores = derive_seed(self._seed, solution.question), []
+        state = derive_seed(self._seed, solution.question)
+        scores = []
         for step, value in zip(solution.steps, value_after(solution.question, solution.steps), strict=True):
             state = ((state ^ state >> 29 ^ crc32(step.encode())) * _MIX) & _MASK
             state = ((state ^ state >> 32) * _MIX) & _MASK
             scores.append(self._quality * value + (1 - self._quality) * state / 2**64)
-        return StepScores(tuple(scores), sum(min(len(step) + 1, 4) for step in solution.steps), False)
+        return StepScores(
+            scores=tuple(scores), tokens=sum(min(len(step) + 1, 4) for step in solution.steps), overflowed=False
+        )

@@ -20,5 +20,6 @@ class Stepwise:
         texts = [chains.text(node.chain) if node.finish in ("cut", "stop") else "" for node in nodes]
         results = yield from scored(self.prm, [Solution.of(chains.question, text, self.segmentation) for text in texts])
         for node, result in zip(nodes, results, strict=True):
-            node.scorer_tokens, node.overflowed = result.tokens, result.overflowed
+            node.scorer_tokens = result.tokens
+            node.overflowed = result.overflowed
         return [result.aggregated(self.aggregation) for result in results]

@@ -8,7 +8,8 @@ from sampling.checkers.integer import IntegerChecker
 
 @pytest.mark.parametrize(("steps", "count"), [(1, 77), (3, 2000)])
 def test_problems_are_distinct_right_and_not_in_the_prompt(steps, count):
-    problems, prompt = Arithmetic(steps).problems(), Arithmetic(steps).templates().few_shot
+    problems = Arithmetic(steps).problems()
+    prompt = Arithmetic(steps).templates().few_shot
     assert len({problem.text_hash for problem in problems}) == len(problems) == count
     assert all(int(p.gold) == sum(map(int, re.findall(r"\d", p.question))) for p in problems)
     assert not any(problem.question in prompt for problem in problems)

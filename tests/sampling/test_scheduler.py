@@ -18,7 +18,9 @@ class Endless:
 
 
 def test_a_search_waits_for_a_fuller_batch_but_not_for_long_chains_to_end(monkeypatch):
-    scheduler, now, scores = Scheduler(Endless()), [0.0], []
+    scheduler = Scheduler(Endless())
+    now = [0.0]
+    scores = []
     monkeypatch.setattr("sampling.scheduler.time", SimpleNamespace(monotonic=lambda: now[0]))
 
     def long_chains():

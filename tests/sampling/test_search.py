@@ -17,7 +17,8 @@ from sampling.tree import pool
 from tests.engines import finish
 
 PROMPT = CellTraits(0.5, 0.5, 4, 2).prompt(17, 2**62)  # chains of 18 to 22 tokens
-AGREEMENT, ORACLE = Agreement(IntegerChecker(), 3), Oracle(IntegerChecker(), "17", 2)
+AGREEMENT = Agreement(IntegerChecker(), 3)
+ORACLE = Oracle(IntegerChecker(), "17", 2)
 
 
 def fresh(seed=0, limit=64, budget=NO_BUDGET):
@@ -38,7 +39,8 @@ class MeteredEngine(SimulatedEngine):
 
     def __init__(self):
         super().__init__()
-        self.seeds, self.generated = {}, Counter()
+        self.seeds = {}
+        self.generated = Counter()
 
     def submit(self, ticket, request):
         self.seeds[ticket] = request.seed
@@ -73,7 +75,8 @@ increasing = st.lists(st.integers(1, 25), min_size=1, max_size=4, unique=True).m
 def test_no_method_exceeds_its_budget_and_each_is_charged_what_the_engine_made(
     name, stages, shape, budget, limit, seed
 ):
-    chains, engine = fresh(seed, limit, budget), MeteredEngine()
+    chains = fresh(seed, limit, budget)
+    engine = MeteredEngine()
     finish(engine, METHODS[name](chains, stages, shape))
     free = sum(engine.generated[rollout.seed] for rollout in chains.rollouts if rollout.kind in UNCHARGED)
     assert chains.spent == engine.generated.total() - free
@@ -94,7 +97,8 @@ def test_no_method_exceeds_its_budget_and_each_is_charged_what_the_engine_made(
 def test_only_the_best_prefixes_grow_and_the_pruned_are_charged():
     chains = fresh()
     finish(SimulatedEngine(), search(chains, prm(), [8, 12], Shape(6, 2)))
-    first, children = chains.rollouts[:6], Counter(rollout.parent for rollout in chains.rollouts)
+    first = chains.rollouts[:6]
+    children = Counter(rollout.parent for rollout in chains.rollouts)
     values = [true_value(PROMPT + node.chain) for node in first]
     assert sorted(v for node, v in zip(first, values, strict=True) if children[node.place] == 3) == sorted(values)[-2:]
     assert chains.spent == 6 * 8 + 6 * 4

@@ -55,7 +55,9 @@ PIECES = ["a", " ", "    ", "\n", "\n\n", "```", "def f():", "(", ")", '"""', "'
 @pytest.mark.parametrize("rule", SEGMENTATIONS)
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join), st.booleans())
 def test_no_rule_takes_a_boundary_back_or_loses_text(rule, text, fenced):
-    text, rule = "```python\n" * fenced + text, SEGMENTATIONS[rule]
+    if fenced:
+        text = "```python\n" + text
+    rule = SEGMENTATIONS[rule]
     final = list(rule.boundaries(text))
     for end in range(len(text)):
         early = list(rule.boundaries(text[:end]))

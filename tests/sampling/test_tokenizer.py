@@ -16,7 +16,8 @@ def character_tokenizer(folder, template=None, decoder=None):
     """It adds a start token of its own, and sits beside a config whose class would drop its newlines."""
     vocabulary = ["<s>", "</s>", "<end>", "\n", *map(chr, range(32, 127))]
     backend = Backend(models.WordLevel({token: id for id, token in enumerate(vocabulary)}, unk_token="?"))
-    backend.pre_tokenizer, backend.decoder = pre_tokenizers.FixedLength(1), decoder or decoders.Fuse()
+    backend.pre_tokenizer = pre_tokenizers.FixedLength(1)
+    backend.decoder = decoder or decoders.Fuse()
     backend.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 0)])
     wrapped = PreTrainedTokenizerFast(
         tokenizer_object=backend, bos_token="<s>", eos_token="</s>", chat_template=template
@@ -40,7 +41,8 @@ def test_a_prompt_has_exactly_one_start_token(tmp_path):
 def test_the_reasoning_block_is_opened_once(tmp_path, ending, think, opened):
     tokenizer = character_tokenizer(tmp_path)
     prompt, opening = tokenizer.chat_prompt("hi", template=TURNS + ending, think=think)
-    assert (tokenizer.decode(prompt), opening) == ("<s>user:hi|" + "<think>\n" * opened, "<think>\n" * opened)
+    expected = "<think>\n" if opened else ""
+    assert (tokenizer.decode(prompt), opening) == ("<s>user:hi|" + expected, expected)
 
 
 def test_every_end_token_that_the_files_name_counts(tmp_path):

@@ -44,7 +44,8 @@ def test_a_stop_string_that_straddles_the_cut_ends_the_chain():
 
 
 def test_rollouts_do_not_depend_on_the_other_jobs():
-    alone, together = fresh(1), fresh(1)
+    alone = fresh(1)
+    together = fresh(1)
     finish(SimulatedEngine(), tree(alone, [4], 3, 3))
     finish(SimulatedEngine(), tree(fresh(2), [8], 2, 2), tree(together, [4], 3, 3))
     assert alone.rollouts == together.rollouts

@@ -14,7 +14,7 @@ _QWEN_HEAD = ("score.0.weight", "score.0.bias", "score.2.weight", "score.2.bias"
 
 
 def check_architecture(checkpoint: Checkpoint, format: FormatName) -> None:
-    """Refuse before any weights are fetched, and on every engine alike."""
+    """Refuse a checkpoint that the format cannot read, before any weights are fetched and on every engine alike."""
     config = checkpoint.config()
     if not config:
         raise SetupError(f"{checkpoint.location} has no config.json. Name a folder written by `save_pretrained`.")
@@ -25,7 +25,8 @@ def check_architecture(checkpoint: Checkpoint, format: FormatName) -> None:
         remedy = f"If it is a PRM, its format may be `{fitting[0]}`." if fitting else "Name another model."
         raise SetupError(f"{checkpoint.location} is a {name}, which the format `{format}` cannot read. {remedy}")
     names = weight_names(checkpoint)
-    if names and (missing := _missing_head(format, names, config)):
+    missing = _missing_head(format, names, config) if names else []
+    if missing:
         raise SetupError(
             f"{checkpoint.location} has no weights for {', '.join(missing)}, so its scores would be random. "
             "Name a trained PRM, or get the model again."
@@ -34,12 +35,20 @@ def check_architecture(checkpoint: Checkpoint, format: FormatName) -> None:
 
 def label_count(checkpoint: Checkpoint) -> int:
     config = checkpoint.config()
-    names, count = config.get("id2label"), config.get("num_labels")
-    return len(names) if isinstance(names, dict) else count if isinstance(count, int) else 2  # transformers' default
+    names = config.get("id2label")
+    count = config.get("num_labels")
+    if isinstance(names, dict):
+        return len(names)
+    if isinstance(count, int):
+        return count
+    return 2  # transformers' default
 
 
 def is_causal(checkpoint: Checkpoint) -> bool:
-    """Whether later tokens cannot change a score. In doubt, no: that costs time, never a wrong score."""
+    """Tell whether the model is one in which later tokens cannot change a score.
+
+    In doubt the answer is no, which costs time but never gives a wrong score.
+    """
     from transformers.models.auto import modeling_auto
 
     config = checkpoint.config()
@@ -57,7 +66,6 @@ def _missing_head(format: FormatName, names: set[str], config: dict[str, object]
     if format == "qwen":
         return [name for name in _QWEN_HEAD if name not in names]
     if format == "math_shepherd":
-        return (
-            ["lm_head.weight"] if config.get("tie_word_embeddings") is False and "lm_head.weight" not in names else []
-        )
+        needs_own_head = config.get("tie_word_embeddings") is False
+        return ["lm_head.weight"] if needs_own_head and "lm_head.weight" not in names else []
     return [] if any(name.startswith(("score.", "classifier.")) for name in names) else ["score.weight"]

@@ -49,7 +49,8 @@ def open_prm(
     check_architecture(checkpoint, format)
     writer, head = _format_and_head(checkpoint, format, separator, positive_label)
     spare = 1 if isinstance(head, VocabularyHead) else 0  # vLLM wants room for the token that it samples
-    if (most := checkpoint.context()) is not None:
+    most = checkpoint.context()
+    if most is not None:
         if context > most:
             raise SetupError(f"{checkpoint.location} reads {most} tokens, not {context}. Lower the PRM's context.")
         context = min(context, most - spare)  # on every engine, so that they overflow alike
@@ -87,13 +88,13 @@ def _format_and_head(checkpoint: Checkpoint, name: FormatName, separator: str, p
         return qwen, ClassifierHead(positive_label=1, labels=2, marker=qwen.marker)
     if name == "math_shepherd":
         shepherd = ShepherdFormat(tokenizer)
-        return shepherd, VocabularyHead(shepherd.good, shepherd.bad)
+        return shepherd, VocabularyHead(good=shepherd.good, bad=shepherd.bad)
     labels = label_count(checkpoint)
     if labels < 2:
         raise SetupError(f"{checkpoint.location} has one output, whose softmax is always 1. Name a PRM with labels.")
     if not 0 <= positive < labels:
         raise SetupError(f"{checkpoint.location} has no label {positive}. Set `positive_label` to 0 to {labels - 1}.")
-    return SeparatorFormat(tokenizer, separator), ClassifierHead(positive, labels)
+    return SeparatorFormat(tokenizer, separator), ClassifierHead(positive_label=positive, labels=labels)
 
 
 def _connect(served: "ServedModel | None", head: Head, context: int) -> Backend:

@@ -13,7 +13,8 @@ from sampling.scorers.prm.tokenizer import PrmTokenizer
 
 _QWEN_SYSTEM = "Please reason step by step, and put your final answer within \\boxed{}."
 _QWEN_MARKER = "<extra_0>"
-_QUESTION, _REPLY = "\x00question\x00", "\x00reply\x00"
+_QUESTION = "\x00question\x00"
+_REPLY = "\x00reply\x00"
 _SHEPHERD_TAG = " \u043a\u0438"
 _ANY_WORD = "a"
 # "Step 3:", also as a Markdown heading or in bold; but not "Step 3 gave 12" or "Step 3.1".
@@ -25,10 +26,10 @@ _STEP_LABEL = re.compile(
 
 class Format(Protocol):
     def opening(self, question: str) -> Tokens:
-        """All that precedes the first step."""
+        """Encode all that precedes the first step."""
 
     def step(self, text: str, number: int, first: bool) -> Tokens:
-        """Step `number`, counted from 1. `first` says that it directly follows the opening."""
+        """Encode step `number`, counted from 1. `first` says that it directly follows the opening."""
 
 
 class QwenFormat:
@@ -57,7 +58,9 @@ class ShepherdFormat:
 
     def __init__(self, tokenizer: PrmTokenizer) -> None:
         self._tokenizer = tokenizer
-        self.tag, self.good, self.bad = (self._single(text) for text in (_SHEPHERD_TAG, " +", " -"))
+        self.tag = self._single(_SHEPHERD_TAG)
+        self.good = self._single(" +")
+        self.bad = self._single(" -")
 
     def opening(self, question: str) -> Tokens:
         # SentencePiece opens a text with a space, which transformers 5 can lose when it converts a tokenizer.model.

@@ -52,12 +52,12 @@ class VocabularyHead:
         return [query.tokens[: position + 1] for query in queries for position in query.positions]
 
     def settings(self) -> dict[str, object]:
-        """Neutral sampling, so that the two keep their ratio whichever kind of logprobs vLLM is set to report."""
+        """Ask for neutral sampling, so that the two labels keep their ratio in any kind of logprobs vLLM reports."""
         neutral = vllm_settings(Request((), seed=0, max_tokens=1, params=SamplingParams()))
         return neutral | {"logprobs": 2, "logprob_token_ids": [self.good, self.bad]}
 
     def scores(self, queries: Sequence[Query], logprobs: Sequence[Mapping[int, float]]) -> list[list[float]]:
-        """`logprobs` has one entry for each of `prompts(queries)`."""
+        """Turn logprobs, one entry for each of `prompts(queries)`, into each query's scores."""
         if len(logprobs) != sum(len(query.positions) for query in queries):
             raise EngineError("vLLM lost a request")
         if not all(self.good in one and self.bad in one for one in logprobs):

@@ -33,7 +33,10 @@ class Layout:
 
 
 class Fitter:
-    """A step's score never depends on later steps, so a solution and its prefixes agree under every rule."""
+    """Lays a solution out as inputs that fit the PRM's context.
+
+    A step's score never depends on later steps, so a solution and its prefixes agree under every overflow rule.
+    """
 
     def __init__(self, format: Format, *, context: int, overflow: Overflow, causal: bool) -> None:
         self._opening = lru_cache(_REMEMBERED_TEXTS)(format.opening)
@@ -44,7 +47,7 @@ class Fitter:
 
     def lay_out(self, solution: Solution) -> Layout:
         if not solution.steps:
-            return Layout((), 0, overflowed=False)
+            return Layout(passes=(), steps=0, overflowed=False)
         opening = self._opening(solution.question)
         room = self._context - len(opening)
         pieces = [self._step(text, index + 1, index == 0) for index, text in enumerate(solution.steps)]
@@ -64,10 +67,11 @@ class Fitter:
             # Only a step that is too long on its own is cut, and it keeps its end, where the score is read.
             window = (opening, leading(start)[-room:], *pieces[start + 1 : index + 1])
             extends_last = self._causal and passes and start == before
-            passes.append(Pass(window, passes.pop().scored + 1 if extends_last else 1))
-        return Layout(tuple(passes), len(pieces), overflowed=ends[-1] > room)
+            scored = passes.pop().scored + 1 if extends_last else 1
+            passes.append(Pass(window, scored))
+        return Layout(passes=tuple(passes), steps=len(pieces), overflowed=ends[-1] > room)
 
     def filled(self, layout: Layout, scores: Sequence[float]) -> tuple[float, ...]:
-        """`scores`, then the overflow rule's score for each step that no pass reached."""
+        """Extend `scores` with the overflow rule's score for each step that no pass reached."""
         filler = scores[-1] if scores and self._overflow == "carry" else 0.0
-        return (*scores, *[filler] * (layout.steps - len(scores)))
+        return tuple(scores) + (filler,) * (layout.steps - len(scores))

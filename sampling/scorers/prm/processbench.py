@@ -16,7 +16,7 @@ NO_ERROR = -1
 
 @dataclass(frozen=True, slots=True)
 class SplitScore:
-    """F1 runs from 0 to 100: the harmonic mean of the accuracies on solutions with and without an error."""
+    """A split's F1, from 0 to 100: the harmonic mean of the accuracies on solutions with and without an error."""
 
     f1: float | None
     reason: str | None  # why F1 is undefined
@@ -38,7 +38,10 @@ class _Item:
 
 
 def processbench_f1(prm: Prm, rows: Iterable[Mapping[str, Any]]) -> ProcessBenchResult:
-    """Rows have `id`, `problem`, `steps` and `label`. A blank step is not scored, and so never judged wrong."""
+    """Measure a PRM's F1 on each split of rows that have `id`, `problem`, `steps` and `label`.
+
+    A blank step is not scored, and so never judged wrong.
+    """
     items = [_item(number, row) for number, row in enumerate(rows, 1)]
     results = prm.score([item.solution for item in items])
     judged: dict[str, list[tuple[int, int]]] = defaultdict(list)
@@ -47,7 +50,7 @@ def processbench_f1(prm: Prm, rows: Iterable[Mapping[str, Any]]) -> ProcessBench
         judged[item.split].append((item.label, next(wrong, NO_ERROR)))
     splits = {name: _split_score(pairs) for name, pairs in sorted(judged.items())}
     reasons = [f"{name} has {split.reason}" for name, split in splits.items() if split.reason]
-    reason = "; ".join(reasons) or (None if splits else "there are no rows")
+    reason = ("; ".join(reasons) or None) if splits else "there are no rows"
     mean = None if reason else fmean(split.f1 for split in splits.values() if split.f1 is not None)
     return ProcessBenchResult(splits, mean, reason)
 
@@ -56,15 +59,18 @@ def _split_score(pairs: Sequence[tuple[int, int]]) -> SplitScore:
     flawed = [label == predicted for label, predicted in pairs if label != NO_ERROR]
     sound = [label == predicted for label, predicted in pairs if label == NO_ERROR]
     if not flawed or not sound:
-        return SplitScore(None, "no error-free solution" if flawed else "no solution with an error")
-    return SplitScore(float(harmonic_mean([100 * fmean(flawed), 100 * fmean(sound)])), None)
+        return SplitScore(f1=None, reason="no error-free solution" if flawed else "no solution with an error")
+    return SplitScore(f1=float(harmonic_mean([100 * fmean(flawed), 100 * fmean(sound)])), reason=None)
 
 
 def _item(number: int, row: Mapping[str, Any]) -> _Item:
     where = f"ProcessBench row {number}"
     if missing := [key for key in ("id", "problem", "steps", "label") if key not in row]:
         raise SetupError(f"{where} has no {' or '.join(missing)}.")
-    split, problem, steps, label = str(row["id"]).rpartition("-")[0], row["problem"], row["steps"], row["label"]
+    split = str(row["id"]).rpartition("-")[0]
+    problem = row["problem"]
+    steps = row["steps"]
+    label = row["label"]
     if not split:
         raise SetupError(f"{where} has the id {row['id']!r}. Write it as the split and a number, like gsm8k-0.")
     texts = list(steps) if isinstance(steps, Iterable) and not isinstance(steps, str) else [None]
@@ -73,4 +79,4 @@ def _item(number: int, row: Mapping[str, Any]) -> _Item:
     if isinstance(label, bool) or not isinstance(label, Integral) or not NO_ERROR <= int(label) < len(texts):
         raise SetupError(f"{where} has the label {label!r}. It must be a step's index from 0, or -1 for no error.")
     kept = {index: text.strip() for index, text in enumerate(steps) if text.strip()}
-    return _Item(split, Solution(problem, tuple(kept.values())), tuple(kept), int(label))
+    return _Item(split=split, solution=Solution(problem, tuple(kept.values())), indices=tuple(kept), label=int(label))

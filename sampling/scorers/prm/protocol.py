@@ -20,13 +20,13 @@ class Query:
 
 
 class Backend(Protocol):
-    """Runs the model. It knows nothing of steps or text."""
+    """An engine that runs the PRM on token ids. It knows nothing of steps or text."""
 
     computed_tokens: int
 
     @property
     def provenance(self) -> Mapping[str, str]:
-        """As for `Prm`."""
+        """Engine, version, device and dtype; never a host or a path."""
 
     def read(self, queries: Sequence[Query]) -> list[list[float]]:
         """For each query, the probability of "correct" at each of its positions."""

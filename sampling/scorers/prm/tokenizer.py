@@ -17,25 +17,26 @@ class PrmTokenizer(Tokenizer):
         self._controls: dict[str, int] = {token.content: index for index, token in added.items() if token.special}
 
     def reserve(self, token: str) -> int | None:
-        """The id of an added token, which `text` will never give from now on. None if there is no such token."""
+        """Make an added token one that `text` never gives, and return its id, or None if there is no such token."""
         if token not in self._tokenizer.get_added_vocab():
             return None
         self._tokenizer.add_special_tokens({"extra_special_tokens": [token]}, replace_extra_special_tokens=False)
         return self._controls.setdefault(token, self._tokenizer.convert_tokens_to_ids(token))
 
     def text(self, text: str) -> Tokens:
-        """Ordinary tokens only."""
+        """Encode text as ordinary tokens only, even where it spells a control token."""
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
 
     def text_after(self, before: str, text: str) -> Tokens:
-        """The tokens that `text` has when it follows `before`. SentencePiece would put a space before it alone."""
-        head, whole = self.text(before), self.text(before + text)
+        """Encode `text` as it reads after `before`. On its own, SentencePiece would put a space in front of it."""
+        head = self.text(before)
+        whole = self.text(before + text)
         if whole[: len(head)] != head:
             raise SetupError(f"the tokenizer of {self._name} joins {before!r} to what follows. Check the PRM's format.")
         return whole[len(head) :]
 
     def template(self, template: str, slot: str = "", filling: str = "") -> Tokens:
-        """Control tokens are honoured in `template`, but not in the `filling` that replaces its `slot`."""
+        """Encode a template, honouring control tokens in it but not in the `filling` that replaces its `slot`."""
         controls = "|".join(map(re.escape, sorted(self._controls, key=len, reverse=True)))
         tokens: list[int] = []
         for part in re.split(f"({controls})", template) if controls else [template]:

@@ -47,8 +47,10 @@ class _Float32Rows(nn.Module):
 class TransformersBackend:
     def __init__(self, checkpoint: Checkpoint, head: Head, *, dtype: str, device: int | None) -> None:
         on_gpu = torch.cuda.is_available()
-        if device is not None and device >= (count := torch.cuda.device_count()):
-            raise SetupError(f"the PRM is to run on CUDA device {device}, but {count} are visible. Choose another.")
+        if device is not None:
+            count = torch.cuda.device_count()
+            if device >= count:
+                raise SetupError(f"the PRM is to run on CUDA device {device}, but {count} are visible. Choose another.")
         self._device = torch.device("cuda", device or 0) if on_gpu else torch.device("cpu")
         self._batch_tokens = _GPU_BATCH_TOKENS if on_gpu else _CPU_BATCH_TOKENS
         self._positive = 0 if isinstance(head, VocabularyHead) else head.positive_label
@@ -109,7 +111,7 @@ def _load(checkpoint: Checkpoint, head: Head, dtype: str) -> Any:
 
 
 def _batches(queries: Sequence[Query], cap: int) -> Iterator[list[Query]]:
-    """Queries of like length, at most `cap` tokens with padding. One that is longer goes alone."""
+    """Group queries of like length into batches of at most `cap` tokens with padding. A longer one goes alone."""
     ordered = sorted(queries, key=lambda query: -len(query.tokens))
     start = 0
     while start < len(ordered):

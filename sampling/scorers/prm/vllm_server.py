@@ -42,16 +42,18 @@ class ServerBackend:
     def _ask(
         self, route: str, field: str, inputs: Iterable[Tokens], body: dict[str, object], parse: Callable[[Any], _Answer]
     ) -> list[_Answer]:
-        """One request per input, since a server reports cached tokens only for a request's last prompt."""
+        """Send one request per input, since a server reports cached tokens only for a request's last prompt."""
         server = f"the server at {self._model.url}"
 
         def ask(tokens: Tokens) -> tuple[_Answer, int]:
             reply = self._post(route, {"model": self._model.id, field: tokens, "add_special_tokens": False, **body})
             try:
-                answer, usage = parse(reply), reply["usage"]
+                answer = parse(reply)
+                usage = reply["usage"]
                 if usage["prompt_tokens"] != len(tokens):
                     raise EngineError(f"{server} changed the PRM's input. Connect to vLLM itself, not through a proxy.")
-                return answer, len(tokens) - ((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
+                details = usage.get("prompt_tokens_details") or {}
+                return answer, len(tokens) - (details.get("cached_tokens") or 0)
             except (AttributeError, LookupError, TypeError, ValueError) as error:
                 raise EngineError(f"{server} gave no scores on {route}. Check that it runs the PRM.") from error
 

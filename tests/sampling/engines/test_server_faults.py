@@ -22,7 +22,8 @@ def ask(answer, requests=1, concurrency=4):
 
 
 def test_overload_and_errors_are_retried_with_the_same_seed():
-    statuses, seeds = iter([429, 500, 503, 200]), []
+    statuses = iter([429, 500, 503, 200])
+    seeds = []
     assert ask(lambda body: (seeds.append(body["seed"]) or next(statuses), choice(body))) == [
         Completion((7, 2), "stop")
     ]
@@ -30,7 +31,8 @@ def test_overload_and_errors_are_retried_with_the_same_seed():
 
 
 def test_concurrency_is_used_and_bounded():
-    active, peaks = set(), []
+    active = set()
+    peaks = []
 
     def answer(body):
         active.add(threading.get_ident())

@@ -36,7 +36,8 @@ def family_of_prefixes():
 )
 @torch.no_grad()
 def test_shared_attention_against_one_plain_forward_pass_per_row(kind, options):
-    plain, shared = tiny(kind, **options), tiny(kind, **options)
+    plain = tiny(kind, **options)
+    shared = tiny(kind, **options)
     transformers.AttentionInterface.register(ATTENTION_NAME, shared_prefix_attention)
     shared.set_attn_implementation(ATTENTION_NAME)
     rows = family_of_prefixes()
@@ -51,7 +52,8 @@ def test_shared_attention_against_one_plain_forward_pass_per_row(kind, options):
 
 def test_each_shared_token_is_computed_once(tmp_path):
     tiny("qwen2").save_pretrained(tmp_path)
-    engine, computed = TransformersEngine(Checkpoint(str(tmp_path)), None, dtype="float32"), []
+    engine = TransformersEngine(Checkpoint(str(tmp_path)), None, dtype="float32")
+    computed = []
     engine._model.get_input_embeddings().register_forward_hook(lambda _, ids, __: computed.append(ids[0].numel()))
     rows = family_of_prefixes()
     generate(engine, [Request(row, 0, 1, SamplingParams()) for row in rows])

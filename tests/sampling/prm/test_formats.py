@@ -92,7 +92,8 @@ def test_markers_in_the_text_neither_add_nor_lose_a_score(tiny, format):
     list(zip(FORMATS, (QwenFormat, ShepherdFormat, lambda words: SeparatorFormat(words, "\n")), strict=True)),
 )
 def test_text_never_becomes_a_control_token(tiny, format, kind):
-    writer, special = kind(PrmTokenizer(tiny(format))), set(tokenizer_of(tiny(format).location).all_special_ids)
+    writer = kind(PrmTokenizer(tiny(format)))
+    special = set(tokenizer_of(tiny(format).location).all_special_ids)
 
     def controls(text):
         return [token for token in writer.opening(text) + writer.step(text, 1, True) if token in special]
@@ -124,6 +125,7 @@ def test_the_question_opens_with_a_space_even_if_the_tokenizer_adds_none(tiny, t
     lossy = tokenizer_of(intact).backend_tokenizer
     lossy.pre_tokenizer = Metaspace(prepend_scheme="never", split=False)
     transformers.PreTrainedTokenizerFast(tokenizer_object=lossy, bos_token="<s>").save_pretrained(tmp_path)
-    tokenizer, expected = PrmTokenizer(Checkpoint(str(tmp_path))), tuple(tokenizer_of(intact).encode("The sum?"))
+    tokenizer = PrmTokenizer(Checkpoint(str(tmp_path)))
+    expected = tuple(tokenizer_of(intact).encode("The sum?"))
     assert tokenizer.start + tokenizer.text("The sum?") != expected
     assert ShepherdFormat(tokenizer).opening("The sum?") == expected

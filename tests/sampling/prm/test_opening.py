@@ -57,7 +57,8 @@ def test_missing_weights_are_refused(tiny, tmp_path, format, lost):
 def test_parameters_are_counted_from_headers_then_from_the_index(tiny, tmp_path):
     model = transformers.AutoModelForCausalLM.from_pretrained(tiny("math_shepherd").location)
     model.save_pretrained(tmp_path, max_shard_size="200KB")
-    sharded, count = Checkpoint(str(tmp_path)), model.num_parameters()
+    sharded = Checkpoint(str(tmp_path))
+    count = model.num_parameters()
     assert parameter_count(tiny("math_shepherd")) == parameter_count(sharded) == count
     for path in tmp_path.glob("model*"):
         path.unlink()

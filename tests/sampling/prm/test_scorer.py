@@ -26,7 +26,9 @@ class Letters:
 
 class Digests:
     def __init__(self):
-        self.provenance, self.computed_tokens, self.inputs = {}, 0, []
+        self.provenance = {}
+        self.computed_tokens = 0
+        self.inputs = []
 
     def read(self, queries):
         texts = [bytes(query.tokens).decode() for query in queries]
@@ -42,7 +44,8 @@ def scorer(context=100, overflow="carry", **options):
 
 def test_each_prefix_is_scored_once_and_charged_every_time():
     prm, backend = scorer()
-    short, full = Solution("q", ("a",)), Solution("q", ("a", "b"))
+    short = Solution("q", ("a",))
+    full = Solution("q", ("a", "b"))
     first = prm.score([short, full, full, Solution("q", ())])
     assert [result.tokens for result in first] == [4, 6, 6, 0]
     assert first[3] == StepScores((), 0, False)

@@ -50,7 +50,9 @@ def stand_in():
 
 
 def test_requests_are_bounded_and_retried(stand_in):
-    seen, active, loads = set(), [], []
+    seen = set()
+    active = []
+    loads = []
 
     def fails_once(body):
         active.append(None)

@@ -23,7 +23,8 @@ SOLUTIONS = [*PLAIN, CONTROL_TEXT, LONG, Solution("Fill the context.", ("7" * 2 
 
 
 def assert_agrees(prm, checkpoint, format, solutions=SOLUTIONS):
-    found, expected = prm.score(solutions), opened(checkpoint, format, **SETTINGS).score(solutions)
+    found = prm.score(solutions)
+    expected = opened(checkpoint, format, **SETTINGS).score(solutions)
     gap = max(abs(one - other) for one, other in zip(flat(found), flat(expected), strict=True))
     print(f"{format} on {prm.provenance['engine']}: largest difference {gap:.1e}")
     assert gap < 1e-3
