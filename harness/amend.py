@@ -21,6 +21,7 @@ from harness.lock.notices import blindness, sibling_refusal
 from harness.lock.pins.code import code_digests
 from harness.lock.pins.pinning import pin
 from harness.lock.power_result import PowerResult, read_power
+from harness.lock.resolved import write_resolved
 from harness.lock.sentences import plan_warnings
 from harness.lock.units import Unit, planned_units
 from harness.plan.fields import FieldError
@@ -135,6 +136,7 @@ def commit(study: Study, proposal: Proposal) -> Lock:
             raise IntegrityError("outcomes were looked at meanwhile, so nothing was recorded. Amend again.")
         heading = f"Amendment {lock.version} of {markdown(lock.name)}"
         ledger.append("amendment", lock.name, heading, prose, body, write_inventory(ledger, before))
+        write_resolved(study, lock)
         return read_lock(ledger, lock.name)
 
 

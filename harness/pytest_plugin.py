@@ -73,7 +73,7 @@ class CriterionTest(pytest.Item):
         from harness.lock.ledger.findings import refusal
         from harness.lock.ledger.ledger import Ledger
         from harness.lock.matching import require_lock
-        from harness.report.terminal import verdict_lines
+        from harness.report.sheets import verdict_lines
         from harness.verdict.corrected import beside_its_record
         from harness.verdict.recorded import recompute
 

@@ -1,4 +1,4 @@
-"""Measure the table of docs/evidence.md, and print it as Markdown. Exits with 1 if a target is missed or a row fails."""
+"""Measure the speed table of docs/evidence.md, and print it. Exits with 1 if a target is missed or a row fails."""
 
 import argparse
 import json

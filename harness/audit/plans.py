@@ -18,6 +18,8 @@ from harness.plan.study import LEDGER_NAME, Study
 from sampling.checkpoints import folder_digest
 from sampling.errors import SetupError
 
+_MOST_NAMED = 3
+
 
 def audit_plan(audit: Audit, ledger: Ledger, lock: Lock) -> None:
     study = ledger.study
@@ -114,6 +116,5 @@ def _audit_inputs(audit: Audit, study: Study, lock: Lock, written: Plan) -> None
     if checked:
         audit.checked.append(f"{lock.name}: the contents of {', '.join(checked)} against the lock")
     if absent:
-        audit.not_checked.append(
-            f"{lock.name}: the contents of {', '.join(absent)}, which are not in the study's folder"
-        )
+        names = ", ".join(absent) if len(absent) <= _MOST_NAMED else f"{len(absent)} models, PRMs and benchmarks"
+        audit.not_checked.append(f"{lock.name}: the contents of {names}, which are not in the study's folder")

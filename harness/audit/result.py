@@ -27,3 +27,4 @@ class Audit:
     disclosures: list[str] = field(default_factory=list)
     checked: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    head_in_report: str | None = None  # the hash that the last report states, which is earlier if it is not current

@@ -49,8 +49,20 @@ def audit_study(study: Study, *, roots: list[Any] | None = None, rollouts: bool 
             )
     audit.not_checked += [f"{name}: not locked" for name in study.plan_names() if name not in plans]
     _audit_timestamps(audit, ledger, roots)
+    audit.head_in_report = _head_in_report(ledger)
     audit.findings = list({str(finding): finding for finding in audit.findings}.values())
     return audit
+
+
+def _head_in_report(ledger: Ledger) -> str | None:
+    """The hash of the last entry that the latest report covers."""
+    reports = [entry for entry in ledger.entries if entry.kind == "report"]
+    if not reports:
+        return None
+    covered = [entry for entry in ledger.entries if entry.kind != "report" and entry.index < reports[-1].index]
+    if reports[-1].format == 1:  # which covered the entries of its own plan alone
+        covered = [entry for entry in covered if entry.plan == reports[-1].plan]
+    return ledger.hashes[covered[-1].index] if covered else None
 
 
 def _audit_timestamps(audit: Audit, ledger: Ledger, roots: list[Any] | None) -> None:

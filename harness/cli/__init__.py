@@ -1,15 +1,16 @@
 """The `harness` command. Each command imports what it needs when it runs, so `--help` stays quick."""
 
 import gc
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from harness.cli import analysis, checkup, planning, records, run, study
+from harness.cli import analysis, audit, checkup, planning, records, run, study
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_OF_A_STUDY = (
+_COMMANDS: list[Callable[..., None]] = [
+    checkup.checkup,
     study.init,
     planning.power,
     study.lock,
@@ -18,11 +19,25 @@ _OF_A_STUDY = (
     records.amend,
     records.upgrade,
     planning.decide,
+    records.stamp,
+    audit.report,
+    audit.audit,
+    analysis.grade,
+    analysis.profile,
+    analysis.rerank,
+    analysis.lomo,
+]
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-_OF_ITS_RECORD = records.stamp, records.report, records.audit
-_OF_OWN_DATA = analysis.grade, analysis.profile, analysis.rerank, analysis.lomo
-for command in (checkup.checkup, *_OF_A_STUDY, *_OF_ITS_RECORD, *_OF_OWN_DATA):
-    app.command(cls=run.RunCommand if command is run.run else None)(command)
+for command in _COMMANDS:
+    summary = (command.__doc__ or "").partition("\n")[0]  # stated, so that a narrow terminal wraps it and cuts nothing
+    app.command(cls=run.RunCommand if command is run.run else None, short_help=summary)(command)
 
 
 def _show_version(asked: bool) -> None:

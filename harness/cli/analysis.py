@@ -11,21 +11,27 @@ from harness.text import note
 
 TableFile = Annotated[Path, typer.Argument(help="CSV, JSON Lines or Parquet.")]
 Seed = Annotated[int, typer.Option(help="Of the bootstrap.")]
-_EXPLORATORY = "EXPLORATORY: no locked plan stands behind these figures."
+
+
+def _heading(file: Path) -> str:
+    from harness.explore.looking import is_simulated
+
+    kind = "SIMULATED and EXPLORATORY" if is_simulated(file) else "EXPLORATORY"
+    return f"{kind}: no locked plan stands behind these figures."
 
 
 def grade(
     file: TableFile, unsafe_no_sandbox: UnsafeNoSandbox = False, unblind: Unblind = False, as_json: AsJson = False
 ) -> None:
-    """Grade your own responses with the study's checkers.
+    """Grade your own responses.
 
     One row per response: id, checker (math, choice, code or integer), gold, response.
     """
     with expected_failures(as_json):
+        from harness.cli.screens.terminal import Terminal
         from harness.explore.explore import grade_file
         from harness.explore.looking import looking_at
         from harness.report.sheets import grades
-        from harness.report.terminal import Terminal
 
         with looking_at(file, "grade", unblind=unblind):
             result = grade_file(file, unsafe_no_sandbox=unsafe_no_sandbox)
@@ -34,32 +40,34 @@ def grade(
         if as_json:
             print_json(result)
         else:
-            Terminal().sheet(grades(result["rows"], _EXPLORATORY))
+            Terminal().sheet(grades(result["rows"], _heading(file)))
             Terminal().line(f"{result['correct']} of {len(result['rows']) - result['failed']} correct")
 
 
 def profile(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: AsJson = False) -> None:
-    """V by depth from your own rollouts.
+    """Estimate V by depth from your own rollouts.
 
     One row per continuation: problem, depth, root, correct, and optionally model and dataset.
     With --unblind, FILE may be the folder runs/PLAN of a live study.
     """
     with expected_failures(as_json):
+        from harness.cli.screens.terminal import Terminal
         from harness.explore.explore import profile_file
         from harness.explore.looking import looking_at
         from harness.report.sheets import profile_in_full
-        from harness.report.terminal import Terminal
 
         with looking_at(file, "profile", unblind=unblind):
             result = profile_file(file, seed)
         for row in result["profile"]:
-            dropped = f"{row['dropped']} problems dropped for having one root or one continuation a root"
-            for remark in [row["note"]] * bool(row["note"]) + [dropped] * bool(row["dropped"]):
+            remarks = [row["note"]] if row["note"] else []
+            if row["dropped"]:
+                remarks.append(f"{row['dropped']} problems dropped for having one root or one continuation a root")
+            for remark in remarks:
                 note(f"warning: {row['model']!r} on {row['dataset']!r} at depth {row['depth']!r}: {remark}")
         if as_json:
             print_json(result)
         else:
-            Terminal().sheet(profile_in_full(result["profile"], _EXPLORATORY))
+            Terminal().sheet(profile_in_full(result["profile"], _heading(file)))
 
 
 def rerank(
@@ -76,15 +84,15 @@ def rerank(
     unblind: Unblind = False,
     as_json: AsJson = False,
 ) -> None:
-    """Best-of-n and weighted voting against majority vote, from your own scored completions.
+    """Compare best-of-n with voting on your scored completions.
 
     One row per problem: id, completions, scores, and gold or correct. Also reads a row per completion, and the files
     of Qwen2.5-Math and search-and-learn as they are.
     """
     with expected_failures(as_json):
+        from harness.cli.screens.terminal import Terminal
         from harness.explore.looking import looking_at
         from harness.explore.rerank import curve_sheet, rerank_file
-        from harness.report.terminal import Terminal
 
         with looking_at(file, "rerank", unblind=unblind):
             result = rerank_file(file, checker, aggregation, seed=seed, unsafe_no_sandbox=unsafe_no_sandbox)
@@ -93,20 +101,20 @@ def rerank(
         if as_json:
             print_json(result)
         else:
-            Terminal().line(_EXPLORATORY)
+            Terminal().line(_heading(file))
             Terminal().sheet(curve_sheet(result))
 
 
 def lomo(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: AsJson = False) -> None:
-    """Criterion a's leave-one-model-out test on your own cells.
+    """Run criterion a's leave-one-model-out test on your cells.
 
     One row per cell: model, dataset, gain, v, difficulty, length, and optionally processbench_f1.
     """
     with expected_failures(as_json):
+        from harness.cli.screens.terminal import Terminal
         from harness.explore.explore import lomo_file
         from harness.explore.looking import looking_at
         from harness.report.sheets import lomo_lines
-        from harness.report.terminal import Terminal
 
         with looking_at(file, "lomo", unblind=unblind):
             result = lomo_file(file, seed)
@@ -116,7 +124,7 @@ def lomo(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: AsJ
             print_json(result)
             return
         terminal = Terminal()
-        terminal.line(_EXPLORATORY)
+        terminal.line(_heading(file))
         terminal.line(result["verdict"], "bold")
         for line in (*result["reasons"], *lomo_lines(result)):
             terminal.line(f"    {line}")

@@ -46,10 +46,13 @@ def checkup(
     unsafe_no_sandbox: UnsafeNoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether step-level guidance has room to help a model on a benchmark. Needs no plan, and resumes."""
+    """Say whether guidance has room to help a model.
+
+    It measures one model on one benchmark, needs no plan, and resumes.
+    """
     with expected_failures(as_json, collects=True):
         from harness import api
-        from harness.checkups.screen import show
+        from harness.cli.screens.checkup import show
 
         if unpaired := [pair for pair in column or () if "=" not in pair]:
             raise UsageError(f"--column {unpaired[0]}: write FIELD=HEADING, such as question=Prompt.")

@@ -1,10 +1,10 @@
 """The commands that come between a pilot and the lock of the full study."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from harness.cli.options import LockedPlan, UnlockedPlan
+from harness.cli.options import LockedPlan, UnlockedPlan, Verbose
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
 from harness.cli.plans import locked_plan, unlocked_plan
 from harness.errors import UsageError
@@ -18,10 +18,16 @@ def power(
         str | None, typer.Option("--from", metavar="PILOT", help="A finished plan to fit. Default: the plan's figures.")
     ] = None,
     replicates: Annotated[int | None, typer.Option(min=20, max=100_000, help="Default: the plan's.")] = None,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
-    """The chance of each verdict by number of models and problems, and the cost. The lock takes the result in."""
+    """Estimate a plan's chance of each verdict, and its cost.
+
+    It simulates several numbers of models and problems. The lock takes the result in.
+    """
     with expected_failures(as_json):
+        from harness.cli.screens.power import show_power
+        from harness.cli.screens.terminal import Terminal
         from harness.collect.cost.dry_run import dry_run
         from harness.files import json_text, write_atomically
         from harness.lock.defaults import read_with_locked_defaults
@@ -30,9 +36,7 @@ def power(
         from harness.lock.power_result import Measurements, power_path
         from harness.plan.source import PlanSource
         from harness.report.figures.power import power_figure
-        from harness.report.planning_sheets import power_lines, power_sheets
         from harness.report.style import png
-        from harness.report.terminal import Terminal
         from harness.verdict.power.pilots import FinishedPilot
         from harness.verdict.power.power import compute_power
 
@@ -51,30 +55,28 @@ def power(
             finished = FinishedPilot.read(home, pilot_name or pilot)
         with stdout_to_stderr():
             result = compute_power(written, finished, replicates or written.power.replicates)
-        cost, path = dry_run(study, name, measured=result.measured, changed=not locked), power_path(study, name)
+        cost = dry_run(study, name, measured=result.measured, changed=not locked)
+        files: dict[str, str | None] = {"file": None, "figure": None}
         if locked:
             note(f"{name} is locked, so this result is shown but not stored.")
         else:
+            path = power_path(study, name)
             write_atomically(path, json_text(result.model_dump(mode="json")).encode())
             write_atomically(path.with_suffix(".png"), png(power_figure(result)))
-        files = {
-            kind: None if locked else from_here(path.with_suffix(end))
-            for kind, end in (("file", ".json"), ("figure", ".png"))
-        }
+            files = {"file": from_here(path), "figure": from_here(path.with_suffix(".png"))}
         if as_json:
             print_json({"plan": name, **result.model_dump(mode="json"), "cost": cost, **files})
             return
-        terminal = Terminal()
-        show_cost(cost, closing=False)
-        for sheet in power_sheets(result):
-            terminal.sheet(sheet)
-        for line in power_lines(result):
-            terminal.paragraph(line)
-        for warning in result.warnings:
-            terminal.paragraph(f"note: {warning}", "yellow")
-        _show_total(cost)
-        if not locked:
-            terminal.line(f"Wrote {files['file']}, which `harness lock` or `amend` takes in, and {files['figure']}")
+        terminal = Terminal(verbose=verbose)
+        show_power(terminal, result, cost)
+        if locked:
+            terminal.next(f"harness run {name}", study)
+            return
+        terminal.paragraph(f"Wrote {files['file']}, which the lock takes in, and {files['figure']}")
+        if name in ledger.locked_plans():
+            terminal.next(f'harness amend {name} --reason "..."', study)
+        else:
+            terminal.next(f"harness lock {name}", study)
 
 
 def decide(
@@ -83,8 +85,12 @@ def decide(
     plan: LockedPlan = None,
     as_json: AsJson = False,
 ) -> None:
-    """Record whether the full study goes ahead after a pilot's review. It may differ from the recommendation."""
+    """Record whether the full study follows a pilot.
+
+    Your decision may differ from what the pilot's review recommends.
+    """
     with expected_failures(as_json):
+        from harness.cli.screens.terminal import Terminal
         from harness.lock.ledger.ledger import checked_reason, writing
         from harness.report.publish import publish_report
 
@@ -109,27 +115,10 @@ def decide(
         if as_json:
             print_json({"plan": lock.name, **body})
         else:
-            typer.echo(f"Recorded {word} for {lock.name}; the review recommended {reviews[-1]}.")
-
-
-def show_cost(cost: dict[str, Any], *, closing: bool = True) -> None:
-    from harness.report.planning_sheets import cost_sheets
-    from harness.report.terminal import Terminal
-
-    for sheet in cost_sheets(cost):
-        Terminal().sheet(sheet)
-    if closing:
-        _show_total(cost)
-
-
-def _show_total(cost: dict[str, Any]) -> None:
-    from harness.collect.cost.estimate import cost_in_words
-    from harness.report.terminal import Terminal
-
-    if any(row["length_basis"] == "max_tokens" for row in cost["assumptions"]):
-        Terminal().paragraph("note: with no `cost.chain_tokens`, every chain is taken to reach max_tokens.", "yellow")
-    Terminal().paragraph(
-        "SIMULATED. " * cost["simulated"] + cost_in_words(cost), "bold red" if cost["over_budget"] else "bold"
-    )
-    if (left := cost["left"])["units"] < cost["units"]:
-        Terminal().line(f"Left to collect: {left['units']:,} of {cost['units']:,} units, {left['tokens']:,} tokens.")
+            terminal = Terminal()
+            terminal.banner(f"recorded {word} for {lock.name}", simulated=lock.plan.simulated)
+            terminal.line(f"The review recommended {reviews[-1]}.")
+            if word == "GO":
+                terminal.next(f"harness power PLAN --from {lock.name}    # PLAN is the full study's", study)
+            else:
+                terminal.next(f"harness report {lock.name} --bundle {lock.name}.zip", study)

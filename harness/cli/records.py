@@ -1,26 +1,29 @@
-"""The commands that keep a locked study's record and check it."""
+"""The commands that follow a locked study and add to its record."""
 
+import shlex
 import sys
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from harness.cli.options import LockedPlan, PrmEngine, Servers, Tsa, TsaRoot
-from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
+from harness.cli.options import LockedPlan, PrmEngine, Servers, Tsa, TsaRoot, Verbose
+from harness.cli.output import AsJson, expected_failures, print_json, stdout_to_stderr
 from harness.cli.plans import locked_name, locked_plan
 from harness.cli.stamping import stamped, try_stamp
-from harness.errors import Exit, UsageError
+from harness.errors import UsageError
 from harness.plan.study import LEDGER_NAME, Study
-from harness.text import printable
 
 
-def status(plan: LockedPlan = None, as_json: AsJson = False) -> None:
-    """Units done, tokens, time left, truncation and checker errors. It shows no outcome."""
+def status(plan: LockedPlan = None, verbose: Verbose = False, as_json: AsJson = False) -> None:
+    """Show how far a run has come, and no outcome.
+
+    It gives the units done, tokens, time left, truncation and checker errors.
+    """
     with expected_failures(as_json):
-        from harness.cli.screens.records import show_status
+        from harness.cli.screens.status import show_status
+        from harness.cli.screens.terminal import Terminal
         from harness.collect.status import study_status
         from harness.lock.ledger.ledger import Ledger
         from harness.lock.lock import read_lock
@@ -31,7 +34,7 @@ def status(plan: LockedPlan = None, as_json: AsJson = False) -> None:
         if as_json:
             print_json(found)
         else:
-            show_status(found, None if Path.cwd().resolve().is_relative_to(study.root) else from_here(study.root))
+            show_status(Terminal(verbose=verbose), study, found)
 
 
 def amend(
@@ -42,49 +45,60 @@ def amend(
     prm_engine: PrmEngine = None,
     tsa: Tsa = None,
     tsa_root: TsaRoot = None,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
-    """Record a change that you made to a locked plan, its files, or the checker or analysis code."""
+    """Record a change that you made to a locked plan.
+
+    A change to its files counts too, and so does a checker of your own that changes stored grades.
+    """
     with expected_failures(as_json):
         from harness.amend import commit, propose
-        from harness.cli.screens.records import show_proposal
+        from harness.cli.screens.amendment import show_proposal
+        from harness.cli.screens.terminal import Terminal
         from harness.collect.claims import only_run
         from harness.lock.ledger.witness import Authority
         from harness.plan.options import RunOptions
         from harness.report.publish import refresh_reports
 
-        (study, name), authority = locked_name(plan), Authority.named(tsa, tsa_root)
+        study, name = locked_name(plan)
+        authority = Authority.named(tsa, tsa_root)
+        terminal = Terminal(verbose=verbose)
         with nullcontext() if dry else only_run(study, name):
             with stdout_to_stderr():
                 proposal = propose(study, name, reason, RunOptions.to_lock(server or (), prm_engine))
-            if proposal.amendment.changes and not as_json:
-                show_proposal(proposal)
+            if not as_json:
+                show_proposal(terminal, proposal)
             if not dry:
                 if proposal.stale and sys.stdin.isatty() and not as_json and not typer.confirm("Give up those units?"):
                     raise UsageError("nothing was recorded. Restore the plan, or amend it again.")
-                lock = commit(study, proposal)
+                commit(study, proposal)
                 refresh_reports(study)
                 try_stamp(study, authority)
+        recorded = bool(proposal.amendment.changes) and not dry
         if as_json:
-            print_json(proposal.document() | {"recorded": bool(proposal.amendment.changes) and not dry})
-        elif not proposal.amendment.changes:
-            typer.echo(f"Only the code has changed, and no grade with it, so {name} needs no amendment.")
-            typer.echo(f"Next: harness run {name}")
+            print_json(proposal.document() | {"recorded": recorded})
         elif dry:
-            typer.echo("Nothing was recorded.")
+            terminal.line("Nothing was recorded.")
+            terminal.next("the same command without --dry-run")
         else:
-            typer.echo(f"Recorded amendment {lock.version} of {name}: {lock.hash}")
-            typer.echo(f"Commit {LEDGER_NAME}, then: harness run {name}")
+            if recorded:
+                terminal.line(f"Recorded, with the hash {proposal.lock.hash}")
+            terminal.line(f"Commit {LEDGER_NAME}.")
+            terminal.next(f"harness run {name}", study)
 
 
 def upgrade(plan: LockedPlan = None, as_json: AsJson = False) -> None:
     """Record a new release and its corrections.
 
-    `run` does this itself. Give it by hand before you start shards, which cannot write to the ledger.
+    `run` does this itself. Give it before you start shards, which cannot write to the ledger. Nothing is sampled.
     """
     with expected_failures(as_json):
+        from harness.cli.screens.amendment import show_upgrade
+        from harness.cli.screens.terminal import Terminal
         from harness.collect.claims import only_run
         from harness.lock.ledger.ledger import Ledger
+        from harness.lock.pins.code import installed_release
         from harness.report.publish import refresh_reports
         from harness.store.upgrading import pending_upgrade, record_upgrade
         from harness.store.vouching import checked_store
@@ -97,12 +111,22 @@ def upgrade(plan: LockedPlan = None, as_json: AsJson = False) -> None:
             if found:
                 record_upgrade(study, lock)
                 refresh_reports(study)
-        print_json({"plan": lock.name, "upgraded": bool(found)})
+        if as_json:
+            about = {"plan": lock.name, "release": installed_release(), "head": Ledger.read(study).head}
+            print_json(about | {"upgrade": found.model_dump() if found else None})
+        else:
+            terminal = Terminal()
+            show_upgrade(terminal, lock, found)
+            terminal.next(f"harness run {lock.name}", study)
 
 
 def stamp(tsa: Tsa = None, tsa_root: TsaRoot = None, as_json: AsJson = False) -> None:
-    """Get an RFC 3161 timestamp of the ledger's head from an authority that you name."""
+    """Get a signed timestamp of the ledger.
+
+    It comes from an RFC 3161 authority that you name.
+    """
     with expected_failures(as_json):
+        from harness.cli.screens.terminal import Terminal
         from harness.lock.ledger.witness import Authority
 
         if (authority := Authority.named(tsa, tsa_root)) is None:
@@ -110,79 +134,8 @@ def stamp(tsa: Tsa = None, tsa_root: TsaRoot = None, as_json: AsJson = False) ->
         body = stamped(Study.around(Path.cwd()), authority)
         if as_json:
             print_json(body)
-
-
-def report(
-    plan: LockedPlan = None,
-    bundle: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Pack the study as it stands into a zip for a reviewer.")
-    ] = None,
-    by_problem: Annotated[
-        bool | None, typer.Option(help="Keep the tables with a row for each problem, the largest. Default: keep.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Render the report again, or pack it for a reviewer."""
-    with expected_failures(as_json):
-        from harness.audit.bundle import require_free, write_bundle
-        from harness.audit.study import audit_study
-        from harness.lock.ledger.findings import refusal
-        from harness.lock.ledger.ledger import Ledger
-        from harness.report.publish import REPORT_NAME, has_tables_by_problem, publish_report, require_verdict
-
-        study, locked, _ = locked_plan(plan)
-        if bundle is None:
-            publish_report(study, locked, by_problem=by_problem is not False)
         else:
-            require_free(bundle)
-            ledger = Ledger.read(study)
-            require_verdict(ledger, locked.name)
-            if by_problem not in (None, has_tables_by_problem(ledger, locked.name)):
-                publish_report(study, locked, by_problem=by_problem)
-            if findings := audit_study(study, rollouts=False).findings:
-                raise refusal(findings, "No bundle was written, since a reviewer's audit would find the same.")
-            write_bundle(study, bundle)
-        found = {
-            "plan": locked.name,
-            "report": from_here(study.reports(locked.name) / REPORT_NAME),
-            "bundle": bundle and str(bundle),
-            "head": Ledger.read(study).head,
-        }
-        if as_json:
-            print_json(found)
-        else:
-            typer.echo(printable(f"Report: {found['report']}, and report.html beside it"))
-            if bundle:
-                typer.echo(printable(f"Bundle: {bundle}"))
-            typer.echo(f"Ledger head, for the paper: {found['head']}")
-
-
-def audit(
-    place: Annotated[
-        Path, typer.Argument(metavar="[STUDY|BUNDLE]", help="Default: the study around this folder.")
-    ] = Path(),
-    tsa_root: Annotated[
-        Path | None, typer.Option(help="A root certificate (PEM) that you trust for timestamps.")
-    ] = None,
-    regrade: Annotated[bool, typer.Option(help="Grade stored text again, which can take hours.")] = True,
-    as_json: AsJson = False,
-) -> None:
-    """Check the ledger, the plans and the digests, and compute each verdict again. Only reads."""
-    with expected_failures(as_json):
-        from harness.audit.bundle import unpacked
-        from harness.audit.study import audit_study
-        from harness.cli.screens.records import show_audit
-        from harness.lock.ledger.witness import trusted_roots
-        from harness.report.limits import BEYOND_ANY_AUDIT
-
-        if not place.exists():
-            raise UsageError(f"there is no {place}. Name a bundle, or the folder that holds {LEDGER_NAME}.")
-        roots = tsa_root and trusted_roots(tsa_root)
-        is_bundle = place.is_file() and place.name != LEDGER_NAME
-        with unpacked(place) if is_bundle else nullcontext(Study.around(place)) as study:
-            found = audit_study(study, roots=roots or None, regrade=regrade)
-        if as_json:
-            print_json({"clean": not found.findings, **asdict(found), "beyond_audit": BEYOND_ANY_AUDIT})
-        else:
-            show_audit(found)
-        raise typer.Exit(Exit.INTEGRITY if found.findings else Exit.DONE)
+            terminal = Terminal()
+            terminal.banner(f"entries 1 to {body['entry']} of the ledger are timestamped")
+            terminal.line(f"Commit {LEDGER_NAME} and witness/.")
+            terminal.next(f"harness audit --tsa-root {shlex.quote(str(tsa_root))}")

@@ -1,7 +1,6 @@
 """`harness run`."""
 
 import shlex
-import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from typing import Annotated, Any, Literal
@@ -20,16 +19,16 @@ from harness.cli.options import (
     Tsa,
     TsaRoot,
     UnsafeNoSandbox,
+    Verbose,
 )
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
-from harness.cli.planning import show_cost
 from harness.cli.plans import locked_name, locked_plan, unlocked_plan
 from harness.cli.stamping import try_stamp
 from harness.errors import Exit, UsageError
 from harness.plan.study import Study, locate_plan
 from harness.text import plural
 
-_NOT_REPEATED = ("plan", "as_json", "rehearse")
+_NOT_REPEATED = ("plan", "as_json", "rehearse", "verbose")
 
 
 class RunCommand(TyperCommand):
@@ -78,9 +77,13 @@ def run(
     unsafe_no_sandbox: UnsafeNoSandbox = False,
     tsa: Tsa = None,
     tsa_root: TsaRoot = None,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
-    """Collect the rollouts that are missing, then write the verdicts and the report."""
+    """Collect missing rollouts, then decide and report.
+
+    It resumes, and records an upgrade itself.
+    """
     with expected_failures(as_json, collects=True):
         if shard is not None and ray is not None:
             raise UsageError("--shard and --ray are two ways to share the work. Give one of them.")
@@ -91,26 +94,36 @@ def run(
         if shard is not None and (dry or tsa):
             raise UsageError("--dry-run and --tsa are about the whole plan. Give them without --shard.")
         if dry:
-            return _dry_run(plan, criterion, as_json)
-        started = time.monotonic()
+            return _dry_run(plan, criterion, verbose=verbose, as_json=as_json)
         if rehearse:
             from harness.collect.rehearsal import prepare_rehearsal
 
-            plan = str(prepare_rehearsal(*_any_plan(plan)))
+            home, name = _any_plan(plan)
+            plan = str(prepare_rehearsal(home, name))
         study, locked, source = locked_plan(plan)
+        from harness.cli.screens.status import decide_command
+        from harness.cli.screens.terminal import Terminal
+        from harness.cli.screens.verdicts import show_verdicts
         from harness.collect.progress import RunProgress
         from harness.collect.shards import Shard
         from harness.lock.ledger.ledger import Ledger
         from harness.lock.ledger.witness import Authority
         from harness.lock.notices import sibling_notices
+        from harness.lock.upgrade_notices import upgrade_notices
         from harness.plan.options import RunOptions
         from harness.report.publish import REPORT_NAME
-        from harness.report.terminal import Terminal
         from harness.run import run_plan, run_shard
+        from harness.verdict.corrected import unapplied_corrections
 
         authority = Authority.named(tsa, tsa_root)
         options = RunOptions(
-            *(engine, server or (), concurrency, unsafe_no_sandbox, prm_engine, prm_device, prm_memory),
+            engine=engine,
+            servers=server or (),
+            concurrency=concurrency,
+            unsafe_no_sandbox=unsafe_no_sandbox,
+            prm_engine=prm_engine,
+            prm_device=prm_device,
+            prm_memory=prm_memory,
             wait=wait,
             timeout=timeout,
             ray=ray,
@@ -119,26 +132,32 @@ def run(
         if shard is not None:
             with stdout_to_stderr(), closing(RunProgress()) as progress:
                 share = run_shard(study, locked, source, criterion, options, progress, Shard.parse(shard, model or ()))
-            return _show_shard(share | {"next": share["next"] + " --rehearse" * rehearse}, as_json)
+            if rehearse:
+                share["next"] += " --rehearse"
+            return print_json(share) if as_json else _show_shard(share, simulated=locked.plan.simulated)
         with stdout_to_stderr(), closing(RunProgress()) as progress:
             verdicts, analysis = run_plan(study, locked, source, criterion, options, progress)
         try_stamp(study, authority)
         path = from_here(study.reports(locked.name) / REPORT_NAME)
+        review = analysis.get("pilot") if analysis else None
         if as_json:
             everything = {"plan": locked.name, "lock": locked.hash, "verdicts": verdicts, "report": path}
-            everything |= {"pilot": analysis["pilot"]} if analysis and "pilot" in analysis else {}
+            if review:
+                everything["pilot"] = review
             print_json(verdicts[0] if criterion else everything)
         else:
-            Terminal().verdicts(
-                locked,
-                verdicts,
-                source.document.shown_as,
-                sibling_notices(Ledger.read(study), locked),
-                time.monotonic() - started,
-            )
-            if analysis and "pilot" in analysis:
-                Terminal().review(locked, analysis["pilot"])
-            Terminal().line(f"Report: {path}, and report.html beside it")
+            ledger = Ledger.read(study)
+            notices = upgrade_notices(ledger, locked)[-1:] + unapplied_corrections(ledger, locked)
+            terminal = Terminal(verbose=verbose)
+            show_verdicts(terminal, locked, verdicts, review, notices + sibling_notices(ledger, locked))
+            terminal.line(f"Report: {path}, and report.html beside it")
+            if rehearse:
+                command = "run" if name in Ledger.read(home).locked_plans() else "lock"
+                terminal.next(f"harness {command} {name}", home)
+            elif review and not ledger.of(locked.name, "decision"):
+                terminal.next(decide_command(locked.name), study)
+            else:
+                terminal.next("harness audit" if analysis else f"harness run {locked.name}", study)
         words = {verdict["verdict"] for verdict in verdicts}
         raise typer.Exit(Exit.FAILED if "FAIL" in words else Exit.DONE if words == {"PASS"} else Exit.UNDECIDED)
 
@@ -154,12 +173,17 @@ def _command_line(context: typer.Context, plan: str) -> str:
     return shlex.join(words)
 
 
-def _show_shard(share: Mapping[str, Any], as_json: bool) -> None:
-    if as_json:
-        return print_json(share)
-    typer.echo(f"Shard {share['shard']} of {share['plan']} has stored its {plural(share['units'], 'unit')}.")
-    when = f"The plan lacks {share['missing']:,} more. After the last shard" if share["missing"] else "All are in. Next"
-    return typer.echo(f"{when}: {share['next']}")
+def _show_shard(share: Mapping[str, Any], *, simulated: bool) -> None:
+    from harness.cli.screens.terminal import Terminal
+
+    terminal = Terminal()
+    answer = f"shard {share['shard']} of {share['plan']} has stored its {plural(share['units'], 'unit')}"
+    terminal.banner(answer, simulated=simulated)
+    if share["missing"]:
+        terminal.line(f"The plan lacks {share['missing']:,} more, so wait for the last shard.")
+    else:
+        terminal.line("All units are in.")
+    terminal.next(share["next"])
 
 
 def _any_plan(plan: str | None) -> tuple[Study, str]:
@@ -171,11 +195,14 @@ def _any_plan(plan: str | None) -> tuple[Study, str]:
     return study, name
 
 
-def _dry_run(plan: str | None, criterion: str | None, as_json: bool) -> None:
+def _dry_run(plan: str | None, criterion: str | None, *, verbose: bool, as_json: bool) -> None:
+    from harness.cli.screens.cost import show_dry_run
+    from harness.cli.screens.terminal import Terminal
     from harness.collect.cost.dry_run import dry_run
 
-    cost = dry_run(*_any_plan(plan), criterion)
+    study, name = _any_plan(plan)
+    cost = dry_run(study, name, criterion)
     if as_json:
         print_json(cost)
     else:
-        show_cost(cost)
+        show_dry_run(Terminal(verbose=verbose), study, cost, criterion)

@@ -1,6 +1,5 @@
 """The commands that start a study and lock its plan."""
 
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -13,12 +12,12 @@ from harness.cli.options import (
     Tsa,
     TsaRoot,
     UnlockedPlan,
+    Verbose,
 )
 from harness.cli.output import AsJson, expected_failures, print_json, stdout_to_stderr
 from harness.cli.plans import unlocked_plan
 from harness.cli.stamping import try_stamp
-from harness.plan.study import start_study
-from harness.text import printable
+from harness.plan.study import Study, start_study
 
 
 def init(
@@ -32,9 +31,11 @@ def init(
         if as_json:
             print_json({"study": str(folder), "plan": template, "file": str(plan)})
         else:
-            typer.echo(
-                printable(f"Wrote {plan}. Edit it, then: cd {shlex.quote(str(folder))} && harness lock {template}")
-            )
+            from harness.cli.screens.terminal import Terminal
+
+            terminal = Terminal()
+            terminal.line(f"Wrote {plan}. Edit it freely until it is locked.")
+            terminal.next(f"harness lock {template}", Study(folder.resolve()))
 
 
 def lock(
@@ -43,13 +44,18 @@ def lock(
     prm_engine: PrmEngine = None,
     tsa: Tsa = None,
     tsa_root: TsaRoot = None,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
-    """Validate a plan, pin its models and problems, and record its hash in LOCKFILE.md.
+    """Freeze a plan, and record its hash in LOCKFILE.md.
 
+    It validates the plan, and pins its models and problems.
     --server and --prm-engine matter only to a plan that measures a PRM's ProcessBench F1.
     """
     with expected_failures(as_json):
+        from harness.cli.screens.cost import cost_notes
+        from harness.cli.screens.lock import show_lock
+        from harness.cli.screens.terminal import Terminal
         from harness.collect.cost.dry_run import dry_run
         from harness.collect.cost.estimate import cost_in_words
         from harness.lock.ledger.ledger import Ledger
@@ -59,25 +65,32 @@ def lock(
         from harness.lock.sentences import NO_POWER, plan_warnings, statements
         from harness.plan.options import RunOptions
         from harness.report.publish import refresh_reports
-        from harness.report.terminal import Terminal
         from harness.verdict.power.stored import matching_power
 
-        (study, name), authority = unlocked_plan(plan), Authority.named(tsa, tsa_root)
+        study, name = unlocked_plan(plan)
+        authority = Authority.named(tsa, tsa_root)
         with stdout_to_stderr():
             locked, is_new = lock_plan(study, name, RunOptions.to_lock(server or (), prm_engine), matching_power)
         if is_new:
             refresh_reports(study)
         try_stamp(study, authority)
         warnings = sibling_notices(Ledger.read(study), locked) + plan_warnings(locked.plan)
-        if (cost := dry_run(study, name))["over_budget"]:
-            warnings.append(cost_in_words(cost))
         if not locked.pins.power:
             warnings.append(NO_POWER)
-        if as_json:
-            criteria = {criterion: asdict(statement) for criterion, statement in statements(locked.plan).items()}
-            print_json(
-                {"plan": name, "lock": locked.hash, "new": is_new, "criteria": criteria}
-                | {"warnings": warnings, "resolved": locked.plan.canonical()}
-            )
-        else:
-            Terminal().lock(locked, is_new, warnings)
+        cost = dry_run(study, name)
+        if not as_json:
+            notes = warnings + cost_notes(cost)
+            show_lock(Terminal(verbose=verbose), study, locked, cost_in_words(cost), notes, is_new=is_new)
+            return
+        if cost["over_budget"]:
+            warnings.append(cost_in_words(cost))
+        print_json(
+            {
+                "plan": name,
+                "lock": locked.hash,
+                "new": is_new,
+                "criteria": {criterion: asdict(each) for criterion, each in statements(locked.plan).items()},
+                "warnings": warnings,
+                "resolved": locked.plan.canonical(),
+            }
+        )

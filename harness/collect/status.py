@@ -47,9 +47,24 @@ def study_status(ledger: Ledger, lock: Lock) -> dict[str, Any]:
         "cells": [{"model": m, "dataset": d} | {name: cell[name] for name in COUNTS} for (m, d), cell in cells.items()],
         "unblinded": sorted(seen_criteria(ledger.of(lock.name, "unblinding")) & set(lock.criteria)),
         "pending": pending,
+        "finished": finished,
+        "review": _review(ledger, lock),
         "running": at_work(ledger.study, lock.name),
         "unfinished_commands": commands,
         "next": "harness audit" if finished else next(iter(commands), f"harness run {lock.name}"),
+    }
+
+
+def _review(ledger: Ledger, lock: Lock) -> dict[str, str | None] | None:
+    """What a finished pilot's review recommends, where to read it, and what its authors decided."""
+    analyses = ledger.of(lock.name, "analysis")
+    if not lock.plan.pilot or not analyses:
+        return None
+    decisions = ledger.of(lock.name, "decision")
+    return {
+        "recommendation": ledger.standing(analyses[-1]).body["recommendation"],
+        "report": ledger.study.relative(ledger.study.reports(lock.name) / "report.html"),
+        "decision": decisions[-1].body["decision"] if decisions else None,
     }
 
 

@@ -41,6 +41,18 @@ def looking_at(path: Path, command: str, *, unblind: bool) -> Iterator[None]:
         refresh_reports(study)
 
 
+def is_simulated(path: Path) -> bool:
+    """Whether `path` lies among the files of a simulated plan."""
+    path = path.resolve()
+    with suppress(HarnessError):
+        study = Study.around(path)
+        ledger = Ledger.read(study)
+        for name in ledger.locked_plans():
+            if path.is_relative_to(study.runs(name)) or path.is_relative_to(study.reports(name)):
+                return read_lock(ledger, name).plan.simulated
+    return False
+
+
 def _live_plan(path: Path) -> tuple[Study, Lock, set[str]] | None:
     """The plan whose unseen outcomes `path` holds, by its place or by the lock that it cites."""
     path, cited = path.resolve(), _cited_lock(path)

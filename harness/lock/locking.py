@@ -13,6 +13,7 @@ from harness.lock.notices import sibling_refusal
 from harness.lock.pins.code import installed_release
 from harness.lock.pins.pinning import pin
 from harness.lock.power_result import PowerResult
+from harness.lock.resolved import write_resolved
 from harness.lock.sentences import pin_in_words, scorer_in_words, statements
 from harness.plan.fields import FieldError
 from harness.plan.options import RunOptions
@@ -64,6 +65,7 @@ def lock_plan(study: Study, name: str, options: RunOptions, find_power: FindPowe
         ledger.append("lock", name, f"Lock of {markdown(name)}", prose, body, {})
         lock = read_lock(ledger, name)
         write_atomically(registration_path(study, name), _registration(lock, ledger.head).encode())
+        write_resolved(study, lock)
         return lock, True
 
 

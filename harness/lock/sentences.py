@@ -30,6 +30,16 @@ def statements(plan: Plan) -> dict[str, Statement]:
     return {name: statement for name, statement in stated.items() if statement}
 
 
+def claim_in_short(plan: Plan, criterion: str) -> str:
+    """A criterion's claim in one plain sentence. `statements` has its exact terms."""
+    if criterion == "a":
+        return "The checkup's V predicts what guidance gains on a held-out model."
+    if criterion == "b":
+        return "RL models settle their answers later than SFT models of the same base."
+    assert plan.criteria.c
+    return f"The bound on what pruning can gain is within {plan.criteria.c.max_ratio:g} times the measured gain."
+
+
 def pin_in_words(pinned: CheckpointPin) -> str:
     return f"commit {pinned.commit}" if pinned.commit else f"files {pinned.sha256}" if pinned.sha256 else "simulated"
 

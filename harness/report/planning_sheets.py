@@ -39,20 +39,29 @@ def power_sheets(result: PowerResult) -> list[Sheet]:
 
 
 def power_lines(result: PowerResult) -> list[str]:
-    pilot, parts = result.pilot, ", ".join(f"{name} {value:.2f}" for name, value in result.components.items())
+    components = components_in_words(result, with_values=True)
+    return [components, *planned_power_lines(result, None), *smallest_design_lines(result)]
+
+
+def components_in_words(result: PowerResult, *, with_values: bool) -> str:
     origin = "as the plan states them"
-    if pilot:
+    if pilot := result.pilot:
         state = "converged" if pilot.converged else "NOT CONVERGED"
         divergences = plural(pilot.divergences or 0, "divergence")
         origin = f"fitted to {pilot.plan} ({state}: R-hat {number(pilot.r_hat)}, {divergences})"
-    lines = [f"Variance components {origin}: {parts}.", *planned_power_lines(result, None)]
+    if not with_values:
+        return f"Variance components {origin}."
+    values = ", ".join(f"{name} {value:.2f}" for name, value in result.components.items())
+    return f"Variance components {origin}: {values}."
+
+
+def smallest_design_lines(result: PowerResult) -> list[str]:
+    lines = []
     for found in result.smallest:
         reach = f"no design tried reaches {result.target:.0%}"
         if found.models:
-            reach = (
-                f"of those tried, the smallest design that reaches {result.target:.0%} has {found.models} models and "
-            )
-            reach += f"{found.problems} problems a cell"
+            size = f"{found.models} models and {found.problems} problems a cell"
+            reach = f"the smallest design tried that reaches {result.target:.0%} has {size}"
         lines.append(f"For {found.criterion} with {effect_in_words(found.criterion, found.effect)}, {reach}.")
     return lines
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.text import number, plural, with_interval
+from harness.text import number, plural, printable, with_interval
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -222,6 +222,14 @@ def estimate_lines(verdict: Mapping[str, Any]) -> list[str]:
         f"{s['readable']} of {s['planned_cells']} cells readable, {s['flagged']} flagged; "
         f"m = {s['continuations']}, {spread}"
     ]
+
+
+def verdict_lines(verdict: Mapping[str, Any]) -> list[str]:
+    """A verdict's reasons, its figures and, for a FAIL, its consequence."""
+    lines = [*verdict["reasons"], *estimate_lines(verdict)]
+    if verdict["consequence_applies"]:
+        lines.append(f"consequence: {verdict['consequence']}")
+    return [printable(line) for line in lines]
 
 
 def of_verdict(verdict: Mapping[str, Any]) -> list[Sheet]:

@@ -4,17 +4,17 @@ from typing import Any
 
 from harness.checkups.measure import DECIDING_DEPTH
 from harness.checkups.result import Checkup
+from harness.cli.screens.terminal import BAD, GOOD, UNSURE, Terminal
 from harness.report.sheets import Sheet
-from harness.report.terminal import Terminal
 from harness.text import number, plural, with_interval
 
-_STYLES = {"GO": "bold green", "NO_GO": "bold red"}
+_STYLES = {"GO": GOOD, "NO_GO": BAD}
 
 
 def show(result: Checkup) -> None:
     terminal = Terminal()
-    style = _STYLES.get(result.recommendation, "bold yellow")
-    terminal.rule(f"{result.recommendation}: {result.model} on {result.benchmark}", style)
+    style = _STYLES.get(result.recommendation, UNSURE)
+    terminal.banner(f"{result.recommendation}: {result.model} on {result.benchmark}", style, simulated=result.simulated)
     for line in result.reasons:
         terminal.paragraph(line)
     terminal.line()
@@ -28,6 +28,15 @@ def show(result: Checkup) -> None:
         terminal.paragraph(line, "yellow")
     terminal.line(f"{plural(result.tokens, 'token')} on {plural(result.problems, 'problem')}; exploratory.")
     terminal.line(f"Figure: {result.figure}")
+    terminal.next(_next_step(result))
+
+
+def _next_step(result: Checkup) -> str:
+    if result.recommendation == "GO":
+        return "harness init DIR --template pilot    # to measure what a PRM really gains"
+    if result.more_problems:
+        return f"the same command with --problems {result.problems + result.more_problems}"
+    return "the same command with another model, benchmark or prompt"
 
 
 def _forecast(found: dict[str, Any]) -> str:

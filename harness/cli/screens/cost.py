@@ -1,0 +1,53 @@
+"""The screen of `harness run --dry-run`."""
+
+from typing import Any
+
+from harness.cli.screens.terminal import BAD, Terminal
+from harness.collect.cost.estimate import cost_in_words
+from harness.plan.study import Study
+from harness.text import plural
+
+
+def show_dry_run(terminal: Terminal, study: Study, cost: dict[str, Any], criterion: str | None) -> None:
+    from harness.report.planning_sheets import cost_sheets  # it loads pandas, which `status` does without
+
+    name = cost["plan"]
+    subject = f"criterion {criterion} of {name}" if criterion else name
+    size = plural(cost["tokens"], "token")
+    terminal.banner(f"{subject} would take about {size}", simulated=cost["simulated"])
+    show_total(terminal, cost)
+    terminal.line()
+    by_cell, assumptions, by_role = cost_sheets(cost)
+    terminal.sheet(by_role)
+    if terminal.verbose:
+        terminal.sheet(by_cell)
+        terminal.sheet(assumptions)
+    else:
+        terminal.line("Nothing was sampled. --verbose gives each cell, with the lengths and speeds assumed.")
+    if not cost["locked"]:
+        terminal.next(f"harness lock {name}", study)
+    elif criterion:
+        terminal.next(f"harness run {name} --criterion {criterion}", study)
+    else:
+        terminal.next(f"harness run {name}", study)
+
+
+def show_total(terminal: Terminal, cost: dict[str, Any]) -> None:
+    terminal.paragraph(cost_in_words(cost), BAD if cost["over_budget"] else "", label="Cost: ")
+    left = cost["left"]
+    if left["units"] < cost["units"]:
+        terminal.line(f"Left to collect: {left['units']:,} of {cost['units']:,} units, {left['tokens']:,} tokens.")
+    for note in cost_notes(cost):
+        terminal.paragraph(note, "yellow", label="note: ")
+
+
+def cost_notes(cost: dict[str, Any]) -> list[str]:
+    if any(row["length_basis"] == "max_tokens" for row in cost["assumptions"]):
+        return ["With no `cost.chain_tokens`, the cost takes every chain to reach max_tokens."]
+    return []
+
+
+def work_in_words(tokens: int, gpu_hours: float | None) -> str:
+    if gpu_hours is None:
+        return f"about {plural(tokens, 'token')}"
+    return f"about {plural(tokens, 'token')} or {gpu_hours:,.2f} GPU-hours"
