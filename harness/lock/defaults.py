@@ -24,7 +24,7 @@ def read_with_locked_defaults(study: Study, lock: Lock) -> PlanSource:
 def _fill_in(written: dict[str, Any], resolved: dict[str, Any], locked: dict[str, Any], path: list[str]) -> None:
     """The arguments are one section: as in the file, as this release resolves it, and as locked."""
     name, *rest = path
-    if locked[name] is None or resolved[name] is None:
+    if locked.get(name) is None or resolved.get(name) is None:
         return
     if not rest:
         written.setdefault(name, locked[name])

@@ -66,7 +66,7 @@ def test_a_fail_stays_the_headline_whatever_is_amended_later(tmp_path):
     study("run", code=1)
     study.edit(PLAN, "1.01", "5")
     study("amend", "--reason", "Too strict.")
-    assert "under amendment 1, after unblinding: PASS" in study("run", code=1).stdout
+    assert "Under amendment 1, after unblinding: PASS" in study("run", code=1).stdout
     assert json.loads((tmp_path / "reports/small/verdict-c.json").read_text())["verdict"] == "FAIL"
     [audited] = study.json("audit")["verdicts"]
     assert (audited["verdict"], audited["amended"]) == ("FAIL", [{"amendment": 1, "verdict": "PASS"}])

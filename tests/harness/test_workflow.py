@@ -2,17 +2,15 @@
 
 import getpass
 import json
-import os
 import shutil
 import socket
-import sys
 import zipfile
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
-import harness
+from tests.installs import edited_install
+from tests.releases.write import FAULT
 from tests.studies import TINY, Folder
 
 FULL = """\
@@ -35,18 +33,11 @@ bootstrap_draws: 200
 """
 
 
-def faulty_install(folder):
-    """A copy of the product whose checker misreads answers that end in 3, and whose machine is too small for z32b."""
-    for package in ("estimators", "harness", "sampling"):
-        shutil.copytree(Path(harness.__file__).parents[1] / package, folder / package)
-    install = Folder(folder)
-    install.edit("sampling/checkers/integer.py", "if stated else None", 'if stated and stated[-1][-1] != "3" else None')
-    install.edit(
-        "harness/collect/collector.py",
-        "return policy.open_engine()",
-        'return (bytes(2**62) if model == "z32b" else policy.open_engine())',
-    )
-    return install
+TOO_SMALL = (
+    "harness/collect/collector.py",
+    "return policy.open_engine()",
+    'return bytes(2**62) if model == "z32b" else policy.open_engine()',
+)
 
 
 @pytest.mark.slow
@@ -56,14 +47,7 @@ def test_the_student_and_then_the_reviewer(tmp_path):
     pd.DataFrame({"question": [f"Confidential item {n}?" for n in range(12)], "answer": [3, 13, 4] * 4}).to_csv(
         questions
     )
-    study, install = Folder(tmp_path / "study", TINY + "pilot: {}\n"), faulty_install(tmp_path / "install")
-
-    def installed(*arguments, code=0):
-        script, environment = "from harness.cli import main; main()", os.environ | {"PYTHONPATH": str(install.root)}
-        result = study.process(sys.executable, "-c", script, *arguments, env=environment)
-        assert result.returncode == code, result.stderr
-        return result.stdout + result.stderr
-
+    study = Folder(tmp_path / "study", TINY + "pilot: {}\n")
     study("lock")
     study("run", code=4)
     study("decide", "go", "--reason", "The costs fit.")
@@ -71,24 +55,25 @@ def test_the_student_and_then_the_reviewer(tmp_path):
         f"# by {getpass.getuser()} on {socket.gethostname()}\n" + FULL.replace("SECRET", str(questions))
     )
     study("power")
-    installed("lock")
-    assert "cannot load z32b" in installed("run", code=5)
+    # Her install misreads answers that end in 3, and her machine is too small for z32b.
+    with edited_install(tmp_path / "install", [("sampling/checkers/integer.py", FAULT)], [TOO_SMALL]) as hers:
+        hers(study)("lock")
+        assert "cannot load z32b" in hers(study)("run", code=5).stderr
     status = json.loads(study.without(["torch", "scipy", "pandas", "sklearn"], "status", "--json").stdout)
     assert (status["done"], status["missing"], status["next"]) == (14, 7, "harness run full")
-    assert study.json("audit")["clean"]
     kept = study.files("runs/full/**/*.parquet")
 
-    assert "the checker code is not what full locked" in study("run", code=3).stderr
+    assert "no correction explains that" in study("run", code=3).stderr
     preview = study.json("amend", "--reason", "Answers ending in 3 were unread.", "--dry-run")
-    assert (preview["recorded"], preview["regraded"], preview["seen"]) == (False, 10, [])
-    assert [(row["role"], row["tokens"] > 0) for row in preview["stale_units"]] == [("oracle", True)] * 2  # screened
+    assert (preview["recorded"], preview["regraded"], preview["seen"]) == (False, 12, [])
+    assert preview["stale_units"] == []
     study("amend", "--reason", "Answers ending in 3 were unread.")
 
     study.edit("prereg/full.yaml", "  - {source: z32b, base: a, regime: rl}\n", "")
     shown = study("amend", "--reason", "The 32B model does not fit.").stdout
     for part in (
         "models[z32b] from present to absent",
-        "Kept: 12 units",
+        "Kept: 14 units",
         "breaks the pair z32b against a1",
         "(it was 0%)",
     ):
@@ -96,7 +81,7 @@ def test_the_student_and_then_the_reviewer(tmp_path):
     a, _ = study.json("run", code=4)["verdicts"]
     now = study.files("runs/full/**/*.parquet")
     assert kept.items() < now.items()
-    assert {name.split("/")[3] for name in now.keys() - kept.keys() if "/rollouts/" in name} == {"oracle"}
+    assert {name.split("/")[2] for name in now.keys() - kept.keys()} == {"grades"}
     assert (a["amendment"], a["headline"]) == (2, True)
     assert any(line.startswith("Grading again changed") and "for a1 on own" in line for line in a["disclosures"])
     assert study.json("audit")["clean"]

@@ -11,7 +11,7 @@ VERDICT = "reports/small/verdict-a.json"
 
 def test_an_honest_study_audits_clean_with_no_torch_git_or_network(finished):
     result = finished.without(["torch", "transformers", "openai", "huggingface_hub"], "audit", env={"PATH": ""})
-    assert (result.returncode, "audit: clean" in result.stdout) == (0, True), result.stderr
+    assert (result.returncode, "they all match" in result.stdout) == (0, True), result.stderr
 
 
 def test_every_finding_is_reported_at_once(finished):

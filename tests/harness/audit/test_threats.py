@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from harness.files import file_digest
-from harness.lock.pins.code import code_digests
 from tests.authority import Authority
 from tests.engines import INSTRUCT, choice, faulty_server
+from tests.installs import edited_install
 from tests.studies import TINY, Folder
 from tests.tampering import findings, first, keep_entries, reseal, rewrite
 
@@ -341,7 +341,8 @@ def test_17_truncated_rollouts_and_unequal_budgets(tmp_path):
     failing = Folder(tmp_path / "failing", SERVED)
     failing("lock")
     with faulty_server(lambda body: (400, {})) as url:
-        failing("run", "--server", url, code=(2, 5))
+        assert "400" in failing("run", "--server", url, code=5).stderr
+    assert failing.json("status")["errored"] == 1
     assert not failing.files("runs/**/*.parquet")
 
 
@@ -384,16 +385,14 @@ def test_18_another_releases_wording_is_no_edit_but_an_old_report_is_stale(done)
     assert "is stale" in findings(done)[REPORT]
 
 
-def test_19_changed_analysis_code(live, whole, monkeypatch):
-    monkeypatch.setitem(code_digests(), "analysis", "f" * 64)
-    assert "the analysis code is not what small locked" in refused(live, "run")
-    whole("run", code=4)
-    audit = whole.json("audit")
-    assert "no sign of tampering" in audit["not_checked"][0]
-    assert any("criterion a, computed again" in line for line in audit["checked"])
-    live("amend", "--reason", "An upgrade.")
-    live("run", "--criterion", "c", code=4)
-    assert on_the_first_screen(live, "the analysis code from", "to ffffffffffff")
+def test_19_changed_code(live, tmp_path):
+    """test_upgrade.py has the edits that an audit detects, and the corrections."""
+    with edited_install(tmp_path / "install", [("estimators/profile.py", "# A comment.")]) as edited:
+        edited(live)("run", code=4)
+    assert on_the_first_screen(live, "1, to release") and said(live, "with no recorded look, and kept all 10 stored")
+    audit = live.json("audit")
+    assert any("is not this install's copy of that release" in line for line in audit["disclosures"])
+    assert [verdict["matches"] for verdict in audit["verdicts"]] == [True, True]
 
 
 def test_20_a_ledger_rewritten_or_backdated(done, tmp_path):
@@ -476,7 +475,7 @@ def test_24_low_power_or_the_best_of_several_outcomes(whole, tmp_path):
     (study.root / "prereg/small.power.json").write_text(json.dumps(other))
     assert "computed for another design" in refused(study, "lock")
     (study.root / "prereg/small.power.json").unlink()
-    assert "Holm-adjusted" in study("lock").stdout
+    assert "Holm-adjusted" in study.json("lock")["criteria"]["a"]["verdicts"]["PASS"]
     assert said(whole, "locked with no power analysis") and on_the_first_screen(whole, "1, on 1 independent base")
 
 
