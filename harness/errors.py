@@ -15,6 +15,8 @@ class Exit(IntEnum):
 
 
 class HarnessError(Exception):
+    """A failure that the user is told of in one message, with no traceback."""
+
     exit_code = Exit.UNFINISHED
 
 
@@ -25,13 +27,13 @@ class UsageError(HarnessError):
 
 
 class IntegrityError(HarnessError):
-    """No lock, or something that no longer matches its record."""
+    """A plan is not locked, or something no longer matches its record."""
 
     exit_code = Exit.INTEGRITY
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
-    """The nearest known word if one is close, else all of them."""
+    """Suggest the known word nearest to a mistyped one, or list them all if none is close."""
     options = list(known)
     close = get_close_matches(typed.lower(), options, n=1)
     return f"did you mean {close[0]}?" if close else f"choose from: {', '.join(options)}"

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,16 @@ _TEXT_SUFFIXES = {".csv", ".html", ".json", ".md", ".py", ".tex"}
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash, `path` holds the old content or the new, never a part."""
+    """Write a file so that, after a crash, it holds the old content or the new, never a part."""
     with _written_beside(path, content) as partial:
         partial.replace(path)
 
 
 def write_once(path: Path, content: bytes) -> bool:
-    """Atomically, unless `path` exists. Of several writers at once, exactly one is told True."""
+    """Write a file atomically unless it exists, and return whether this call wrote it.
+
+    Of several writers at once, exactly one is told True.
+    """
     with _written_beside(path, content) as partial:
         try:
             path.hardlink_to(partial)
@@ -33,8 +36,9 @@ def write_once(path: Path, content: bytes) -> bool:
 
 
 def remove_partial_files(folder: Path, *, below: bool = True) -> None:
-    """What a killed writer left. Call it only while nobody writes there."""
-    for path in folder.glob("**/" * below + f".{'[0-9a-f]' * 32}.partial"):
+    """Delete the half-written files that a killed writer left. Call it only while nobody writes there."""
+    pattern = f".{'[0-9a-f]' * 32}.partial"
+    for path in folder.rglob(pattern) if below else folder.glob(pattern):
         path.unlink(missing_ok=True)
 
 
@@ -53,25 +57,26 @@ def _written_beside(path: Path, content: bytes) -> Iterator[Path]:
 
 
 def content_digest(content: bytes, suffix: str = "") -> str:
-    """SHA-256. Text is hashed with LF line ends, so a CRLF checkout is not an edit."""
+    """Return the SHA-256 of some bytes. Text is hashed with LF line ends, so a CRLF checkout is not an edit."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n") if suffix in _TEXT_SUFFIXES else content).hexdigest()
 
 
 def file_digest(path: Path) -> str | None:
-    """None if there is no such file."""
+    """Return the SHA-256 of a file, or None if there is no such file."""
     return content_digest(path.read_bytes(), path.suffix) if path.is_file() else None
 
 
 def canonical_digest(value: Any) -> str:
-    """SHA-256 of the RFC 8785 form."""
+    """Return the SHA-256 of a value's canonical JSON (RFC 8785), in which the order of keys does not matter."""
     return content_digest(rfc8785.dumps(value))
 
 
-def json_text(value: object) -> str:
-    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+def json_text(value: object, default: Callable[[object], object] | None = None) -> str:
+    """Write a value as indented JSON. `default` converts what `json` has no form for."""
+    return json.dumps(value, indent=2, allow_nan=False, default=default) + "\n"
 
 
 def as_stored(document: Mapping[str, Any]) -> dict[str, Any]:
-    """What reading the document's JSON file gives: lists for tuples, text for enums."""
+    """Return a document as reading its JSON file would give it: lists for tuples, text for enums."""
     stored: dict[str, Any] = json.loads(json.dumps(document, allow_nan=False))
     return stored

@@ -1,4 +1,4 @@
-"""Outside text, made safe to show."""
+"""Showing text and numbers, with text from outside made safe for a terminal or for Markdown."""
 
 import re
 import sys
@@ -7,18 +7,18 @@ _MARKDOWN = re.compile(r"[\\`*|#&~$]|<(?!= )|\](?=[(\[:])|(?<![A-Za-z0-9])_|_(?!
 
 
 def printable(text: object) -> str:
-    """One line in which every character is visible and none can steer a terminal."""
+    """Escape text into one line in which every character is visible and none can steer a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 
 def note(text: str) -> None:
-    """To standard error, which takes all that is not the result."""
+    """Print a message to standard error, which takes all that is not a command's result."""
     for line in text.split("\n"):
         print(printable(line), file=sys.stderr)
 
 
 def markdown(text: object) -> str:
-    """One line of Markdown that renders as the text itself."""
+    """Escape text into one line of Markdown that renders as the text itself."""
     return _MARKDOWN.sub(r"\\\g<0>", printable(" ".join(str(text).split())))
 
 

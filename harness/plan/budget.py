@@ -8,15 +8,19 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Budget:
+    """A limit in tokens, or in chains of the cell's mean length. By default there is none."""
+
     amount: float = inf
-    unit: Literal["tokens", "chains", "none"] = "none"  # chains of the cell's mean length
+    unit: Literal["tokens", "chains", "none"] = "none"
 
     @classmethod
     def parse(cls, value: object) -> "Budget":
         text = str(value).strip().lower()
-        if (tokens := re.fullmatch(r"([1-9][0-9]{0,8})(?: ?tokens)?", text)) and int(tokens[1]) > 1:
+        tokens = re.fullmatch(r"([1-9][0-9]{0,8})(?: ?tokens)?", text)
+        if tokens and int(tokens[1]) > 1:
             return cls(int(tokens[1]), "tokens")
-        if (chains := re.fullmatch(r"([0-9]{1,4}(?:\.[0-9]{1,2})?) ?chains?", text)) and float(chains[1]) >= 1:
+        chains = re.fullmatch(r"([0-9]{1,4}(?:\.[0-9]{1,2})?) ?chains?", text)
+        if chains and float(chains[1]) >= 1:
             return cls(float(chains[1]), "chains")
         if text != "none":
             raise ValueError(

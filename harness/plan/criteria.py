@@ -1,4 +1,4 @@
-"""The kill criteria of a plan."""
+"""The kill criteria of a plan: the tests on which its claims are withdrawn."""
 
 from typing import Annotated, Literal
 
@@ -13,6 +13,8 @@ Test = Literal["bootstrap", "signflip", "steiger"]
 
 
 class CriterionA(Section):
+    """The test of whether the checkup's V predicts what guidance gains on a held-out model."""
+
     depth: OneDepth = QUARTER
     benchmarks: SetOf[Name] = Field(default_factory=list)
     outcomes: SetOf[Name] = Field(default_factory=list)
@@ -25,6 +27,8 @@ class CriterionA(Section):
 
 
 class CriterionB(Section):
+    """The test of whether RL models settle their answers later than SFT models of the same base."""
+
     depth: OneDepth = Depth("percent per problem", 25)
     benchmarks: SetOf[Name] = Field(default_factory=list)
     alpha: Alpha = 0.05
@@ -43,6 +47,8 @@ class CriterionB(Section):
 
 
 class CriterionC(Section):
+    """The test of whether the bound on what pruning can gain is close to the measured gain."""
+
     depth: OneDepth = QUARTER
     benchmarks: SetOf[Name] = Field(default_factory=list)
     max_ratio: float = Field(5.0, gt=1, le=100)

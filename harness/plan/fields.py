@@ -27,6 +27,8 @@ class FieldError(ValueError):
 
 
 class Section(BaseModel):
+    """A part of a plan. It refuses a key that it does not know, and suggests the nearest one."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=True)
 
     @validates(mode="before")
@@ -42,12 +44,12 @@ S = TypeVar("S", bound=Section)
 
 
 def inherit(own: S, general: S) -> S:
-    """`general`, with whatever `own` spells out."""
+    """Return a copy of `general` in which each field that `own` spells out has its value from `own`."""
     return general.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
 
 
 def shorthand_for(key: str) -> Callable[[Any], Any]:
-    """Lets a plain word stand for a mapping that has only `key`."""
+    """Make a validator that lets a plain word stand for a mapping that has only `key`."""
     return lambda value: {key: value} if isinstance(value, str) else value
 
 
@@ -62,9 +64,11 @@ def _as_set(values: list[Any]) -> list[Any]:
 
 
 def _increasing(depths: list[Depth]) -> list[Depth]:
-    for kind in {(depth.unit, depth.rule) for depth in depths}:
-        if any(low >= high for low, high in pairwise(depth for depth in depths if (depth.unit, depth.rule) == kind)):
-            raise ValueError("depths must increase" + ". Write 1024, not 1,024" * (kind[0] == "tokens"))
+    for unit, rule in {(depth.unit, depth.rule) for depth in depths}:
+        comparable = [depth for depth in depths if (depth.unit, depth.rule) == (unit, rule)]
+        if any(low >= high for low, high in pairwise(comparable)):
+            hint = ". Write 1024, not 1,024" if unit == "tokens" else ""
+            raise ValueError(f"depths must increase{hint}")
     return depths
 
 
@@ -75,7 +79,7 @@ def _one_line(name: str) -> str:
 
 
 def _without_absolute_path(location: str) -> str:
-    """A lock is published, so it names no place on this machine. The content is pinned instead."""
+    """Cut a path on this machine down to its last part, since a lock is published. The content is pinned instead."""
     path = PurePath(location)
     return f".../{path.name}" if path.is_absolute() or location.startswith("~") or ".." in path.parts else location
 

@@ -24,7 +24,10 @@ from harness.plan.fields import (
 from sampling.depths import Depth
 from sampling.scorers.prm.protocol import FormatName, Overflow
 
-BASELINE, POOL, BEST, POOLED = "baseline", "pool", "best", "pooled"
+BASELINE = "baseline"
+POOL = "pool"
+BEST = "best"
+POOLED = "pooled"
 RESERVED_NAMES = (BASELINE, POOL, BEST, POOLED)
 OF_THE_BENCHMARK = "benchmark"
 Aggregation = Literal["last", "min", "product"]
@@ -34,6 +37,8 @@ _AUTHORS_AGGREGATION: dict[str, Aggregation] = {"qwen": "product", "math_shepher
 
 
 class Scorer(Section):
+    """A process reward model (PRM), which scores each step of a chain."""
+
     source: Location
     name: Name = ""
     revision: Name = "main"
@@ -84,12 +89,14 @@ class _Method(Section):
     name: Name = ""
 
     def candidates(self) -> list[Candidate]:
+        """List every combination of the values among which tuning chooses."""
         options = {name: getattr(self, name) for name in self.tunable}
-        settings = [dict(zip(options, values, strict=True)) for values in product(*options.values())]
-        return [
-            Candidate(self.name, ", ".join(f"{k}={v}" for k, v in each.items() if len(options[k]) > 1), **each)
-            for each in settings
-        ]
+        candidates = []
+        for values in product(*options.values()):
+            chosen = dict(zip(options, values, strict=True))
+            setting = ", ".join(f"{name}={value}" for name, value in chosen.items() if len(options[name]) > 1)
+            candidates.append(Candidate(method=self.name, setting=setting, **chosen))
+        return candidates
 
 
 class _Search(_Method):
@@ -104,7 +111,7 @@ class _Search(_Method):
 
 
 class Scored(_Method):
-    """The plan fills in what is left out from its scorers."""
+    """A method that a PRM guides. The plan fills in what is left out from its scorers."""
 
     scorer: Name = ""
     segmentation: Annotated[SetOf[StepRule], Field(min_length=1)] = ["benchmark"]  # noqa: RUF012
@@ -141,7 +148,7 @@ class Reranking(Scored):
 
 
 class Headroom(Section):
-    """The oracle's searches, which give H, and the same searches with each PRM in the oracle's place."""
+    """The oracle's searches, which give the headroom H, and the same searches with each PRM in the oracle's place."""
 
     searches: Annotated[SetOf[Literal["beam", "halving"]], Field(min_length=1)] = ["beam"]  # noqa: RUF012
     roots: Replicates = 8

@@ -8,12 +8,13 @@ from harness.plan.schema import Plan
 
 ENGINES = ("auto", "vllm", "server", "transformers", "simulated")
 LOCAL_RAY = "local"
-_USABLE_MEMORY, _LEAST_POLICY_MEMORY = 0.9, 0.05
+_USABLE_MEMORY = 0.9
+_LEAST_POLICY_MEMORY = 0.05
 
 
 @dataclass(frozen=True, slots=True)
 class RunOptions:
-    """Where to run. None of it enters a lock, and none of it can change a seed or a sampling setting."""
+    """The options of one run. None of them enters a lock, and none can change a seed or a sampling setting."""
 
     engine: str | None = None
     servers: Sequence[str] = ()
@@ -29,10 +30,11 @@ class RunOptions:
 
     @classmethod
     def to_lock(cls, servers: Sequence[str], prm_engine: str | None) -> "RunOptions":
-        """A lock loads at most one PRM, and no policy."""
+        """Make the options for locking a plan, which loads at most one PRM and no policy."""
         return cls(servers=servers, prm_engine=prm_engine, prm_memory=_USABLE_MEMORY)
 
     def engine_for(self, plan: Plan) -> str:
+        """Name the engine that is asked for, and refuse one that the plan does not allow."""
         asked = self.engine or ("server" if self.servers else plan.engine)
         if asked not in ENGINES:
             raise UsageError(f"there is no engine {asked!r}; {suggestion(asked, ENGINES)}")
@@ -45,10 +47,11 @@ class RunOptions:
         return asked
 
     def policy_memory(self, prms: int) -> float | None:
-        """vLLM's share of the GPU beside so many PRMs; None where the policy has it to itself."""
+        """Return vLLM's share of the GPU beside so many PRMs, or None where the policy has the GPU to itself."""
         if not prms or self.prm_device is not None:
             return None
-        if (share := _USABLE_MEMORY - prms * self.prm_memory) < _LEAST_POLICY_MEMORY:
+        share = _USABLE_MEMORY - prms * self.prm_memory
+        if share < _LEAST_POLICY_MEMORY:
             raise UsageError(
                 f"{prms} PRMs at --prm-memory {self.prm_memory:g} leave the policy no room on their GPU. "
                 "Lower it, or give them another GPU with --prm-device."

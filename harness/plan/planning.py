@@ -12,7 +12,7 @@ Rate = Annotated[float | None, Field(gt=0, le=1e9)]
 
 
 class Components(Section):
-    """`harness power --from` fits these to a pilot instead."""
+    """The assumed V and pass rate, and how they vary. `harness power --from` fits these to a pilot instead."""
 
     v: Share = 0.2
     v_sd_model: Spread = 0.5  # SDs of logit V

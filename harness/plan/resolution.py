@@ -6,7 +6,7 @@ from pathlib import PurePath
 from harness.errors import suggestion
 from harness.plan.criteria import FEWEST_REFERENCE_CHAINS, CriterionA
 from harness.plan.fields import FieldError, inherit, require_distinct
-from harness.plan.guidance import BEST, POOLED, RESERVED_NAMES, Scored
+from harness.plan.guidance import BEST, POOLED, RESERVED_NAMES, AgreementSearch, Scored
 from harness.plan.sections import PlanFields
 from harness.plan.yaml_text import Place
 from sampling.benchmarks.catalogue import SATURATION_CHECK
@@ -16,6 +16,7 @@ MOST_CANDIDATES = 200
 
 
 def resolve(plan: PlanFields) -> None:
+    """Fill in and check a plan in place. Raises FieldError at the first rule that it breaks."""
     for section in ("models", "benchmarks", "scorers"):
         require_distinct(section, [entry.name for entry in getattr(plan, section)])
     _resolve_subjects(plan)
@@ -35,9 +36,11 @@ def _require(place: Place, names: Iterable[str], known: Sequence[str], kind: str
 
 
 def _resolve_subjects(plan: PlanFields) -> None:
-    known, bases = sorted(benchmark.name for benchmark in plan.benchmarks), dict[str, str]()
+    known = sorted(benchmark.name for benchmark in plan.benchmarks)
+    bases: dict[str, str] = {}
     for index, model in enumerate(plan.models):
-        if (other := bases.setdefault(PurePath(model.base).name.casefold(), model.base)) != model.base:
+        other = bases.setdefault(PurePath(model.base).name.casefold(), model.base)
+        if other != model.base:
             raise FieldError(("models", index, "base"), f"looks like {other!r}. Write one base alike everywhere")
         model.sampling = inherit(model.sampling, plan.sampling)
         for field in ("prompts", "benchmarks", "token_budgets"):
@@ -55,7 +58,8 @@ def _resolve_subjects(plan: PlanFields) -> None:
 def _choose_benchmarks(plan: PlanFields) -> None:
     known = sorted(benchmark.name for benchmark in plan.benchmarks)
     for name in plan.criteria.names:
-        criterion, place = getattr(plan.criteria, name), ("criteria", name, "benchmarks")
+        criterion = getattr(plan.criteria, name)
+        place = ("criteria", name, "benchmarks")
         criterion.benchmarks = criterion.benchmarks or plan.deciding_benchmarks
         _require(place, criterion.benchmarks, known, "a benchmark")
         if name == "a" and any(plan.benchmark(each).source == SATURATION_CHECK for each in criterion.benchmarks):
@@ -81,7 +85,8 @@ def _resolve_methods(plan: PlanFields) -> None:
             method.scorer = method.scorer or scorers[0]
             _require(("guidance", index, "scorer"), [method.scorer], scorers, "a scorer")
             method.aggregation = method.aggregation or [plan.scorer(method.scorer).aggregation]
-            suffix = f"-{method.scorer}" * (len(scorers) > 1)
+            if len(scorers) > 1:
+                suffix = f"-{method.scorer}"
         method.name = method.name or (method.method + suffix)[:100]
         if method.name in RESERVED_NAMES or "@" in method.name:
             reserved = ", ".join(RESERVED_NAMES)
@@ -94,7 +99,8 @@ def _resolve_methods(plan: PlanFields) -> None:
 
 
 def _choose_outcomes(plan: PlanFields, a: CriterionA) -> None:
-    names, place = [method.name for method in plan.methods], ("criteria", "a", "outcomes")
+    names = [method.name for method in plan.methods]
+    place = ("criteria", "a", "outcomes")
     used = {method.scorer for method in plan.guidance if isinstance(method, Scored)}
     if not names:
         raise FieldError(("guidance",), "criterion a predicts a method's gain. List one, such as `- agreement`")
@@ -106,15 +112,18 @@ def _choose_outcomes(plan: PlanFields, a: CriterionA) -> None:
         return
     if len(used) < 2:
         raise FieldError(place, "pooled needs methods that use two PRMs or more. Name a method")
+    if plan.engine_kind.knows_scorer_accuracy:
+        return
     for index, scorer in enumerate(plan.scorers):
-        if scorer.name in used and scorer.processbench_f1 is None and not (scorer.processbench or plan.simulated):
+        if scorer.name in used and scorer.processbench_f1 is None and not scorer.processbench:
             message = "is needed where PRMs are pooled. Give it, or `processbench` rows to measure it on"
             raise FieldError(("scorers", index, "processbench_f1"), message)
 
 
 def _check_tuning(plan: PlanFields, a: CriterionA) -> None:
     for index, benchmark in enumerate(plan.benchmarks):
-        lender, place = plan.benchmark(benchmark.tune_on), ("benchmarks", index, "tune_on")
+        lender = plan.benchmark(benchmark.tune_on)
+        place = ("benchmarks", index, "tune_on")
         if benchmark.name not in a.benchmarks or lender is benchmark:
             continue
         if lender.name not in a.benchmarks or lender.tune_on != lender.name:
@@ -125,8 +134,10 @@ def _check_tuning(plan: PlanFields, a: CriterionA) -> None:
 
     scorers = [method.scorer for method in plan.guidance if isinstance(method, Scored)]
     choices = [f"the settings of {method.name}" for method in plan.methods if len(method.candidates()) > 1]
-    choices += ["the methods"] * (BEST in a.outcomes and len(plan.guidance) > 1)
-    choices += ["each PRM's methods"] * (POOLED in a.outcomes and len(set(scorers)) < len(scorers))
+    if BEST in a.outcomes and len(plan.guidance) > 1:
+        choices.append("the methods")
+    if POOLED in a.outcomes and len(set(scorers)) < len(scorers):
+        choices.append("each PRM's methods")
     lenders = {plan.benchmark(name).tune_on for name in a.benchmarks}
     for index, benchmark in enumerate(plan.benchmarks):
         if choices and benchmark.name in lenders and not benchmark.problems.tuning:
@@ -152,12 +163,16 @@ def _check_problem_counts(plan: PlanFields) -> None:
 def _check_depths(plan: PlanFields) -> None:
     limit = min(model.sampling.max_tokens for model in plan.models)
     lists: dict[Place, list[Depth]] = {
-        **{
-            (part, "depths"): getattr(getattr(plan, part), "depths", []) for part in ("predictor", "oracle", "headroom")
-        },
-        **{("criteria", name, "depth"): [getattr(plan.criteria, name).depth] for name in plan.criteria.names},
-        **{("guidance", index, "depths"): getattr(m, "depths", []) for index, m in enumerate(plan.guidance)},
+        ("predictor", "depths"): plan.predictor.depths,
+        ("oracle", "depths"): plan.oracle.depths,
     }
+    if plan.headroom:
+        lists["headroom", "depths"] = plan.headroom.depths
+    for name in plan.criteria.names:
+        lists["criteria", name, "depth"] = [getattr(plan.criteria, name).depth]
+    for index, method in enumerate(plan.guidance):
+        if isinstance(method, AgreementSearch):
+            lists["guidance", index, "depths"] = method.depths
     for place, depths in lists.items():
         for depth in depths:
             if depth.unit == "tokens" and depth.amount >= limit:

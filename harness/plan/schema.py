@@ -7,9 +7,7 @@ from pydantic import ValidationInfo, model_validator
 
 from harness.plan.budget import Budget
 from harness.plan.criteria import QUARTER
-from harness.plan.fields import (
-    FieldError,
-)
+from harness.plan.fields import FieldError
 from harness.plan.guidance import OF_THE_BENCHMARK
 from harness.plan.resolution import resolve
 from harness.plan.sections import PLAN_FORMAT, PlanFields, PredictorTree
@@ -24,7 +22,7 @@ class Plan(PlanFields):
     """A valid plan, with every value that one field takes from another filled in."""
 
     def cells(self, criterion: str | None = None) -> list[tuple[str, str]]:
-        """All of them, or those on which a criterion is decided."""
+        """List the cells, each a model and a benchmark: all of them, or those on which a criterion is decided."""
         datasets = getattr(self.criteria, criterion).benchmarks if criterion else [b.name for b in self.benchmarks]
         return sorted((model.name, each) for model in self.models for each in datasets if each in model.benchmarks)
 
@@ -36,13 +34,14 @@ class Plan(PlanFields):
         return sorted(self.models, key=lambda model: (model.family, REGIMES.index(model.regime), model.name))
 
     def pairs(self) -> list[tuple[Model, Model]]:
-        """Each SFT variant with each RL variant of its base."""
+        """Pair each SFT variant with each RL variant of its base."""
         variants = combinations(self.by_family(), 2)
         return [(a, b) for a, b in variants if a.base == b.base and (a.regime, b.regime) == ("sft", "rl")]
 
     def matches(self, model: str, dataset: str) -> bool:
-        """Whether the cell's oracle problems get screening chains on which to match it with a relative."""
-        base, b = self.model(model).base, self.criteria.b
+        """Tell whether the cell's oracle problems get screening chains, by which criterion b matches two models."""
+        base = self.model(model).base
+        b = self.criteria.b
         relatives = sum(each.base == base and dataset in each.benchmarks for each in self.models)
         return bool(b and base) and relatives > 1 and (model, dataset) in self.cells("b")
 
@@ -50,12 +49,11 @@ class Plan(PlanFields):
         return self.model(model).token_budgets.get(dataset, self.token_budget)
 
     def segmentation(self, dataset: str) -> str:
-        """A simulated chain has lines, whatever the benchmark."""
-        own = self.benchmark(dataset).segmentation
-        return "newline" if self.simulated and own in SEGMENTATIONS else own
+        """Name the rule that splits a benchmark's chains into steps."""
+        return self.engine_kind.segmentation(self.benchmark(dataset))
 
     def scorer_steps(self, dataset: str, rule: str = OF_THE_BENCHMARK) -> str:
-        """The rule that splits a text for a PRM, which cannot read windows of the policy's tokens."""
+        """Name the rule that splits a text for a PRM, which cannot read windows of the policy's tokens."""
         rule = self.segmentation(dataset) if rule == OF_THE_BENCHMARK else rule
         return rule if rule in SEGMENTATIONS else STEP_RULES[self.checker(dataset)]
 
@@ -70,43 +68,51 @@ class Plan(PlanFields):
         return self.model(model).prompts.get(dataset, self.benchmark(dataset).prompts)
 
     def checker(self, dataset: str) -> str:
-        return "integer" if self.simulated else self.benchmark(dataset).checker
+        return self.engine_kind.checker(self.benchmark(dataset))
 
     def votes(self, dataset: str) -> bool:
-        """Programs cannot be pooled, so for code the pass rate stands in for majority vote."""
+        """Tell whether majority vote applies. Programs cannot be pooled, so for code the pass rate stands in."""
         return self.checker(dataset) != "code"
 
     def screens(self, role: str) -> bool:
+        """Tell whether a role uses only the problems that screening keeps."""
         criterion = {"predictor": "a", "tuning": "a", "outcome": "a", "oracle": "c", "headroom": "c"}.get(role)
         return criterion in self.screening.criteria
 
     def problem_counts(self, benchmark: Benchmark) -> dict[str, int]:
-        """By part, with 0 for those that the plan does not use."""
-        a, counts = self.criteria.a, benchmark.problems
-        guided = a is not None and benchmark.name in a.benchmarks
-        return {
-            "predictor": counts.predictor * bool(a or self.pilot or not self.criteria.names),
-            "outcome": counts.outcome * guided,
-            "tuning": counts.tuning * (guided and self.tunes and benchmark.tune_on == benchmark.name),
-            "oracle": counts.oracle * bool(self.criteria.b or self.criteria.c or self.headroom or self.pilot),
-            "headroom": min(counts.headroom, counts.oracle) * (self.headroom is not None),
-        }
+        """Count the problems of each part of a benchmark, with 0 for a part that the plan does not use."""
+        criteria = self.criteria
+        asked = benchmark.problems
+        counts = {"predictor": 0, "outcome": 0, "tuning": 0, "oracle": 0, "headroom": 0}
+        if criteria.a or self.pilot or not criteria.names:
+            counts["predictor"] = asked.predictor
+        if criteria.a and benchmark.name in criteria.a.benchmarks:
+            counts["outcome"] = asked.outcome
+            if self.tunes and benchmark.tune_on == benchmark.name:
+                counts["tuning"] = asked.tuning
+        if criteria.b or criteria.c or self.headroom or self.pilot:
+            counts["oracle"] = asked.oracle
+        if self.headroom:
+            counts["headroom"] = min(asked.headroom, asked.oracle)
+        return counts
 
     def deciding_depth(self, role: str) -> Depth:
-        """Where a tree is read when one depth must stand for it."""
+        """Return the depth at which a tree is read when one depth must stand for it."""
         deciders = [self.criteria.a] if role == "predictor" else [self.criteria.b, self.criteria.c]
         return next((criterion.depth for criterion in deciders if criterion), QUARTER)
 
     def tree(self, role: str) -> PredictorTree:
-        """A tree's settings, with the depths at which it is read."""
-        tree, depths = self.predictor if role == "predictor" else self.oracle, {self.deciding_depth(role)}
-        if role == "oracle":
-            depths |= {self.criteria.c.depth} if self.criteria.c else set()
-            depths |= {self.deciding_depth("predictor")} if self.pilot else set()
-        return tree.model_copy(update={"depths": sorted({*tree.depths, *depths})})
+        """Return a tree's settings, with every depth at which it is read."""
+        tree = self.predictor if role == "predictor" else self.oracle
+        depths = {*tree.depths, self.deciding_depth(role)}
+        if role == "oracle" and self.criteria.c:
+            depths.add(self.criteria.c.depth)
+        if role == "oracle" and self.pilot:
+            depths.add(self.deciding_depth("predictor"))
+        return tree.model_copy(update={"depths": sorted(depths)})
 
     def canonical(self) -> dict[str, Any]:
-        """Every value spelled out, with the lists whose order means nothing sorted by name."""
+        """Return the plan as it is hashed: every value spelled out, and lists whose order means nothing sorted."""
         content = self.model_dump(mode="json", exclude_none=True)
         for section in ("models", "benchmarks", "scorers", "guidance"):
             content[section].sort(key=lambda entry: entry["name"])

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from harness.plan.budget import Budget
 from harness.plan.criteria import Criteria
+from harness.plan.engine_kinds import EngineKind, RealKind, SimulatedKind
 from harness.plan.fields import (
     Count,
     Depths,
@@ -29,6 +30,8 @@ PLAN_FORMAT = 1
 
 
 class Screening(Section):
+    """Which criteria keep only the problems of moderate pass rate, and how that rate is measured."""
+
     criteria: SetOf[Literal["a", "c"]] = ["c"]  # noqa: RUF012
     chains: Replicates = 32
     min_pass_rate: float = Field(0.1, ge=0, le=1)
@@ -42,6 +45,8 @@ class Screening(Section):
 
 
 class Reference(Section):
+    """The chains whose mean length turns a depth such as 25% into tokens."""
+
     problems: Count = 30
     chains: Count = 4
 
@@ -58,6 +63,8 @@ class OracleTree(PredictorTree):
 
 
 class Simulation(Section):
+    """How the simulated engine's models behave."""
+
     pass_rate: float = Field(0.4, ge=0.01, le=0.99)
     v: float = Field(0.2, ge=0.0001, le=0.99)
     v_spread: float = Field(1.0, ge=0, le=3)
@@ -104,6 +111,10 @@ class PlanFields(Section):
     def simulated(self) -> bool:
         return self.engine == "simulated"
 
+    @property
+    def engine_kind(self) -> EngineKind:
+        return SimulatedKind() if self.simulated else RealKind()
+
     def model(self, name: str) -> Model:
         return next(model for model in self.models if model.name == name)
 
@@ -115,11 +126,11 @@ class PlanFields(Section):
 
     @property
     def methods(self) -> list[AnyMethod]:
-        """In an order that does not depend on how the plan lists them."""
+        """The guidance methods by name, so that their order does not depend on how the plan lists them."""
         return sorted(self.guidance, key=lambda method: method.name)
 
     @property
     def deciding_benchmarks(self) -> list[str]:
-        """All but the saturation check, unless that is the only one."""
+        """The benchmarks of a criterion that names none: all but the saturation check, unless it is the only one."""
         names = sorted(benchmark.name for benchmark in self.benchmarks)
         return [name for name in names if self.benchmark(name).source != SATURATION_CHECK] or names

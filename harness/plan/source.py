@@ -43,6 +43,8 @@ class Difference:
 
 @dataclass(frozen=True, slots=True)
 class PlanSource:
+    """A plan with the YAML that it was read from, so that a message can name a line."""
+
     name: str
     plan: Plan
     document: YamlDocument
@@ -57,7 +59,7 @@ class PlanSource:
 
     @classmethod
     def validated(cls, name: str, document: YamlDocument, values: object) -> "PlanSource":
-        """The plan that `values` state, with any fault named by its line in `document`."""
+        """Build the plan that `values` state, and name any fault by its line in `document`."""
         try:
             return cls(name, Plan.model_validate(values), document)
         except ValidationError as error:
@@ -68,20 +70,25 @@ class PlanSource:
         return UsageError(f"{self.document.shown_as} cannot be {act}\n  {self.document.problem(place, message)}")
 
     def differences(self, locked: Plan) -> list[Difference]:
-        return [
-            Difference(self.document.line(place), field.lstrip("."), *_contrasted(old, new))
-            for place, field, old, new in _walk(
-                locked.model_dump(mode="json"), self.plan.model_dump(mode="json"), (), ""
-            )
-        ]
+        """List the fields in which the file differs from a locked plan."""
+        found = []
+        for place, field, old, new in _walk(locked.model_dump(mode="json"), self.plan.model_dump(mode="json"), (), ""):
+            before, now = _contrasted(old, new)
+            found.append(Difference(line=self.document.line(place), field=field.lstrip("."), locked=before, now=now))
+        return found
 
 
 def changed_fields(old: Plan, new: Plan) -> list[str]:
-    changes = _walk(old.canonical(), new.canonical(), (), "")
-    return ["{} from {} to {}".format(field.lstrip("."), *_contrasted(*values)) for _, field, *values in changes]
+    """Say each change between two plans in words."""
+    changes = []
+    for _, field, old_value, new_value in _walk(old.canonical(), new.canonical(), (), ""):
+        before, now = _contrasted(old_value, new_value)
+        changes.append(f"{field.lstrip('.')} from {before} to {now}")
+    return changes
 
 
 def explained(details: ErrorDetails) -> tuple[Place, str]:
+    """Turn one of pydantic's errors into the place of its field and a message for the plan's author."""
     place = tuple(part for part in details["loc"] if part not in (*METHODS, "[key]"))  # pydantic adds a union's tag
     cause = details.get("ctx", {}).get("error")
     if isinstance(cause, FieldError):
@@ -91,6 +98,7 @@ def explained(details: ErrorDetails) -> tuple[Place, str]:
 
 
 def _walk(old: Any, new: Any, place: Place, field: str) -> Iterator[tuple[Place, str, Any, Any]]:
+    """Yield the place, the name and both values of each field that differs. Listed entries are matched by name."""
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict):
@@ -106,11 +114,23 @@ def _walk(old: Any, new: Any, place: Place, field: str) -> Iterator[tuple[Place,
 
 
 def _contrasted(old: Any, new: Any) -> tuple[str, str]:
-    """Both values in ASCII, so that a newline or another Unicode form shows; long texts from where they part."""
+    """Show two values so that their difference is visible. Long texts are shown from where they part."""
     if isinstance(old, str) and isinstance(new, str):
         start = max(0, len(commonprefix([old, new])) - 30)  # noqa: RUF071
-        old, new = ("..." * (start > 0) + t[start : start + 70] + "..." * (len(t) > start + 70) for t in (old, new))
-    shown = [
-        _ABSENT if value is None else "present" if isinstance(value, dict) else ascii(value) for value in (old, new)
-    ]
-    return shown[0], shown[1]
+        return _shown(_excerpt(old, start)), _shown(_excerpt(new, start))
+    return _shown(old), _shown(new)
+
+
+def _excerpt(text: str, start: int) -> str:
+    end = start + 70
+    opening = "..." if start > 0 else ""
+    closing = "..." if len(text) > end else ""
+    return opening + text[start:end] + closing
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return _ABSENT
+    if isinstance(value, dict):
+        return "present"
+    return ascii(value)  # so that a newline or another Unicode form shows

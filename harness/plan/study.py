@@ -25,7 +25,7 @@ class Study:
 
     @classmethod
     def around(cls, start: Path) -> "Study":
-        """The study that holds `start`."""
+        """Find the study whose folder holds `start`."""
         start = start.resolve()
         for folder in (start, *start.parents):
             if (folder / "prereg").is_dir() or (folder / LEDGER_NAME).is_file():
@@ -60,7 +60,7 @@ class Study:
 
 
 def locate_plan(argument: str | None, within: Study | None = None) -> tuple[Study, str | None]:
-    """The study, and the plan that a command's PLAN argument (a name or a path) stands for."""
+    """Find the study and the plan that a command's PLAN argument, a name or a path, stands for."""
     if argument is None:
         return Study.around(Path.cwd()), None
     path = Path(argument)
@@ -88,7 +88,8 @@ def start_study(folder: Path, template: str) -> Path:
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise UsageError(f"{folder} cannot be a folder, as a file is in the way. Choose another name.")
     study = Study(folder)
-    plan, content = study.plan_path(template), (shelf / f"{template}.yaml").read_bytes()
+    plan = study.plan_path(template)
+    content = (shelf / f"{template}.yaml").read_bytes()
     if plan.exists() and plan.read_bytes() != content:
         raise UsageError(f"{plan} exists and differs from the template, so it was left alone. Choose another folder.")
     write_atomically(plan, content)

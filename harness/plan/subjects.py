@@ -84,7 +84,7 @@ class Model(Section):
 
     @property
     def family(self) -> str:
-        """A model with no base is a family of its own."""
+        """The name of the model's base. A model with no base is a family of its own."""
         return self.base or self.name
 
     @model_validator(mode="after")
@@ -107,9 +107,13 @@ class Problems(Section):
 
 
 def _name_or_file(source: Any) -> Any:
-    if isinstance(source, str) and not benchmark_name(source) and not PurePath(source).suffix:
+    if not isinstance(source, str):
+        return source
+    if name := benchmark_name(source):
+        return name
+    if not PurePath(source).suffix:
         raise ValueError(f"is neither a benchmark's name nor a file's; {suggestion(source, NAMED)}")
-    return benchmark_name(source) or source if isinstance(source, str) else source
+    return source
 
 
 class Benchmark(Section):
@@ -130,7 +134,7 @@ class Benchmark(Section):
 
     @property
     def identity(self) -> str:
-        """The same in any plan that uses these problems, whatever it calls them."""
+        """A name for these problems that is the same in any plan, whatever the plan calls them."""
         return f"arithmetic of {self.steps} steps" if self.source == "arithmetic" else PurePath(self.source).name
 
     @property

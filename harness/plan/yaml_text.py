@@ -20,7 +20,10 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 class _ShallowLoader(yaml.BaseLoader):
     def fetch_flow_collection_start(self, TokenClass: Any) -> None:
-        """PyYAML looks ahead through open brackets in quadratic time, long before it builds anything."""
+        """Stop at brackets that are nested too deep.
+
+        PyYAML looks ahead through open brackets in quadratic time, long before it builds anything.
+        """
         if self.flow_level > MOST_DEPTH:
             raise RecursionError
         super().fetch_flow_collection_start(TokenClass)
@@ -32,6 +35,8 @@ def field_name(place: Place) -> str:
 
 @dataclass(slots=True)
 class YamlDocument:
+    """The values of a YAML file, with the line of each field."""
+
     shown_as: str
     value: object = None
     _lines: dict[Place, int] = field(default_factory=dict)
@@ -58,7 +63,7 @@ class YamlDocument:
         return document
 
     def line(self, place: Place) -> int:
-        """The line of a field, or of the nearest field around it that is written out."""
+        """Return the line of a field, or of the nearest field around it that is written out."""
         return next(self._lines[place[:size]] for size in range(len(place), -1, -1) if place[:size] in self._lines)
 
     def problem(self, place: Place, message: str) -> str:
@@ -114,10 +119,12 @@ class YamlDocument:
 
 
 def _syntax_message(shown_as: str, error: yaml.MarkedYAMLError) -> str:
-    mark, problem = error.problem_mark or error.context_mark, error.problem or ""
+    mark = error.problem_mark or error.context_mark
+    problem = error.problem or ""
     remedy = "Check the indentation, brackets and quotes there"
     if "another document" in problem:
-        problem, remedy = "a second document starts here", "Keep one plan to a file"
+        problem = "a second document starts here"
+        remedy = "Keep one plan to a file"
     elif "escape" in problem or "hexadecimal" in problem:
         remedy = "Write text with backslashes in single quotes or a | block"
     elif "'\\t'" in problem:

@@ -41,7 +41,7 @@ class CellTraits:
         return 1 - (1 - self.stride**2) ** min((depth + 1) // _STEP_TOKENS, self.steps)
 
     def prompt(self, gold: int, seed: int) -> Tokens:
-        """The prompt of a problem whose difficulty `seed` fixes."""
+        """Make the prompt of a problem whose difficulty `seed` fixes."""
         pass_rate = _shifted(self.pass_rate, _PROBLEM_SD * _normal(seed))
         return round(pass_rate * _SCALE), round(self.stride * _SCALE), self.steps, self.wrong_answers, gold
 
@@ -64,7 +64,8 @@ def draw_traits(
     """
 
     def effect(trait: str, owner: str) -> float:
-        of_owner, of_cell = (_normal(derive_seed(seed, "simulation", trait, owner, part)) for part in ("", dataset))
+        of_owner = _normal(derive_seed(seed, "simulation", trait, owner, ""))
+        of_cell = _normal(derive_seed(seed, "simulation", trait, owner, dataset))
         return (of_owner + of_cell) / sqrt(2)
 
     quarter = 1 + derive_seed(seed, "simulation", "steps", model, dataset) % 3
@@ -78,7 +79,7 @@ def draw_traits(
 
 
 def true_value(prefix: Tokens) -> float:
-    """The chance of success after a prompt and some steps. It ignores a written answer."""
+    """Return the chance of success after a prompt and some steps. It ignores a written answer."""
     value = prefix[0] / _SCALE
     stride = prefix[1] / _SCALE
     for mark in prefix[PROMPT_TOKENS + 2 : PROMPT_TOKENS + prefix[2] * _STEP_TOKENS : _STEP_TOKENS]:
@@ -93,7 +94,9 @@ def question_of(prompt: Tokens) -> str:
 
 def value_after(question: str, steps: Sequence[str]) -> Iterator[float]:
     """Yield `true_value` after each piece of a chain's text."""
-    value, stride = (int(word) / _SCALE for word in question.split()[:2])
+    prompt = question.split()
+    value = int(prompt[0]) / _SCALE
+    stride = int(prompt[1]) / _SCALE
     for step in steps:
         for mark in step:
             if mark in "+-":
@@ -107,6 +110,8 @@ class SimulatedDecoder:
 
 
 class SimulatedEngine:
+    """An engine that computes each completion from its request alone, with no model."""
+
     capacity = 1024
 
     def __init__(self) -> None:

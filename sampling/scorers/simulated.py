@@ -12,7 +12,10 @@ _MASK = 2**64 - 1
 
 
 class SimulatedPrm:
-    """Mixes the true value after each step with uniform noise that the prefix fixes. It never reads the answer."""
+    """A scorer that mixes the true value after each step with uniform noise, which the prefix fixes.
+
+    It never reads the answer.
+    """
 
     def __init__(self, quality: float, seed: int) -> None:
         self.provenance = {"engine": "simulated", "version": "1", "device": "cpu", "dtype": "none"}

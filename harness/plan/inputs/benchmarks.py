@@ -26,7 +26,7 @@ def hub_commits(benchmark: Benchmark) -> list[str]:
 
 
 def load_problems(root: Path, benchmark: Benchmark, commits: Sequence[str]) -> list[Problem]:
-    """Distinct problems. A repeated row counts once; rows that contradict each other are refused."""
+    """Load a benchmark's distinct problems. A repeated row counts once; rows that contradict each other are refused."""
     if benchmark.source == "arithmetic":
         return Arithmetic(benchmark.steps).problems()
     by_id: dict[str, Problem] = {}
@@ -48,7 +48,7 @@ def load_problems(root: Path, benchmark: Benchmark, commits: Sequence[str]) -> l
 
 
 def copy_warnings(benchmark: Benchmark, problems: Sequence[Problem]) -> list[str]:
-    """What to tell a user whose local copy cannot be the benchmark that it is named for."""
+    """Warn of a local copy whose size shows that it cannot be the benchmark that it is named for."""
     if not benchmark.path or abs(len(problems) - benchmark.kind.size) <= benchmark.kind.leeway:
         return []
     return [
@@ -77,8 +77,9 @@ def _prepared(table: UserTable, benchmark: Benchmark) -> UserTable:
 
 
 def _columns(benchmark: Benchmark) -> tuple[Columns, Columns]:
-    """Required and optional. A column that the user has mapped serves no other purpose."""
-    layout, mapped = benchmark.kind.layout, {str(name): heading for name, heading in benchmark.columns.items()}
+    """Return the required columns and the optional ones. A column that the user has mapped serves no other purpose."""
+    layout = benchmark.kind.layout
+    mapped = {str(name): heading for name, heading in benchmark.columns.items()}
     settled = {*mapped, *(OTHER_ANSWERS if "answer" in mapped else ())}
     taken = {heading.casefold() for heading in mapped.values()}
     optional = {

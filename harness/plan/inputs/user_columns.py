@@ -23,6 +23,9 @@ _POINT_NUMBER = re.compile(
 _NO_GOLD = re.compile(r"#[A-Z][A-Z/0_]*[!?]|#N/?[AV]|#{3,}|Err:\d{3}|<?NA>?|(?i:n/a|nan|null)")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _SPOILED_GOLD = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|-?\d[.,]\d{{4,5}}E\+\d\d")  # once 1/2, or 12 digits
+_THOUSANDS_MARKS = "'\u00a0\u202f"
+_FROM_DECIMAL_POINT = str.maketrans("", "", _THOUSANDS_MARKS)
+_FROM_DECIMAL_COMMA = str.maketrans(",", ".", _THOUSANDS_MARKS + ".")
 _CURRENCY = "€£¥ \u00a0"
 
 
@@ -43,7 +46,7 @@ class UserTable:
         return (dict(zip(self.columns, values, strict=True)) for values in zip(*self.columns.values(), strict=True))
 
     def labels(self, name: str) -> list[str]:
-        """Names and ids, as text."""
+        """Read a column of names or ids as text."""
 
         def label(value: Any) -> str:
             if _blank(value):
@@ -65,7 +68,7 @@ class UserTable:
         return self._converted(name, flag)
 
     def numbers(self, names: Sequence[str]) -> dict[str, list[float]]:
-        """Several columns at once, since a file has one decimal mark. An empty cell is NaN."""
+        """Read columns of numbers, several at once since a file has one decimal mark. An empty cell is NaN."""
         comma = self._uses_decimal_comma(names)
 
         def number(value: Any) -> float:
@@ -81,7 +84,7 @@ class UserTable:
         return {name: self._converted(name, number) for name in names}
 
     def with_golds(self, *names: str) -> "UserTable":
-        """The table with the numbers in these columns of gold answers spelled as a checker reads them."""
+        """Return the table with the numbers in these columns of gold answers spelled as a checker reads them."""
         return replace(self, columns={**self.columns, **{n: self._golds(n) for n in names if n in self.columns}})
 
     def _golds(self, name: str) -> list[Any]:
@@ -96,46 +99,59 @@ class UserTable:
         if not self.separator:
             return self.columns[name]
         comma = self._golds_use_decimal_comma(name)
-        marks = str.maketrans("," * comma, "." * comma, "'\u00a0\u202f" + "." * comma)
+        marks = _FROM_DECIMAL_COMMA if comma else _FROM_DECIMAL_POINT
         return [
             cell.translate(marks) if _parsed((cell or "").strip(_CURRENCY), comma) is not None else cell
             for cell in self.columns[name]
         ]
 
     def _golds_use_decimal_comma(self, name: str) -> bool:
-        """Among answers, 3,5 may also be a list. Spreadsheets with a decimal comma separate by semicolons."""
+        """Decide whether a comma in these answers is a decimal mark, and refuse where that cannot be told.
+
+        Among answers, 3,5 may also be a list. Spreadsheets with a decimal comma separate by semicolons.
+        """
         rows: dict[str, int] = {}  # the first of each kind
         for row, cell in enumerate(self.columns[name]):
             text = (cell or "").strip(_CURRENCY)
-            with_point, with_comma = _parsed(text, False), _parsed(text, True)
+            with_point = _parsed(text, False)
+            with_comma = _parsed(text, True)
             if with_point is None and with_comma is None:
                 rows.setdefault("list" if "," in text else "formula", row)
+            elif with_point is None:
+                rows.setdefault("comma", row)
+            elif with_comma is None:
+                rows.setdefault("point", row)
             elif with_point != with_comma:
-                rows.setdefault("comma" if with_point is None else "point" if with_comma is None else "either", row)
+                rows.setdefault("either", row)
         may_use_comma = self.separator == ";" and "point" not in rows
         if "comma" in rows and may_use_comma and "list" not in rows:
             return True
         if "comma" in rows and (may_use_comma or rows.keys().isdisjoint(("list", "formula"))):
-            row, doubt = rows["comma"], "one number or a list. Write 3.5 for a number, and 3, 5 with a space for a list"
+            row = rows["comma"]
+            doubt = "one number or a list. Write 3.5 for a number, and 3, 5 with a space for a list"
         elif "either" in rows and may_use_comma:
-            row, doubt = rows["either"], "thousands or a decimal. Write 1250 for thousands, and $1.25$ for a decimal"
+            row = rows["either"]
+            doubt = "thousands or a decimal. Write 1250 for thousands, and $1.25$ for a decimal"
         else:
             return False
         raise self.problem(row, f"{name} {self.columns[name][row]!r} may be {doubt}.")
 
     def _uses_decimal_comma(self, names: Sequence[str]) -> bool:
-        ambiguous, seen = None, set()
+        ambiguous = None
+        seen: set[str] = set()
         for name in names:
             for row, value in enumerate(self.columns[name]):
                 if isinstance(value, str) and value not in seen:
                     seen.add(value)
-                    with_point, with_comma = _parsed(value, False), _parsed(value, True)
+                    with_point = _parsed(value, False)
+                    with_comma = _parsed(value, True)
                     if (with_point is None) != (with_comma is None):
                         return with_point is None
                     if with_point != with_comma and ("," in value or self.separator == ";"):
                         ambiguous = ambiguous or (row, f"{name} {value!r} may be {with_point:g} or {with_comma:g}")
         if ambiguous:
-            raise self.problem(ambiguous[0], f"{ambiguous[1]}. Write 1250 for thousands, and 1.2500 for a decimal.")
+            row, doubt = ambiguous
+            raise self.problem(row, f"{doubt}. Write 1250 for thousands, and 1.2500 for a decimal.")
         return False
 
     def _converted(self, name: str, convert: Callable[[Any], T]) -> list[T]:
@@ -160,7 +176,8 @@ def _blank(value: Any) -> bool:
 
 def _parsed(text: str, decimal_comma: bool) -> float | None:
     text = text.strip().replace("\u2212", "-")
-    text, percent = text.removesuffix("%").rstrip(), text.endswith("%")
+    percent = text.endswith("%")
+    text = text.removesuffix("%").rstrip()
     text = text.translate(_SWAP_MARKS) if decimal_comma else text
     if not _POINT_NUMBER.fullmatch(text):
         return None

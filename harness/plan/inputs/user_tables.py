@@ -29,7 +29,8 @@ def read_table(path: Path, required: Columns, optional: Columns, *, most_bytes: 
         raise UsageError(f"there is no file {path}. Name a CSV, JSON Lines or Parquet file.")
     if path.stat().st_size > most_bytes:
         raise UsageError(f"{path} is larger than {most_bytes:,} bytes, the limit for a table. Split it.")
-    suffix, wanted = path.suffix.lower(), _Wanted(path, required, optional)
+    suffix = path.suffix.lower()
+    wanted = _Wanted(path, required, optional)
     if suffix in (".parquet", ".pq"):
         return _with_rows(wanted, _read_parquet(wanted))
     if suffix in (".xlsx", ".xls", ".ods"):
@@ -43,7 +44,7 @@ def read_table(path: Path, required: Columns, optional: Columns, *, most_bytes: 
 
 
 def has_columns(path: Path, required: Columns) -> bool:
-    """Whether a file is laid out so. Any other fault is left for its reader to report."""
+    """Tell whether a file has these columns. Any other fault is left for its reader to report."""
     try:
         read_table(path, required, {})
     except UsageError:
@@ -60,7 +61,8 @@ def table_of_records(
 
 def table_of_frame(frame: pd.DataFrame, required: Columns, optional: Columns) -> UserTable:
     wanted = _Wanted("the data frame", required, optional)
-    found = {name: frame.iloc[:, at] for name, at in wanted.positions(list(map(str, frame.columns)), "header").items()}
+    positions = wanted.positions(list(map(str, frame.columns)), "header")
+    found = {name: frame.iloc[:, position] for name, position in positions.items()}
     columns = {name: column.astype(object).where(column.notna(), None).tolist() for name, column in found.items()}
     return _with_rows(wanted, UserTable(wanted.path, columns, frame.index.tolist(), "row"))
 
@@ -111,7 +113,8 @@ def _read_parquet(wanted: _Wanted) -> UserTable:
     columns = {name: _as_written(column.to_pylist(), column.type) for name, column in stored.items()}
     read = UserTable(wanted.path, columns, range(1, table.num_rows + 1), "row")
     for name in ("answer", "gold"):
-        if name in stored and (narrow := _NARROW_FLOATS.get(stored[name].type)):
+        narrow = _NARROW_FLOATS.get(stored[name].type) if name in stored else None
+        if narrow:
             for row, value in enumerate(columns[name]):
                 if value and abs(value) >= 2 ** (np.finfo(narrow).nmant + 1):
                     raise read.problem(row, f"{name} has lost digits as {narrow.__name__}. Store the column as text.")
@@ -119,15 +122,17 @@ def _read_parquet(wanted: _Wanted) -> UserTable:
 
 
 def _as_written(values: list[Any], stored_as: pa.DataType) -> list[Any]:
-    """Widened bit for bit, a float32 0.1 would be 0.10000000149."""
+    """Read narrow floats as the decimals that were meant. Widened bit for bit, a float32 0.1 would be 0.10000000149."""
     if pa.types.is_list(stored_as) or pa.types.is_large_list(stored_as):
-        return [value and _as_written(value, stored_as.value_type) for value in values]
+        return [_as_written(value, stored_as.value_type) if value else value for value in values]
     narrow = _NARROW_FLOATS.get(stored_as)
-    return [value and float(str(narrow(value))) for value in values] if narrow else values
+    if narrow is None:
+        return values
+    return [float(str(narrow(value))) if value else value for value in values]
 
 
 def _read_json(wanted: _Wanted, file: TextIO) -> UserTable:
-    """One object per line, or one array of objects."""
+    """Read JSON that holds one object per line, or one array of objects."""
     is_array = file.read(1000).lstrip().startswith("[")
     file.seek(0)
     return _gather(wanted, _json_records(wanted.path, file, is_array), "row" if is_array else "line")
@@ -135,11 +140,13 @@ def _read_json(wanted: _Wanted, file: TextIO) -> UserTable:
 
 def _gather(wanted: _Wanted, records: Iterable[tuple[int, Any]], word: str) -> UserTable:
     columns: dict[str, list[Any]] = {name: [] for name in (*wanted.required, *wanted.optional)}
-    places, layouts = [], dict[tuple[str, ...], dict[str, int]]()
+    places = []
+    layouts: dict[tuple[str, ...], dict[str, int]] = {}
     for place, record in records:
         if not isinstance(record, dict):
             raise UsageError(f"{wanted.path}, {word} {place}: this is not a JSON object. Write one object per row.")
-        keys, values = tuple(record), list(record.values())
+        keys = tuple(record)
+        values = list(record.values())
         if keys not in layouts:
             layouts[keys] = wanted.positions(keys, f"{word} {place}")
         for name, column in columns.items():
@@ -175,7 +182,8 @@ def _read_csv(wanted: _Wanted, file: TextIO) -> UserTable:
     positions = wanted.positions(header, f"line {header_line}")
     reader = csv.reader(chain(top[header_line:], file), delimiter=separator, skipinitialspace=True, strict=True)
     columns: dict[str, list[Any]] = {name: [] for name in positions}
-    places, line = [], header_line + 1
+    places = []
+    line = header_line + 1
     try:
         for cells in reader:
             if any(map(str.strip, cells)) and cells != header:  # files joined with `cat` repeat the header
@@ -189,22 +197,22 @@ def _read_csv(wanted: _Wanted, file: TextIO) -> UserTable:
         raise UsageError(
             f"{wanted.path}, line {line}: {error}. Put a value that holds {separator!r} or a quote in double quotes."
         ) from error
-    return UserTable(wanted.path, columns, places, "line", separator)
+    return UserTable(wanted.path, columns, places, place_word="line", separator=separator)
 
 
 def _find_header(wanted: _Wanted, lines: Iterable[str]) -> tuple[int, str, list[str]]:
-    """The first line, and the separator, that give the most wanted columns. Titles and notes may stand above."""
+    """Find the line number, the separator and the headings of the header. Titles and notes may stand above it.
+
+    It is the first reading of a line that gives the most wanted columns.
+    """
     names = {_key(heading) for headings in wanted.required.values() for heading in headings}
-    readings = [
-        (
-            number,
-            separator,
-            next(csv.reader([line.rstrip("\r\n")[:100_000]], delimiter=separator, skipinitialspace=True), []),
-        )
-        for number, line in enumerate(lines, start=1)
-        for separator in _SEPARATORS
-        if line.strip()
-    ]
+    readings = []
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        for separator in _SEPARATORS:
+            reader = csv.reader([line.rstrip("\r\n")[:100_000]], delimiter=separator, skipinitialspace=True)
+            readings.append((number, separator, next(reader, [])))
     if not readings:
         raise UsageError(f"{wanted.path} is empty. It needs the columns {', '.join(wanted.required)}.")
     return max(readings, key=lambda reading: len(names.intersection(map(_key, reading[2]))))
