@@ -16,7 +16,7 @@ from harness.collect.unit_jobs import Progress
 from harness.errors import UsageError
 from harness.lock.lock import Lock, ModelPin, Pins
 from harness.lock.pins.code import code_digests
-from harness.lock.pins.pinning import pin_benchmark, pin_model, simulated_pin
+from harness.lock.pins.pinning import pin_benchmark, pinner_of
 from harness.lock.units import planned_units, roles_of, slug
 from harness.plan.inputs.benchmarks import copy_warnings, hub_commits, load_problems
 from harness.plan.inputs.user_tables import has_columns
@@ -34,7 +34,9 @@ from sampling.depths import Depth
 
 DECIDING_DEPTH = "25%"
 _DEPTHS = ["10%", DECIDING_DEPTH, "50%", "75%"]
-_CHAT_TOKENS, _THINKING_TOKENS, _TOKENS_PER_SUM = 4096, 32_768, 16
+_CHAT_TOKENS = 4096
+_THINKING_TOKENS = 32_768
+_TOKENS_PER_SUM = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,35 +60,47 @@ class Measurement:
 
 
 def measure(request: Request, folder: Path, options: RunOptions, progress: Progress) -> Measurement:
-    """Rollouts are kept under `folder`, so the same request resumes and a larger one adds to them."""
-    here, simulated = Path(), options.engine == "simulated"
+    """Sample a checkup and return its evidence.
+
+    Rollouts are kept under `folder`, so the same request resumes and a larger one adds to them.
+    """
+    here = Path()
+    simulated = options.engine == "simulated"
     plan = _plan(request, simulated)
     if request.calibration:
         request.calibration.require_fit_for(plan)
     commits = hub_commits(plan.benchmarks[0])
     problems = load_problems(here, plan.benchmarks[0], commits)
-    for warning in (warnings := copy_warnings(plan.benchmarks[0], problems)):
+    warnings = copy_warnings(plan.benchmarks[0], problems)
+    for warning in warnings:
         note(f"warning: {warning}")
-    model_pin = simulated_pin(plan.models[0]) if simulated else pin_model(here, plan.models[0])
+    model_pin = pinner_of(plan).model(here, plan.models[0])
     sampling = _usual_sampling(plan, model_pin) | dict(request.sampling)
     size = min(request.problems, len(problems))
     plan = _plan(replace(request, sampling=sampling, problems=size), simulated)
-    model, benchmark = plan.models[0], plan.benchmarks[0]
+    model = plan.models[0]
+    benchmark = plan.benchmarks[0]
     pinned = pin_benchmark(plan, benchmark, problems, commits)
     pins = Pins(models={model.name: model_pin}, benchmarks={benchmark.name: pinned}, code=code_digests())
 
     digest = checkup_digest(plan, model_pin, problems)
-    lock = Lock(f"{slug(model.name)}--{slug(benchmark.name)}--{digest[:8]}", digest, plan, pins)
-    study, units = Study(folder.absolute()), planned_units(lock)
+    lock = Lock(name=f"{slug(model.name)}--{slug(benchmark.name)}--{digest[:8]}", hash=digest, plan=plan, pins=pins)
+    study = Study(folder.absolute())
+    units = planned_units(lock)
     store = Store(study, lock, {})
     with only_run(study, lock.name):
         raise_failures(Collector(store, Inputs(here, plan), {}, progress).collect(units, options))
-    evidence = {role: Tables.of(tabulate(store, role, [u for u in units if u.role == role])) for role in roles_of(plan)}
-    return Measurement(lock, evidence, len(problems), warnings)
+    evidence = {}
+    for role in roles_of(plan):
+        of_role = [unit for unit in units if unit.role == role]
+        evidence[role] = Tables.of(tabulate(store, role, of_role))
+    return Measurement(lock=lock, evidence=evidence, available=len(problems), warnings=warnings)
 
 
 def _plan(request: Request, simulated: bool) -> Plan:
-    depths = {*map(Depth.parse, _DEPTHS), *([request.calibration.depth] if request.calibration else [])}
+    depths = {Depth.parse(text) for text in _DEPTHS}
+    if request.calibration:
+        depths.add(request.calibration.depth)
     content = {
         "seed": request.seed,
         "engine": "simulated" if simulated else "auto",
@@ -109,7 +123,7 @@ def _plan(request: Request, simulated: bool) -> Plan:
 
 
 def _recognised(benchmark: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A file in a published benchmark's own columns is read as that benchmark."""
+    """Treat a file that has a published benchmark's own columns as a local copy of that benchmark."""
     source = str(benchmark["source"])
     if benchmark_name(source) or benchmark.get("columns"):
         return benchmark
@@ -120,6 +134,7 @@ def _recognised(benchmark: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _usual_sampling(plan: Plan, pinned: ModelPin) -> dict[str, Any]:
+    """Choose the sampling settings that suit the model's kind of prompt."""
     benchmark: Benchmark = plan.benchmarks[0]
     style = pinned.prompt_style(plan.models[0], benchmark)
     if style == "thinking" or (style == "chat" and pinned.thinks):

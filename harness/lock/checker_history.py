@@ -14,7 +14,7 @@ class CheckerCode:
 
 
 def later_checkers(ledger: Ledger, version: Entry) -> tuple[CheckerCode, ...]:
-    """The checkers that followed the one which a lock or an amendment pins.
+    """List the checkers that followed the one which a lock or an amendment pins.
 
     An upgrade's checker reaches every version of the plan. One that an amendment accepts reaches none before that
     amendment, or a checker edited after a look could change the verdict of the last blind plan.
@@ -38,7 +38,10 @@ def later_checkers(ledger: Ledger, version: Entry) -> tuple[CheckerCode, ...]:
 
 
 def _pinned_checker(entry: Entry) -> object:
-    """In format 1, an amendment pinned the checker anew. A damaged entry is left for `read_lock` to report."""
+    """Return the digest of the checker that an entry pins.
+
+    In format 1, an amendment pinned the checker anew. A damaged entry is left for `read_lock` to report.
+    """
     try:
         return entry.body["locked"]["pins"]["code"]["checker"]
     except (KeyError, TypeError):

@@ -40,12 +40,12 @@ CORRECTIONS: list[Correction] = []
 
 
 def current_revision() -> int:
-    """The number of this release's last correction."""
+    """Return this release's revision, which is the number of its last correction."""
     return CORRECTIONS[-1].number if CORRECTIONS else 0
 
 
 def corrections_after(revision: int, parts: Iterable[str] | None = None) -> list[Correction]:
-    """The corrections that a release of `revision` lacked: all of them, or those that touch one of `parts`."""
+    """List the corrections that a release of `revision` lacked: all of them, or those that touch one of `parts`."""
     later = [correction for correction in CORRECTIONS if correction.number > revision]
     if parts is None:
         return later
@@ -58,7 +58,7 @@ def checker_part(checker: str) -> str:
 
 
 def numbers_in_words(numbers: Iterable[int]) -> str:
-    """Such as "correction 2" or "corrections 2, 3"."""
+    """Name corrections by their numbers, as in "correction 2" or "corrections 2, 3"."""
     listed = [str(number) for number in numbers]
     noun = "correction" if len(listed) == 1 else "corrections"
     return f"{noun} {', '.join(listed)}"

@@ -10,7 +10,7 @@ from harness.plan.study import Study
 
 
 def read_with_locked_defaults(study: Study, lock: Lock) -> PlanSource:
-    """Where the file leaves out a field whose default was corrected, the field takes its value from the lock."""
+    """Read a locked plan's file. A field that it leaves out, and whose default was corrected, comes from the lock."""
     source = PlanSource.read(study, lock.name)
     fields = [field for each in corrections_after(lock.versions[0].revision) for field in each.defaults]
     if not fields:
@@ -22,7 +22,10 @@ def read_with_locked_defaults(study: Study, lock: Lock) -> PlanSource:
 
 
 def _fill_in(written: dict[str, Any], resolved: dict[str, Any], locked: dict[str, Any], path: list[str]) -> None:
-    """The arguments are one section: as in the file, as this release resolves it, and as locked."""
+    """Put the locked value of the field at `path` into `written`, unless it is there already.
+
+    The arguments are one section: as in the file, as this release resolves it, and as locked.
+    """
     name, *rest = path
     if locked[name] is None or resolved[name] is None:
         return

@@ -46,7 +46,7 @@ _FIRST_FIELDS: dict[type[BaseModel], str] = {
 def key_fields(
     section: BaseModel, *, only: Collection[str] | None = None, without: Collection[str] = ()
 ) -> dict[str, Any]:
-    """A section's values as they enter a key. `only` and `without` choose among its frozen fields."""
+    """Return a section's values as they enter a key. `only` and `without` choose among its frozen fields."""
     frozen = _FIRST_FIELDS[type(section)].split()
     names = [name for name in frozen if only is None or name in only]
     for name, field in type(section).model_fields.items():

@@ -54,6 +54,8 @@ class BenchmarkPin(BaseModel):
 
 
 class Pins(BaseModel):
+    """What a plan only names, made definite: the checkpoints, the problems and the code."""
+
     models: dict[str, ModelPin]
     benchmarks: dict[str, BenchmarkPin]
     scorers: dict[str, ScorerPin] = {}
@@ -61,30 +63,28 @@ class Pins(BaseModel):
     power: PowerResult | None = None
 
     def require_cover(self, plan: Plan) -> None:
-        """Raises ValueError unless all that the plan names is pinned."""
+        """Raise ValueError unless all that the plan names is pinned."""
         for section in ("models", "benchmarks", "scorers"):
             if {entry.name for entry in getattr(plan, section)} != getattr(self, section).keys():
                 raise ValueError(section)
         for pin in self.benchmarks.values():
-            if (
-                not {problem for part in pin.parts.values() for problem in part}
-                <= pin.text_hashes.keys() & pin.contents.keys()
-            ):
+            used = {problem for part in pin.parts.values() for problem in part}
+            if not used <= pin.text_hashes.keys() & pin.contents.keys():
                 raise ValueError("problems")
         if "checker" not in self.code:
             raise ValueError("code")
 
     def shared_problems(self) -> list[str]:
-        """Problems whose text occurs in two of the parts that must be disjoint, in any benchmark."""
+        """Describe each problem whose text occurs in two of the parts that must be disjoint, in any benchmark."""
         seen: dict[str, tuple[str, str]] = {}
         shared = []
         for name, pin in sorted(self.benchmarks.items()):
             for part in DISJOINT_PARTS:
                 for problem in pin.parts.get(part, ()):
-                    other = seen.setdefault(pin.text_hashes.get(problem, problem), (name, part))
-                    if other[1] != part:
+                    other_name, other_part = seen.setdefault(pin.text_hashes.get(problem, problem), (name, part))
+                    if other_part != part:
                         shared.append(
-                            f"{problem} is among {name}'s {part} problems and {other[0]}'s {other[1]} problems"
+                            f"{problem} is among {name}'s {part} problems and {other_name}'s {other_part} problems"
                         )
         return shared
 
@@ -128,12 +128,12 @@ class Lock:
         return {"evidence", *(checker_part(self.plan.checker(each.name)) for each in self.plan.benchmarks)}
 
     def blind(self, criterion: str) -> "Lock":
-        """The last version that was written before the criterion's outcomes were seen."""
+        """Return the last version that was written before the criterion's outcomes were seen."""
         return [version for version in self.versions if criterion not in version.seen][-1]
 
     @property
     def criteria(self) -> list[str]:
-        """Those that get a headline verdict. One cannot be withdrawn once its outcomes are seen."""
+        """The criteria that get a headline verdict. One cannot be withdrawn once its outcomes are seen."""
         return [name for name in "abc" if name in self.plan.criteria.names + self.blind(name).plan.criteria.names]
 
     @property
@@ -142,7 +142,7 @@ class Lock:
         return self.pins.power.measured if self.pins.power else Measurements()
 
     def record(self) -> dict[str, Any]:
-        """What the hash is of."""
+        """Return the plan and the pins as the ledger stores them. The lock's hash is the digest of this."""
         return {"plan": self.plan.canonical(), "pins": self.pins.model_dump(mode="json")}
 
     def prompt_style(self, model: str, dataset: str) -> str:
@@ -152,9 +152,10 @@ class Lock:
         return self.pins.benchmarks[dataset].parts.get(role, [])[: self.plan.model(model).max_problems]
 
     def relative_size(self, scorer: str, model: str) -> float | None:
-        """What a token of the scorer costs in tokens of the model, if both sizes are known."""
-        above, below = self.pins.scorers[scorer].billions, self.pins.models[model].billions
-        return above / below if above and below else None
+        """Return what a token of the scorer costs in tokens of the model, or None unless both sizes are known."""
+        scorer_size = self.pins.scorers[scorer].billions
+        model_size = self.pins.models[model].billions
+        return scorer_size / model_size if scorer_size and model_size else None
 
 
 def seen_criteria(looks: Iterable[Entry]) -> set[str]:
@@ -162,13 +163,17 @@ def seen_criteria(looks: Iterable[Entry]) -> set[str]:
 
 
 def seen_before(ledger: Ledger, name: str, plans: Iterable[Plan], index: int) -> frozenset[str]:
-    """The criteria seen before an entry: in this plan, or in a twin that draws the same rollouts as one of `plans`."""
+    """Return the criteria whose outcomes were looked at before the entry numbered `index`.
+
+    A look counts if it was at this plan, or at another plan that draws the same rollouts as one of `plans`.
+    """
     own = {(str(plan.seed), *cell) for plan in plans for cell in plan.cells()}
     looks = [entry for entry in ledger.entries if entry.kind == "unblinding" and entry.index < index]
     return frozenset(seen_criteria(look for look in looks if look.plan == name or own & _draws(ledger, look)))
 
 
 def _draws(ledger: Ledger, look: Entry) -> set[tuple[str, str, str]]:
+    """Return the seed, model and benchmark of each cell that a plan had when it was looked at."""
     draws: set[tuple[str, str, str]] = set()
     for entry in ledger.of(look.plan, "lock") + ledger.of(look.plan, "amendment"):
         with suppress(KeyError, TypeError):  # that plan's own audit reports its damage
@@ -179,12 +184,18 @@ def _draws(ledger: Ledger, look: Entry) -> set[tuple[str, str, str]]:
 
 
 def read_lock(ledger: Ledger, name: str) -> Lock:
-    """The last version. Each hash is checked on the record as stored, so a later release's fields cannot change it."""
+    """Read the last version of a plan from the ledger.
+
+    Each hash is checked on the record as stored, so a later release's fields cannot change it.
+    """
     versions: tuple[Lock, ...] = ()
     for entry in [ledger.of(name, "lock")[0], *ledger.of(name, "amendment")]:
-        where, locked = f"{LEDGER_NAME}: entry {entry.index}", entry.body["locked"]
+        where = f"{LEDGER_NAME}: entry {entry.index}"
+        locked = entry.body["locked"]
         try:
-            plan, pins, digest = Plan(**locked["plan"]), Pins(**locked["pins"]), canonical_digest(locked)
+            plan = Plan(**locked["plan"])
+            pins = Pins(**locked["pins"])
+            digest = canonical_digest(locked)
             pins.require_cover(plan)
         except (KeyError, TypeError, ValueError, RecursionError) as error:
             raise IntegrityError(

@@ -17,6 +17,7 @@ from harness.lock.resolved import write_resolved
 from harness.lock.sentences import pin_in_words, scorer_in_words, statements
 from harness.plan.fields import FieldError
 from harness.plan.options import RunOptions
+from harness.plan.schema import Plan
 from harness.plan.source import PlanSource
 from harness.plan.study import LEDGER_NAME, Study, check_plan_name
 from harness.text import markdown, plural
@@ -25,7 +26,7 @@ FindPower = Callable[[Study, PlanSource], PowerResult | None]
 
 
 def plan_to_lock(study: Study) -> str:
-    """The only unlocked plan or, if all are locked, the last one."""
+    """Name the only unlocked plan or, if all are locked, the last one."""
     locked = Ledger.read(study).locked_plans()
     unlocked = [name for name in study.plan_names() if name not in locked]
     if len(unlocked) > 1:
@@ -36,8 +37,9 @@ def plan_to_lock(study: Study) -> str:
 
 
 def lock_plan(study: Study, name: str, options: RunOptions, find_power: FindPower | None = None) -> tuple[Lock, bool]:
-    """The plan's lock, and whether it is new. An unchanged locked plan is left alone and a changed one refused.
+    """Lock a plan, and return its lock and whether that is new.
 
+    An unchanged locked plan is left alone, and a changed one is refused.
     `find_power` gives the power result that the lock takes in.
     """
     check_plan_name(name)
@@ -56,11 +58,12 @@ def lock_plan(study: Study, name: str, options: RunOptions, find_power: FindPowe
             pins = pin(study.root, source.plan, options).model_copy(update={"power": power})
         except FieldError as error:
             raise source.refusal(error.place, str(error)) from error
-        lock = Lock(name, "", source.plan, pins)
+        lock = Lock(name=name, hash="", plan=source.plan, pins=pins)
         if problem := sibling_refusal(ledger, lock):
             raise source.refusal(("seed",), f"{problem}. Choose another")
         lock = replace(lock, hash=canonical_digest(lock.record()))
-        prose, body = lock_in_words(lock), {"hash": lock.hash, "locked": lock.record()}
+        prose = lock_in_words(lock)
+        body = {"hash": lock.hash, "locked": lock.record()}
         ledger.require_public(prose, body)
         ledger.append("lock", name, f"Lock of {markdown(name)}", prose, body, {})
         lock = read_lock(ledger, name)
@@ -74,10 +77,10 @@ def registration_path(study: Study, plan: str) -> Path:
 
 
 def _registration(lock: Lock, head: str) -> str:
-    """Short enough to paste into a public registry."""
+    """Write a summary of a lock that is short enough to paste into a public registry."""
     plan = lock.plan
     lines = [
-        f"# Preregistration: {'SIMULATED. ' * plan.simulated}{markdown(plan.title or lock.name)}",
+        f"# Preregistration: {_label(plan)}{markdown(plan.title or lock.name)}",
         f"Locked at {lock.time} by guidance-headroom {installed_release()}. SHA-256 of the pinned plan:",
         f"`{lock.hash}`",
         f"Head of the ledger: `{head}`",
@@ -95,7 +98,7 @@ def _registration(lock: Lock, head: str) -> str:
 def lock_in_words(lock: Lock) -> str:
     plan = lock.plan
     size = f"{plural(len(plan.models), 'model')} on {plural(len(plan.benchmarks), 'benchmark')}, seed {plan.seed}"
-    lines = [f"Lock hash: `{lock.hash}`", "", f"{'SIMULATED. ' * plan.simulated}{size}.", ""]
+    lines = [f"Lock hash: `{lock.hash}`", "", f"{_label(plan)}{size}.", ""]
     lines += [f"- {markdown(name)}: {pin_in_words(pinned)}" for name, pinned in sorted(lock.pins.models.items())]
     lines += [
         f"- {markdown(name)} (PRM): {scorer_in_words(pinned)}" for name, pinned in sorted(lock.pins.scorers.items())
@@ -105,3 +108,7 @@ def lock_in_words(lock: Lock) -> str:
         lines += [f"- {verdict}: {markdown(condition)}." for verdict, condition in statement.verdicts.items()]
         lines += ["", f"On FAIL: {markdown(statement.consequence)}"]
     return "\n".join(lines)
+
+
+def _label(plan: Plan) -> str:
+    return "SIMULATED. " if plan.simulated else ""

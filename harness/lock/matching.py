@@ -9,7 +9,7 @@ from harness.plan.study import Study
 
 
 def locked_name(ledger: Ledger, name: str | None) -> str:
-    """By default the plan locked last."""
+    """Return `name` if that plan is locked, or with no name the plan that was locked last."""
     locked = ledger.locked_plans()
     if name is None and not locked:
         raise IntegrityError("no plan is locked, so nothing was sampled. Lock one first: harness lock")
@@ -20,12 +20,13 @@ def locked_name(ledger: Ledger, name: str | None) -> str:
 
 
 def require_lock(ledger: Ledger, name: str | None) -> tuple[Lock, PlanSource]:
-    """A plan's last version and its file, which must still match it."""
+    """Return a plan's last version and its file, which must still match it."""
     lock = read_lock(ledger, locked_name(ledger, name))
     return lock, matching_source(ledger.study, lock)
 
 
 def require_unamended(study: Study, lock: Lock) -> Ledger:
+    """Read the ledger, and refuse if another command has amended the plan since `lock` was read."""
     ledger = Ledger.read(study)
     if len(ledger.of(lock.name, "amendment")) != lock.version:
         raise IntegrityError(f"{lock.name} was amended meanwhile. Give the command again.")

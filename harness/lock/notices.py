@@ -12,11 +12,12 @@ _MOST_LISTED = 8
 
 
 def seen_of_plan(amendment: Amendment, lock: Lock) -> list[str]:
-    """A look can also tell of criteria that the plan never had."""
+    """List the plan's criteria that were seen before an amendment. A look can also tell of ones that it never had."""
     return [name for name in amendment.seen if any(name in version.plan.criteria.names for version in lock.versions)]
 
 
 def blindness(amendment: Amendment, lock: Lock) -> str:
+    """Say whether an amendment was made before any look at outcomes, and how much data existed."""
     data = (
         f"{amendment.stored:,} of {plural(amendment.planned, 'unit')} existed"
         if amendment.stored
@@ -28,16 +29,18 @@ def blindness(amendment: Amendment, lock: Lock) -> str:
 
 
 def amendment_notices(lock: Lock) -> list[str]:
-    return [
-        f"Amendment {version.version} changed {_listed(amendment.changes)}. {blindness(amendment, version)} "
-        f"Reason: {amendment.reason}"
-        for version in lock.versions
-        if (amendment := version.amendment)
-    ]
+    notices = []
+    for version in lock.versions:
+        if amendment := version.amendment:
+            notices.append(
+                f"Amendment {version.version} changed {_listed(amendment.changes)}. {blindness(amendment, version)} "
+                f"Reason: {amendment.reason}"
+            )
+    return notices
 
 
 def look_notices(ledger: Ledger, lock: Lock, before: int) -> list[str]:
-    """The looks that were not a verdict's own, up to an entry."""
+    """Describe the looks at outcomes, up to an entry, other than those by which `run` reached a verdict."""
     return [
         f"Outcomes of {', '.join(entry.body['criteria'])} were looked at with `harness {entry.body['by']}` at "
         f"{entry.time}, before their verdict."
@@ -47,41 +50,51 @@ def look_notices(ledger: Ledger, lock: Lock, before: int) -> list[str]:
 
 
 def sibling_refusal(ledger: Ledger, lock: Lock) -> str | None:
+    """Say why the plan's seed is refused, if a pilot and a full study would draw the same rollouts."""
     for other in _siblings(ledger, lock):
         if (other.plan.pilot is None) != (lock.plan.pilot is None) and _same_draws(lock, other):
-            kind = "the pilot " * bool(other.plan.pilot)
-            return f"is that of {kind}{other.name}, so a pilot's rollouts would be drawn again as data"
+            return f"is that of {_titled(other)}, so a pilot's rollouts would be drawn again as data"
     return None
 
 
 def sibling_notices(ledger: Ledger, lock: Lock) -> list[str]:
-    """A plan that repeats the seed of one that has verdicts draws the same data, so its rules were not set blind."""
+    """Describe the ledger's other plans, and any pilot elsewhere to which power was fitted.
+
+    A plan that repeats the seed of one that has verdicts draws the same data, so its rules were not set blind.
+    """
     own = next((entry.index for entry in ledger.of(lock.name, "lock")), len(ledger.entries) + 1)
-    notices = []
-    for other in _siblings(ledger, lock):
-        name, verdicts = other.name, ledger.verdicts(other.name)
-        results = ", ".join(f"{criterion} {entry.body['verdict']}" for criterion, entry in verdicts.items())
-        notice = (
-            f"The same ledger also locks {'the pilot ' * bool(other.plan.pilot)}{name} ({results or 'no verdict'})."
-        )
-        looks = ledger.of(name, "unblinding")
-        notice += f" Its outcomes were seen at {looks[0].time}. {_overlap(lock, other)}" if looks else ""
-        if _same_draws(lock, other):
-            notice += " It has the same seed, and so draws the same rollouts."
-            if looks and looks[0].index < own:
-                notice = (
-                    f"NOT BLIND: this plan was locked after {name} was unblinded ({results or 'no verdict'}), "
-                    "and with the same seed it draws the same problems and rollout seeds. It changes: "
-                    f"{_listed(changed_fields(other.plan, lock.plan)) or 'nothing'}."
-                )
-        notices.append(notice)
-    if (power := lock.pins.power) and power.pilot and power.pilot.plan not in ledger.locked_plans():
+    notices = [_sibling_notice(ledger, lock, other, locked_in=own) for other in _siblings(ledger, lock)]
+    power = lock.pins.power
+    if power and power.pilot and power.pilot.plan not in ledger.locked_plans():
         models = ", ".join(sorted({cell.model for cell in power.pilot.measured.cells}))
         notices.append(
             f"Power was fitted to the pilot {power.pilot.plan} of another ledger (lock {power.pilot.lock}), which ran "
             f"{models}. Which problems it saw cannot be checked here."
         )
     return notices
+
+
+def _sibling_notice(ledger: Ledger, lock: Lock, other: Lock, *, locked_in: int) -> str:
+    verdicts = [f"{criterion} {entry.body['verdict']}" for criterion, entry in ledger.verdicts(other.name).items()]
+    results = ", ".join(verdicts) or "no verdict"
+    looks = ledger.of(other.name, "unblinding")
+    same_draws = _same_draws(lock, other)
+    if same_draws and looks and looks[0].index < locked_in:
+        return (
+            f"NOT BLIND: this plan was locked after {other.name} was unblinded ({results}), "
+            "and with the same seed it draws the same problems and rollout seeds. It changes: "
+            f"{_listed(changed_fields(other.plan, lock.plan)) or 'nothing'}."
+        )
+    notice = f"The same ledger also locks {_titled(other)} ({results})."
+    if looks:
+        notice += f" Its outcomes were seen at {looks[0].time}. {_overlap(lock, other)}"
+    if same_draws:
+        notice += " It has the same seed, and so draws the same rollouts."
+    return notice
+
+
+def _titled(lock: Lock) -> str:
+    return f"the pilot {lock.name}" if lock.plan.pilot else lock.name
 
 
 def _siblings(ledger: Ledger, lock: Lock) -> list[Lock]:
@@ -96,12 +109,12 @@ def _overlap(lock: Lock, other: Lock) -> str:
     sources = {PurePath(model.source).name for model in other.plan.models}
     models = [model.name for model in lock.plan.models if PurePath(model.source).name in sources]
     seen = {text for pin in other.pins.benchmarks.values() for text in pin.text_hashes.values()}
-    shared = [
-        f"{count} of {len(problems)} {part} problems of {name}"
-        for name, pin in sorted(lock.pins.benchmarks.items())
-        for part, problems in pin.parts.items()
-        if part not in ("reference", "headroom") and (count := sum(pin.text_hashes[each] in seen for each in problems))
-    ]
+    shared = []
+    for name, pin in sorted(lock.pins.benchmarks.items()):
+        for part, problems in pin.parts.items():
+            count = sum(pin.text_hashes[problem] in seen for problem in problems)
+            if count and part not in ("reference", "headroom"):
+                shared.append(f"{count} of {len(problems)} {part} problems of {name}")
     return f"Models in both: {', '.join(models) or 'none'}. Problems in both: {'; '.join(shared) or 'none'}."
 
 

@@ -27,6 +27,8 @@ class MeasuredCell(_Record):
 
 
 class Measurements(_Record):
+    """The chain lengths and speeds that a run has shown, from which costs are estimated."""
+
     cells: list[MeasuredCell] = []
     tokens_per_second: dict[str, Positive] = {}
 
@@ -57,6 +59,8 @@ class PowerRow(_Record):
 
 
 class Smallest(_Record):
+    """The smallest design tried that reaches the target power at one effect."""
+
     criterion: str
     effect: float
     models: int | None  # None if no design of the grid reaches the target

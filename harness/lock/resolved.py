@@ -13,7 +13,7 @@ from harness.text import plural, printable
 
 
 def resolved_path(study: Study, plan: str) -> Path:
-    """Its suffix is not .yaml, or it would count as another plan."""
+    """Return the file's path. Its suffix is not .yaml, or it would count as another plan."""
     return study.root / "prereg" / f"{plan}.resolved.txt"
 
 
@@ -23,7 +23,7 @@ def write_resolved(study: Study, lock: Lock) -> None:
 
 
 def resolved_lines(lock: Lock) -> list[str]:
-    """The plan with every default, what the lock pins, and each criterion's full table of verdicts."""
+    """Write out the plan with every default, what the lock pins, and each criterion's full table of verdicts."""
     plan = yaml.dump(lock.plan.canonical(), Dumper=_EscapingDumper, sort_keys=False, default_flow_style=None, width=100)
     lines = [f"== {lock.name}, lock {lock.hash}, with every default resolved", *plan.splitlines()]
     lines += ["", "== Pinned"]
@@ -43,14 +43,14 @@ def resolved_lines(lock: Lock) -> list[str]:
 
 
 def _prompt_styles(lock: Lock, model: str) -> str:
-    if lock.plan.simulated:
+    if not lock.plan.engine_kind.reads_prompts:
         return ""
     styles = sorted({lock.prompt_style(model, dataset) for dataset in lock.pins.benchmarks})
     return f", prompted as {' and '.join(styles)}"
 
 
 class _EscapingDumper(yaml.SafeDumper):
-    """Shows each newline and unusual character of a prompt, since all of them are locked."""
+    """A YAML writer that shows each newline and unusual character of a prompt, since all of them are locked."""
 
     def choose_scalar_style(self) -> str:
         style = super().choose_scalar_style()

@@ -1,5 +1,6 @@
 """Each criterion in words, with its full table of verdicts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from estimators.verdict import ENOUGH_INFORMATIVE, FEWEST_RESIDUAL_DF, TEST_NAMES
@@ -25,13 +26,19 @@ class Statement:
 
 
 def statements(plan: Plan) -> dict[str, Statement]:
-    a, b, c = plan.criteria.a, plan.criteria.b, plan.criteria.c
-    stated = {"a": a and _state_a(plan, a), "b": b and _state_b(plan, b), "c": c and _state_c(plan, c)}
-    return {name: statement for name, statement in stated.items() if statement}
+    """State each of a plan's criteria in its exact terms."""
+    stated = {}
+    if plan.criteria.a:
+        stated["a"] = _state_a(plan, plan.criteria.a)
+    if plan.criteria.b:
+        stated["b"] = _state_b(plan, plan.criteria.b)
+    if plan.criteria.c:
+        stated["c"] = _state_c(plan, plan.criteria.c)
+    return stated
 
 
 def claim_in_short(plan: Plan, criterion: str) -> str:
-    """A criterion's claim in one plain sentence. `statements` has its exact terms."""
+    """Say a criterion's claim in one plain sentence. `statements` has its exact terms."""
     if criterion == "a":
         return "The checkup's V predicts what guidance gains on a held-out model."
     if criterion == "b":
@@ -41,7 +48,11 @@ def claim_in_short(plan: Plan, criterion: str) -> str:
 
 
 def pin_in_words(pinned: CheckpointPin) -> str:
-    return f"commit {pinned.commit}" if pinned.commit else f"files {pinned.sha256}" if pinned.sha256 else "simulated"
+    if pinned.commit:
+        return f"commit {pinned.commit}"
+    if pinned.sha256:
+        return f"files {pinned.sha256}"
+    return "simulated"
 
 
 def scorer_in_words(pinned: ScorerPin) -> str:
@@ -52,7 +63,7 @@ def scorer_in_words(pinned: ScorerPin) -> str:
 
 
 def threshold_in_words(plan: Plan, criterion: str) -> str:
-    """What a PASS needs, in short."""
+    """Say in short what a PASS needs."""
     rule = getattr(plan.criteria, criterion)
     if criterion == "a":
         return f"an error reduction of {rule.min_error_reduction:g} or more, at alpha = {rule.alpha:g}"
@@ -68,41 +79,54 @@ def depth_in_words(depth: Depth) -> str:
 
 
 def plan_warnings(plan: Plan) -> list[str]:
-    """What an author should know before the lock, and a reader after it."""
-    warnings = []
-    if a := plan.criteria.a:
-        if len(plan.models) < a.min_models:
-            warnings.append(f"Criterion a needs {a.min_models} models and the plan has {len(plan.models)}.")
-        elif "signflip" in a.guard_tests and len(a.outcomes) * 2 ** (1 - len(plan.models)) > a.alpha:
-            warnings.append(
-                f"Criterion a cannot pass: with {len(plan.models)} models the sign flip cannot reach alpha."
-            )
-        elif (len(plan.models) - 2) * len(a.benchmarks) - 3 < FEWEST_RESIDUAL_DF:
-            warnings.append("Criterion a has too few cells to fit its model and will not be testable.")
-        if plan.screens("predictor"):
-            warnings.append("Criterion a uses screened problems, so each model is judged on problems of its own.")
-        if not a.guard_tests:
-            warnings.append("Criterion a has no guard test, so the false rate of its PASS is not calibrated.")
-        if a.kill_tests != CriterionA().kill_tests:
-            warnings.append("Criterion a departs from the study design, whose kill tests are Steiger and bootstrap.")
-        sizes = {benchmark.problems.predictor for benchmark in map(plan.benchmark, a.benchmarks)}
-        if (plan.predictor.roots, plan.predictor.continuations, sizes) != (4, 4, {30}):
-            warnings.append("Criterion a's predictor is not the standard checkup of 30 problems at R = m = 4.")
-        if relatives := len(plan.models) - len(plan.families):
-            warnings.append(
-                f"Criterion a holds out one model at a time, but its {len(plan.models)} models have only "
-                f"{len(plan.models) - relatives} bases, so a held-out model's relatives stay in its fold."
-            )
-    if plan.criteria.b and (bases := len({sft.base for sft, _ in plan.pairs()})) < 2:
-        outlook = "cannot pass" if bases else "will not be testable"
-        warnings.append(f"Criterion b {outlook}: it needs 2 bases with an SFT and an RL variant and has {bases}.")
-    if plan.criteria.c and min(plan.oracle.roots, plan.oracle.continuations) < 8:
-        warnings.append("Criterion c seldom passes below R = m = 8, because the oracle's choice is then noisy.")
-    if c := plan.criteria.c:
-        small = sum(plan.benchmark(name).problems.oracle < ENOUGH_INFORMATIVE for name in c.benchmarks)
-        if 2 * small >= len(c.benchmarks):
-            warnings.append(f"Criterion c needs {ENOUGH_INFORMATIVE} oracle problems a cell and will not be testable.")
+    """List the weaknesses of a design, which its author should know before the lock and a reader after it."""
+    warnings: list[str] = []
+    if plan.criteria.a:
+        warnings += _warnings_of_a(plan, plan.criteria.a)
+    if plan.criteria.b:
+        warnings += _warnings_of_b(plan)
+    if plan.criteria.c:
+        warnings += _warnings_of_c(plan, plan.criteria.c)
     return warnings
+
+
+def _warnings_of_a(plan: Plan, a: CriterionA) -> Iterator[str]:
+    models = len(plan.models)
+    if models < a.min_models:
+        yield f"Criterion a needs {a.min_models} models and the plan has {models}."
+    elif "signflip" in a.guard_tests and len(a.outcomes) * 2 ** (1 - models) > a.alpha:
+        yield f"Criterion a cannot pass: with {models} models the sign flip cannot reach alpha."
+    elif (models - 2) * len(a.benchmarks) - 3 < FEWEST_RESIDUAL_DF:
+        yield "Criterion a has too few cells to fit its model and will not be testable."
+    if plan.screens("predictor"):
+        yield "Criterion a uses screened problems, so each model is judged on problems of its own."
+    if not a.guard_tests:
+        yield "Criterion a has no guard test, so the false rate of its PASS is not calibrated."
+    if a.kill_tests != CriterionA().kill_tests:
+        yield "Criterion a departs from the study design, whose kill tests are Steiger and bootstrap."
+    sizes = {benchmark.problems.predictor for benchmark in map(plan.benchmark, a.benchmarks)}
+    if (plan.predictor.roots, plan.predictor.continuations, sizes) != (4, 4, {30}):
+        yield "Criterion a's predictor is not the standard checkup of 30 problems at R = m = 4."
+    if len(plan.families) < models:
+        yield (
+            f"Criterion a holds out one model at a time, but its {models} models have only "
+            f"{len(plan.families)} bases, so a held-out model's relatives stay in its fold."
+        )
+
+
+def _warnings_of_b(plan: Plan) -> Iterator[str]:
+    bases = len({sft.base for sft, _ in plan.pairs()})
+    if bases < 2:
+        outlook = "cannot pass" if bases else "will not be testable"
+        yield f"Criterion b {outlook}: it needs 2 bases with an SFT and an RL variant and has {bases}."
+
+
+def _warnings_of_c(plan: Plan, c: CriterionC) -> Iterator[str]:
+    if min(plan.oracle.roots, plan.oracle.continuations) < 8:
+        yield "Criterion c seldom passes below R = m = 8, because the oracle's choice is then noisy."
+    small = sum(plan.benchmark(name).problems.oracle < ENOUGH_INFORMATIVE for name in c.benchmarks)
+    if 2 * small >= len(c.benchmarks):
+        yield f"Criterion c needs {ENOUGH_INFORMATIVE} oracle problems a cell and will not be testable."
 
 
 def _ungraded(plan: Plan) -> str:
@@ -113,14 +137,15 @@ def _state_a(plan: Plan, a: CriterionA) -> Statement:
     kill = [TEST_NAMES[test] for test in a.kill_tests]
     guards = "".join(f", the {TEST_NAMES[test]} test has p <= {a.alpha:g}" for test in a.guard_tests)
     holm = " (p-values Holm-adjusted across outcomes)" if len(a.outcomes) > 1 else ""
-    some, every = ("for some outcome, ", "for every testable outcome, ") if holm else ("", "")
+    some = "for some outcome, " if holm else ""
+    every = "for every testable outcome, " if holm else ""
     outcomes = " or ".join(_OUTCOMES.get(name, name) for name in a.outcomes)
     rivals = ", chain length and ProcessBench F1" if POOLED in a.outcomes else " and chain length"
     return Statement(
-        f"V at {depth_in_words(a.depth)} (R = {plan.predictor.roots}, m = {plan.predictor.continuations}) predicts the "
-        f"gain of {outcomes} over majority vote at equal tokens, on held-out models and problems, "
+        claim=f"V at {depth_in_words(a.depth)} (R = {plan.predictor.roots}, m = {plan.predictor.continuations}) "
+        f"predicts the gain of {outcomes} over majority vote at equal tokens, on held-out models and problems, "
         f"better than dataset, p(1-p){rivals} do ({', '.join(a.benchmarks)}).",
-        {
+        verdicts={
             "NOT_TESTABLE": f"fewer than {a.min_models} models, a fold with under {FEWEST_RESIDUAL_DF} residual "
             "degrees of freedom, nothing left to predict, problems shared by predictor and outcome, or "
             + _ungraded(plan),
@@ -130,34 +155,35 @@ def _state_a(plan: Plan, a: CriterionA) -> Statement:
             f"{a.min_error_reduction * 100:g}%{guards}, and the slope of V is positive{holm}",
             "INCONCLUSIVE": "any other case",
         },
-        a.consequence,
+        consequence=a.consequence,
     )
 
 
 def _state_b(plan: Plan, b: CriterionB) -> Statement:
     pairs = "; ".join(pair_name(*pair) for pair in plan.pairs()) or "no pair"
     return Statement(
-        f"V at {depth_in_words(b.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}) is lower in RL "
-        f"variants than in SFT variants of the same base ({pairs}), on the problems of {', '.join(b.benchmarks)} where "
+        claim=f"V at {depth_in_words(b.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}) is lower "
+        f"in RL variants than in SFT variants of the same base ({pairs}), "
+        f"on the problems of {', '.join(b.benchmarks)} where "
         f"both pass rates, from {plan.screening.chains} separate chains, lie in [{b.min_pass_rate:g}, "
         f"{b.max_pass_rate:g}] and differ by at most {b.max_difference:g}.",
-        {
+        verdicts={
             "NOT_TESTABLE": f"no pair has {b.min_matched} matched problems and a V on both sides, or "
             + _ungraded(plan),
             "FAIL": "the 95% interval of Delta, the mean over bases of V(RL) - V(SFT), contains 0",
             "PASS": f"it lies below 0, and a one-sided t-test over at least 2 bases has p <= {b.alpha:g}",
             "INCONCLUSIVE": "any other case, a difference the other way included",
         },
-        b.consequence,
+        consequence=b.consequence,
     )
 
 
 def _state_c(plan: Plan, c: CriterionC) -> Statement:
     return Statement(
-        f"At {depth_in_words(c.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}), the single-stage "
-        f"bound is within {c.max_ratio:g} times the oracle's held-out gain in most cells "
+        claim=f"At {depth_in_words(c.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}), "
+        f"the single-stage bound is within {c.max_ratio:g} times the oracle's held-out gain in most cells "
         f"({', '.join(c.benchmarks)}).",
-        {
+        verdicts={
             "NOT_TESTABLE": f"at most half of the cells have {ENOUGH_INFORMATIVE} informative problems and a "
             "between-root variance clearly above 0, most cells have no chain that outlasts the depth, or "
             + _ungraded(plan),
@@ -165,5 +191,5 @@ def _state_c(plan: Plan, c: CriterionC) -> Statement:
             "PASS": f"Simes' test that most cells are within that factor has p <= {c.alpha:g}",
             "INCONCLUSIVE": "any other case",
         },
-        c.consequence,
+        consequence=c.consequence,
     )

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import ceil
-from typing import Any
+from typing import NamedTuple
 
 from harness.errors import UsageError
-from harness.files import canonical_digest, content_digest
+from harness.files import canonical_digest
 from harness.lock.keys import key_fields
 from harness.lock.lock import Lock
+from harness.lock.unit_keys import CellKeys, grading_key
 from harness.plan.budget import Budget
 from harness.plan.guidance import BASELINE, POOL, AgreementSearch, Beam, Candidate, Headroom, Reranking
 from harness.plan.schema import Plan
@@ -24,12 +25,16 @@ GUIDED_ROLES = ("tuning", "outcome", "headroom")
 
 @dataclass(frozen=True, slots=True)
 class Search:
+    """A search that a guidance method steers."""
+
     method: AgreementSearch | Beam
     candidate: Candidate | None  # None where tuning chooses it
 
 
 @dataclass(frozen=True, slots=True)
 class OracleSearch:
+    """A search that the oracle steers, which knows the right answer, or the same search by a PRM."""
+
     kind: str
     scorer: str | None  # a PRM in the oracle's place
 
@@ -68,8 +73,8 @@ class Unit:
         return f"{self.role}/{cell}/{slug(self.arm)}-{self.index:04}-{self.key[:12]}.parquet"
 
     def grading(self, checker: str) -> str:
-        """The key of its grades by the checker code that has this digest."""
-        return _grading_key(checker, self.answers)
+        """Return the key of the unit's grades by the checker code that has this digest."""
+        return grading_key(checker, self.answers)
 
     @property
     def sampled(self) -> bool:
@@ -77,19 +82,34 @@ class Unit:
 
     @property
     def scorer(self) -> str | None:
-        scorer: str | None = getattr(self.work.method if isinstance(self.work, Search) else self.work, "scorer", None)
-        return scorer
+        """The name of the PRM that the unit needs, if any."""
+        if isinstance(self.work, OracleSearch | Scores):
+            return self.work.scorer
+        if isinstance(self.work, Search) and isinstance(self.work.method, Beam):
+            return self.work.method.scorer
+        return None
 
 
 def roles_of(plan: Plan, criterion: str | None = None) -> list[str]:
-    """The roles whose evidence a criterion reads, or all that the plan samples. A checkup needs what a does."""
+    """List the roles whose evidence a criterion reads, or all that the plan samples."""
     if criterion and criterion not in plan.criteria.names:
         raise UsageError(f"the plan has no criterion {criterion}. It locks: {', '.join(plan.criteria.names)}.")
-    of_a = ["predictor"] + ["tuning"] * plan.tunes + ["outcome"] * bool(plan.guidance)
-    wanted = {"a": of_a, "b": ["screening", "oracle"], "c": ["oracle"]}
-    roles = {role for name in ([criterion] if criterion else plan.criteria.names or "a") for role in wanted[name]}
-    roles |= {"oracle", "headroom"} if plan.headroom and not criterion else set()
-    roles |= set(TREE_ROLES) if plan.pilot and not criterion else set()
+    criteria = [criterion] if criterion else plan.criteria.names
+    roles = set()
+    if "a" in criteria or not criteria:  # the checkup has no criterion, and needs what a does
+        roles.add("predictor")
+        if plan.tunes:
+            roles.add("tuning")
+        if plan.guidance:
+            roles.add("outcome")
+    if "b" in criteria:
+        roles.update(["screening", "oracle"])
+    if "c" in criteria:
+        roles.add("oracle")
+    if plan.headroom and not criterion:
+        roles.update(["oracle", "headroom"])
+    if plan.pilot and not criterion:
+        roles.update(TREE_ROLES)
     budgets = any(plan.budget(*cell).relative for cell in plan.cells())
     if any(_relative(_depths(plan, role)) or (budgets and role in GUIDED_ROLES) for role in roles):
         roles.add("reference")
@@ -99,39 +119,46 @@ def roles_of(plan: Plan, criterion: str | None = None) -> list[str]:
 
 
 def oracle_searches(plan: Plan) -> list[OracleSearch]:
+    if not plan.headroom:
+        return []
     scorers = [None, *sorted(scorer.name for scorer in plan.scorers)]
-    return (
-        [OracleSearch(kind, scorer) for kind in plan.headroom.searches for scorer in scorers] if plan.headroom else []
-    )
+    return [OracleSearch(kind=kind, scorer=scorer) for kind in plan.headroom.searches for scorer in scorers]
 
 
 @lru_cache(maxsize=16)
 def planned_units(lock: Lock) -> list[Unit]:
-    """Cell by cell; each unit comes after those that it needs."""
-    plan, roles, planned = lock.plan, roles_of(lock.plan), dict[tuple[str, str], list[Unit]]()
-    for model, dataset in sorted(plan.cells(), key=lambda cell: (cell[0], plan.benchmark(cell[1]).tune_on != cell[1])):
-        borrowed = [unit for unit in planned.get((model, plan.benchmark(dataset).tune_on), ()) if unit.role == "tuning"]
-        planned[model, dataset] = list(_CellPlanner(lock, model, dataset).units(roles, borrowed))
-    return [unit for units in planned.values() for unit in units]
+    """List every unit of a lock, cell by cell. Each unit comes after those that it needs."""
+    plan = lock.plan
+    roles = roles_of(plan)
+
+    def borrowers_last(cell: tuple[str, str]) -> tuple[str, bool]:
+        model, dataset = cell
+        return model, plan.benchmark(dataset).tune_on != dataset
+
+    units_by_cell: dict[tuple[str, str], list[Unit]] = {}
+    for model, dataset in sorted(plan.cells(), key=borrowers_last):
+        of_lender = units_by_cell.get((model, plan.benchmark(dataset).tune_on), [])
+        borrowed = [unit for unit in of_lender if unit.role == "tuning"]
+        units_by_cell[model, dataset] = list(_CellPlanner(lock, model, dataset).units(roles, borrowed))
+    return [unit for units in units_by_cell.values() for unit in units]
+
+
+class _Batch(NamedTuple):
+    """The problems of one unit, and its number among the units of its arm."""
+
+    number: int
+    problems: tuple[str, ...]
 
 
 class _CellPlanner:
+    """Plans the units of one model on one benchmark."""
+
     def __init__(self, lock: Lock, model: str, dataset: str) -> None:
-        self._lock, self._plan, self._cell = lock, lock.plan, (model, dataset)
-        spec, prompts, pin = lock.plan.model(model), lock.plan.prompts(model, dataset), lock.pins.models[model]
-        self._policy = canonical_digest(
-            {
-                "seed": str(lock.plan.seed),
-                "cell": [model, dataset],
-                "weights": [pin.commit or pin.sha256, lock.plan.dtype],
-                "sampling": key_fields(spec.sampling),
-                "prompt": [lock.prompt_style(model, dataset), spec.system, spec.chat_template, key_fields(prompts)],
-                "simulation": [key_fields(lock.plan.simulation), spec.base, spec.regime]
-                if lock.plan.simulated
-                else None,
-            }
-        )
-        self._contents = lock.pins.benchmarks[dataset].contents
+        self._lock = lock
+        self._plan = lock.plan
+        self._model = model
+        self._dataset = dataset
+        self._keys = CellKeys(lock, model, dataset)
         self._budget = lock.plan.budget(model, dataset)
         self._screening: list[Unit] = []
         self._cell_reference: list[Unit] = []
@@ -140,8 +167,10 @@ class _CellPlanner:
     def units(self, roles: Sequence[str], borrowed_tuning: list[Unit]) -> Iterator[Unit]:
         plan = self._plan
         if "screening" in roles:
-            screened = self._problems([*filter(plan.screens, roles), *["oracle"] * plan.matches(*self._cell)])
-            self._screening = self._pools("screening", "chains", plan.screening.chains, screened)
+            screened = [role for role in roles if plan.screens(role)]
+            if plan.matches(self._model, self._dataset):
+                screened.append("oracle")
+            self._screening = self._pools("screening", "chains", plan.screening.chains, self._problems(screened))
         if "reference" in roles:
             of_cell = self._problems(["reference"])
             own = self._problems(role for role in roles if _per_problem(_depths(plan, role)))
@@ -161,130 +190,160 @@ class _CellPlanner:
             yield from self._headroom(plan.headroom, oracle)
 
     def _problems(self, roles: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(problem for role in roles for problem in self._lock.problems(*self._cell, role)))
+        problems = [problem for role in roles for problem in self._lock.problems(self._model, self._dataset, role)]
+        return list(dict.fromkeys(problems))
 
-    def _batches(self, problems: list[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
+    def _batches(self, problems: list[str]) -> Iterator[_Batch]:
         size = self._plan.problems_per_unit
-        return enumerate(tuple(problems[start : start + size]) for start in range(0, len(problems), size))
+        for number, start in enumerate(range(0, len(problems), size)):
+            yield _Batch(number, tuple(problems[start : start + size]))
 
     def _pools(self, role: str, arm: str, chains: int, problems: list[str]) -> list[Unit]:
-        return [self._unit(role, arm, *batch, {"chains": chains}, chains) for batch in self._batches(problems)]
+        return [self._unit(role, arm, batch, {"chains": chains}, chains) for batch in self._batches(problems)]
 
     def _tree(self, role: str) -> list[Unit]:
         tree = self._plan.tree(role)
-        settings, chains = key_fields(tree), tree.roots * tree.continuations * len(tree.depths)
+        settings = key_fields(tree)
+        chains = tree.roots * tree.continuations * len(tree.depths)
         batches = self._batches(self._problems([role]))
-        return [self._unit(role, "tree", *batch, settings, chains, depths=tree.depths) for batch in batches]
+        return [self._unit(role, "tree", batch, settings, chains, depths=tree.depths) for batch in batches]
 
     def _guided(self, role: str, tuning: list[Unit]) -> list[Unit]:
-        """All reranking shares one pool, and its settings are tried on that pool's scores."""
-        plan, dataset, units = self._plan, self._cell[1], []
-        rerankings = [method for method in plan.methods if isinstance(method, Reranking)]
-        scores = {(m.scorer, plan.scorer_steps(dataset, rule)) for m in rerankings for rule in m.segmentation}
+        """Plan each guidance method on a role's problems, and the baseline that they are compared with."""
+        units = []
         for batch in self._batches(self._problems([role])):
-            rivals = []
-            if rerankings:
-                size = max(method.n for method in rerankings)
-                pool = self._unit(role, POOL, *batch, {"chains": size}, size)
-                rivals += [pool, *(self._scores(role, pool, Scores(*each)) for each in sorted(scores))]
-            for method in plan.methods:
+            rivals = self._reranking(role, batch)
+            for method in self._plan.methods:
                 if not isinstance(method, Reranking):
                     candidates = method.candidates()
                     tried = candidates if role == "tuning" or len(candidates) == 1 else [None]
                     rivals += [self._search(role, batch, Search(method, each), tuning) for each in tried]
-            units += [*rivals, self._baseline(rivals)]
+            units += [*rivals, self._baseline(role, batch, rivals)]
         return units
 
-    def _search(self, role: str, batch: tuple[int, tuple[str, ...]], work: Search, tuning: list[Unit]) -> Unit:
-        method, candidate = work.method, work.candidate
-        settings: list[Any] = [key_fields(method, without=["pick"])]
+    def _reranking(self, role: str, batch: _Batch) -> list[Unit]:
+        """Plan the one pool of chains that all reranking shares, and the scores on which its settings are tried."""
+        methods = [method for method in self._plan.methods if isinstance(method, Reranking)]
+        if not methods:
+            return []
+        size = max(method.n for method in methods)
+        pool = self._unit(role, POOL, batch, {"chains": size}, size)
+        readings = {
+            (method.scorer, self._plan.scorer_steps(self._dataset, rule))
+            for method in methods
+            for rule in method.segmentation
+        }
+        scores = [self._scores(role, pool, Scores(scorer=scorer, steps=steps)) for scorer, steps in sorted(readings)]
+        return [pool, *scores]
+
+    def _search(self, role: str, batch: _Batch, work: Search, tuning: list[Unit]) -> Unit:
+        method = work.method
+        settings: list[object] = [key_fields(method, without=["pick"])]
         if isinstance(method, Beam):
-            settings += [self._scorer_settings(method.scorer), self._plan.scorer_steps(self._cell[1])]
-            depths, chains = [], method.roots
+            settings += [self._keys.scorer(method.scorer), self._plan.scorer_steps(self._dataset)]
+            depths = []
+            chains = method.roots
         else:
-            depths, chains = method.depths, method.roots * method.probes * len(method.depths)
-        if not candidate:
-            settings.append(sorted({problem for unit in tuning for problem in unit.problems}))
-        arm, waits = (candidate.arm, []) if candidate else (method.name, tuning)
-        return self._unit(role, arm, *batch, settings, chains, depths=depths, waits=waits, work=work)
+            depths = method.depths
+            chains = method.roots * method.probes * len(method.depths)
+        if work.candidate:
+            return self._unit(role, work.candidate.arm, batch, settings, chains, depths=depths, work=work)
+        settings.append(sorted({problem for unit in tuning for problem in unit.problems}))
+        return self._unit(role, method.name, batch, settings, chains, depths=depths, waits=tuning, work=work)
 
     def _headroom(self, shape: Headroom, oracle: list[Unit]) -> Iterator[Unit]:
-        steps, settings = self._plan.scorer_steps(self._cell[1]), key_fields(shape, without=["searches"])
+        """Plan each PRM's scores of the oracle's trees, and then the searches that measure the headroom."""
+        steps = self._plan.scorer_steps(self._dataset)
+        settings = key_fields(shape, without=["searches"])
         for scorer in sorted(scorer.name for scorer in self._plan.scorers):
-            yield from (self._scores("headroom", tree, Scores(scorer, steps)) for tree in oracle)
+            for tree in oracle:
+                yield self._scores("headroom", tree, Scores(scorer=scorer, steps=steps))
         for batch in self._batches(self._problems(["headroom"])):
             rivals = []
             for work in oracle_searches(self._plan):
-                guide: Any = self._grading(batch[1])
-                chains = shape.roots * shape.continuations * len(shape.depths) // 2
+                guide: object
                 if work.scorer:
-                    guide = [self._scorer_settings(work.scorer), steps, self._plan.scorer(work.scorer).aggregation]
+                    guide = [self._keys.scorer(work.scorer), steps, self._plan.scorer(work.scorer).aggregation]
                     chains = shape.roots
+                else:
+                    guide = self._keys.grading(batch.problems)
+                    chains = shape.roots * shape.continuations * len(shape.depths) // 2
                 rivals.append(
-                    self._unit("headroom", work.arm, *batch, [settings, guide], chains, depths=shape.depths, work=work)
+                    self._unit("headroom", work.arm, batch, [settings, guide], chains, depths=shape.depths, work=work)
                 )
-            yield from [*rivals, self._baseline(rivals)]
+            yield from [*rivals, self._baseline("headroom", batch, rivals)]
 
-    def _baseline(self, rivals: list[Unit]) -> Unit:
-        """It covers what the others spent on the same problems. A new scorer does not make it stale."""
-        first, sampled = rivals[0], [unit for unit in rivals if unit.sampled]
-        chains = ceil(max(unit.chains for unit in sampled) * (0.5 if first.role == "headroom" else 1))
-        settings = [unit.key for unit in sampled]
-        return self._unit(first.role, BASELINE, first.index, first.problems, settings, chains, waits=rivals)
+    def _baseline(self, role: str, batch: _Batch, rivals: list[Unit]) -> Unit:
+        """Plan the unguided chains against which `rivals` are compared at equal tokens.
 
-    def _scorer_settings(self, name: str) -> list[Any]:
-        scorer, pin = self._plan.scorer(name), self._lock.pins.scorers[name]
-        shaping = (
-            {"quality"} if self._plan.simulated else {"format", "context", "overflow", "separator", "positive_label"}
-        )
-        return [name, pin.commit or pin.sha256, key_fields(scorer, only=shaping)]
+        The key leaves out units that only score, so adding a PRM to a reranking samples no new baseline.
+        """
+        sampled = [unit for unit in rivals if unit.sampled]
+        chains = max(unit.chains for unit in sampled)
+        if role == "headroom":
+            chains = ceil(chains / 2)
+        return self._unit(role, BASELINE, batch, [unit.key for unit in sampled], chains, waits=rivals)
 
     def _scores(self, role: str, source: Unit, work: Scores) -> Unit:
-        key = canonical_digest([source.key, self._scorer_settings(work.scorer), work.steps])
-        arm = f"scores@{work.scorer}@{work.steps}"
-        return Unit(role, *self._cell, arm, source.index, source.problems, key, "", 0, (source,), work)
+        return Unit(
+            role=role,
+            model=self._model,
+            dataset=self._dataset,
+            arm=f"scores@{work.scorer}@{work.steps}",
+            index=source.index,
+            problems=source.problems,
+            key=canonical_digest([source.key, self._keys.scorer(work.scorer), work.steps]),
+            answers="",
+            chains=0,
+            needs=(source,),
+            work=work,
+        )
 
     def _unit(
         self,
         role: str,
         arm: str,
-        index: int,
-        problems: tuple[str, ...],
-        settings: Any,
+        batch: _Batch,
+        settings: object,
         chains: int,
         *,
         depths: Sequence[Depth] = (),
         waits: Sequence[Unit] = (),
         work: Search | OracleSearch | None = None,
     ) -> Unit:
-        """`waits` are needed too, but do not enter the key."""
-        plan, steering, shaping = self._plan, list[Unit](), [settings]
+        """Plan a unit that samples.
+
+        Its key hashes `settings` and the keys of the units that steer it. `waits` are needed too, but stay out of it.
+        """
+        plan = self._plan
+        problems = batch.problems
         budget = self._budget if role in GUIDED_ROLES and arm != BASELINE else Budget()
+        steering: list[Unit] = []
+        shaping = [settings]
         if _relative(depths) or budget.relative:
-            steering += self._cell_reference + _covering(self._own_reference, problems) * _per_problem(depths)
+            steering += self._cell_reference
+            if _per_problem(depths):
+                steering += _covering(self._own_reference, problems)
         if any(depth.unit == "steps" for depth in depths):
-            shaping.append(plan.segmentation(self._cell[1]))
+            shaping.append(plan.segmentation(self._dataset))
         if plan.screens(role):
             steering += _covering(self._screening, problems)
-            shaping += [key_fields(plan.screening, without=["criteria"]), self._grading(problems)]
-        texts = [self._contents[problem][0] for problem in problems]
-        key = canonical_digest(
-            [self._policy, role, arm, shaping, str(budget), problems, texts, [u.key for u in steering]]
-        )
+            shaping += [key_fields(plan.screening, without=["criteria"]), self._keys.grading(problems)]
+        texts = self._keys.texts(problems)
+        steering_keys = [unit.key for unit in steering]
         return Unit(
-            role, *self._cell, arm, index, problems, key, self._answers(problems), chains, (*steering, *waits), work
+            role=role,
+            model=self._model,
+            dataset=self._dataset,
+            arm=arm,
+            index=batch.number,
+            problems=problems,
+            key=canonical_digest([self._keys.policy, role, arm, shaping, str(budget), problems, texts, steering_keys]),
+            answers=self._keys.answers(problems),
+            chains=chains,
+            needs=(*steering, *waits),
+            work=work,
         )
-
-    def _answers(self, problems: Sequence[str]) -> str:
-        return " ".join([self._plan.checker(self._cell[1]), *(self._contents[problem][1] for problem in problems)])
-
-    def _grading(self, problems: Sequence[str]) -> str:
-        """For the key of a unit that grades steer. It takes the lock's checker, so that no upgrade moves it."""
-        return _grading_key(self._lock.pins.code["checker"], self._answers(problems))
-
-
-def _grading_key(checker: str, answers: str) -> str:
-    return content_digest(f"{checker} {answers}".encode())
 
 
 def _depths(plan: Plan, role: str) -> list[Depth]:
@@ -292,7 +351,9 @@ def _depths(plan: Plan, role: str) -> list[Depth]:
         return plan.tree(role).depths
     if role == "headroom" and plan.headroom:
         return plan.headroom.depths
-    return [depth for method in plan.guidance for depth in getattr(method, "depths", []) if role in GUIDED_ROLES]
+    if role not in GUIDED_ROLES:
+        return []
+    return [depth for method in plan.guidance if isinstance(method, AgreementSearch) for depth in method.depths]
 
 
 def _relative(depths: Sequence[Depth]) -> bool:
@@ -309,4 +370,5 @@ def _covering(units: Sequence[Unit], problems: Sequence[str]) -> list[Unit]:
 
 
 def slug(name: str) -> str:
+    """Turn a name into one that is safe in a file's name."""
     return re.sub(r"[^A-Za-z0-9._]+", "-", name)[:60].strip("-.") or "x"

@@ -8,7 +8,7 @@ from harness.text import plural
 
 
 def recorded_revision(ledger: Ledger, plan: str) -> int:
-    """The last correction that is on record for a plan."""
+    """Return the number of the last correction that is on record for a plan."""
     return ledger.of(plan, "lock", "upgrade")[-1].revision
 
 
@@ -27,7 +27,7 @@ def upgrade_in_words(upgrade: Upgrade, release: str, lock: Lock) -> list[str]:
 
 
 def upgrade_notices(ledger: Ledger, lock: Lock) -> list[str]:
-    """One for each upgrade."""
+    """Describe each upgrade of a plan in one notice."""
     notices = []
     for entry in ledger.of(lock.name, "upgrade"):
         sentences = upgrade_in_words(Upgrade(**entry.body), entry.harness, lock)
@@ -36,7 +36,7 @@ def upgrade_notices(ledger: Ledger, lock: Lock) -> list[str]:
 
 
 def correction_notices(ledger: Ledger, lock: Lock, before: int, criterion: str | None = None) -> list[str]:
-    """What a verdict's reader must know of the corrections up to an entry: for one criterion, or for all."""
+    """Say what a verdict's reader must know of the corrections up to an entry: for one criterion, or for all."""
     notices = []
     for entry in ledger.of(lock.name, "upgrade"):
         if entry.index >= before:

@@ -16,7 +16,10 @@ class _Lock(BaseModel):
 
 
 class Amendment(BaseModel):
-    """The counts are of units. `stored` existed, and are now `kept` or `stale` or belong to a dropped cell."""
+    """A change to a locked plan, and what it cost.
+
+    The counts are of units. `stored` existed, and are now `kept` or `stale` or belong to a dropped cell.
+    """
 
     reason: str
     changes: list[str]
@@ -41,16 +44,15 @@ class Code(BaseModel):
 
 
 class Upgrade(BaseModel):
-    """Other code has taken over a plan. The entry's own header gives its release and its revision."""
+    """The record that other code has taken over a plan. The entry's own header gives its release and its revision."""
 
     code: dict[Literal["product", "checker"], Digest] = Field(min_length=2)
     corrections: list[int]  # those that are new to the plan
     seen: list[Criterion]  # whose outcomes had been looked at
     planned: int  # units
     stored: int
-    cells: list[
-        Annotated[list[str], Field(min_length=2, max_length=2)]
-    ]  # that held rollouts, if sampling was corrected
+    # The cells that held rollouts, if sampling was corrected.
+    cells: list[Annotated[list[str], Field(min_length=2, max_length=2)]]
     shards: list[Code]  # other installs that have collected units
 
 
@@ -112,7 +114,7 @@ _BODIES: dict[str, type[BaseModel]] = {
 
 
 class Header(BaseModel):
-    """What every format keeps, so that a release can tell an entry that is too new for it."""
+    """The fields that an entry has in every format, so that a release can tell one that is too new for it."""
 
     format: int
     harness: str  # the release that wrote it
@@ -141,10 +143,13 @@ class Entry(Header):
 
     @property
     def moves_the_head(self) -> bool:
-        """A report states the head, so its own entry cannot be part of it. In format 1 every entry was."""
+        """Whether this entry becomes the ledger's head.
+
+        A report states the head, so its own entry cannot be part of it. In format 1 every entry was.
+        """
         return self.kind != "report" or self.format == 1
 
 
 def is_rendered(name: str) -> bool:
-    """Whether a file under reports/PLAN only shows what the others hold, so that it may be rendered anew."""
+    """Tell whether a file under reports/PLAN only shows what the others hold, so that it may be rendered anew."""
     return name.startswith(("report.", "tables/", "figures/", "calibration."))

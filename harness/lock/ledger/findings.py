@@ -19,10 +19,9 @@ class Finding:
     found: object = None
 
     def __str__(self) -> str:
-        values = (
-            "" if self.expected is None and self.found is None else f" (expected {self.expected}, found {self.found})"
-        )
-        return f"{self.file}: {self.problem}{values}"
+        if self.expected is None and self.found is None:
+            return f"{self.file}: {self.problem}"
+        return f"{self.file}: {self.problem} (expected {self.expected}, found {self.found})"
 
 
 def refusal(findings: Sequence[Finding], remedy: str) -> IntegrityError:
@@ -44,5 +43,5 @@ def digest_findings(study: Study, folder: Path, digests: Mapping[str, str], *, m
         if found is None and not may_lack:
             findings.append(Finding(shown, "is recorded but missing"))
         elif found not in (None, expected):
-            findings.append(Finding(shown, "differs from its recorded digest", expected, found))
+            findings.append(Finding(shown, "differs from its recorded digest", expected=expected, found=found))
     return findings

@@ -29,7 +29,8 @@ MOST_ENTRIES = 2000
 _LONGEST_REASON = 2000
 _HEADING = re.compile(r"^(?=## )", re.MULTILINE)
 _SEAL = re.compile(r"Entry hash: `([0-9a-f]{64})`")
-_RECORD_OPENING, _RECORD_CLOSING = "<details><summary>Record</summary>\n\n```json\n", "\n```\n\n</details>\n\n"
+_RECORD_OPENING = "<details><summary>Record</summary>\n\n```json\n"
+_RECORD_CLOSING = "\n```\n\n</details>\n\n"
 
 
 @dataclass(slots=True)
@@ -44,13 +45,15 @@ class Ledger:
     @classmethod
     def inspect(cls, study: Study) -> "Ledger":
         """Read whatever can be read, and list what is wrong."""
-        path, text, faults = study.ledger_path, LEDGER_HEADER, []
+        path = study.ledger_path
+        text = LEDGER_HEADER
+        faults = []
         if path.is_file() and path.stat().st_size > MOST_BYTES:
             faults.append(Finding(LEDGER_NAME, f"is larger than {MOST_BYTES:,} bytes, the limit for a ledger"))
         elif path.is_file():
             text = path.read_text(encoding="utf-8-sig", errors="replace")
         header, *blocks = _HEADING.split(text)
-        ledger = cls(study, text, _hash(header.rstrip("\n")), findings=faults)
+        ledger = cls(study, text=text, last_hash=_hash(header.rstrip("\n")), findings=faults)
         line = header.count("\n") + 1
         if len(blocks) > MOST_ENTRIES:
             faults.append(Finding(LEDGER_NAME, f"has over {MOST_ENTRIES:,} entries, the limit for a ledger"))
@@ -61,7 +64,7 @@ class Ledger:
 
     @classmethod
     def read(cls, study: Study) -> "Ledger":
-        """An intact ledger, or a refusal."""
+        """Read the ledger, and refuse one that is not intact."""
         ledger = cls.inspect(study)
         if ledger.findings:
             raise refusal(ledger.findings, f"Nothing was changed. Restore {LEDGER_NAME} from version control.")
@@ -85,7 +88,7 @@ class Ledger:
         return [entry for entry in self.entries if entry.plan == plan and entry.kind in kinds]
 
     def standing(self, result: Entry) -> Entry:
-        """The last correction of a recorded verdict or analysis, or its own entry if it has none."""
+        """Return the last correction of a recorded verdict or analysis, or its own entry if it has none."""
         corrections = [entry for entry in self.of(result.plan, "correction") if entry.body["corrects"] == result.index]
         return corrections[-1] if corrections else result
 
@@ -93,7 +96,7 @@ class Ledger:
         return list(dict.fromkeys(entry.plan for entry in self.entries if entry.kind == "lock"))
 
     def verdicts(self, plan: str) -> dict[str, Entry]:
-        """The headline of each criterion that has one."""
+        """Return the headline verdict of each criterion that has one."""
         return {entry.body["criterion"]: entry for entry in self.of(plan, "verdict") if entry.body["headline"]}
 
     def verdict(self, plan: str, criterion: str, version: int) -> Entry | None:
@@ -101,18 +104,22 @@ class Ledger:
         return next((e for e in entries if (e.body["criterion"], e.body["version"]) == (criterion, version)), None)
 
     def recorded_files(self, plan: str) -> dict[str, str]:
-        """The latest digest of each file under reports/PLAN."""
+        """Return the latest digest of each file under reports/PLAN."""
         latest = {name: digest for entry in self.entries if entry.plan == plan for name, digest in entry.files.items()}
         return {name: digest for name, digest in latest.items() if digest}
 
     def require_public(self, prose: str, body: dict[str, Any]) -> None:
+        """Refuse an entry that would publish an API key or a path on this machine."""
         if matter := private_matter(prose + rfc8785.dumps(body).decode(), self.study.root):
             raise UsageError(f"the plan or the reason holds {matter}, and {LEDGER_NAME} is public for good. Remove it.")
 
     def append(
         self, kind: str, plan: str, heading: str, prose: str, body: dict[str, Any], files: dict[str, str]
     ) -> None:
-        """Call inside `writing`. Outside text in `heading` and `prose` must be escaped by `text.markdown`."""
+        """Add an entry and save the ledger.
+
+        Call inside `writing`. Outside text in `heading` and `prose` must be escaped by `text.markdown`.
+        """
         entry = Entry(
             format=LEDGER_FORMAT,
             index=self.next_index,
@@ -140,14 +147,15 @@ class Ledger:
 
     def _read_entry(self, block: str, position: int, where: str) -> None:
         def report(problem: str, expected: object = None, found: object = None) -> None:
-            self.findings.append(Finding(LEDGER_NAME, f"{where} {problem}", expected, found))
+            self.findings.append(Finding(LEDGER_NAME, f"{where} {problem}", expected=expected, found=found))
 
         above, _, last_line = block.rstrip("\n").rpartition("\n")
-        sealed, seal = above + "\n", _SEAL.fullmatch(last_line)
+        sealed = above + "\n"
+        seal = _SEAL.fullmatch(last_line)
         if seal is None:
             report("does not end with its hash: it was cut short, or text was added after it")
         elif seal[1] != _hash(sealed):
-            report("was edited", seal[1], _hash(sealed))
+            report("was edited", expected=seal[1], found=_hash(sealed))
         previous = self.last_hash
         self.last_hash = seal[1] if seal else _hash(sealed)
         record = block.partition(_RECORD_OPENING)[2].partition("\n")[0]
@@ -163,18 +171,22 @@ class Ledger:
             return
         if entry.previous != previous:
             cause = "the header was edited or an entry removed" if position == 1 else "entries were removed or moved"
-            report(f"does not follow what stands before it: {cause}", entry.previous, previous)
+            report(f"does not follow what stands before it: {cause}", expected=entry.previous, found=previous)
         elif entry.index != position and not self.findings:
-            report("has the wrong number", position, entry.index)
+            report("has the wrong number", expected=position, found=entry.index)
         if self.entries and entry.revision < self.entries[-1].revision:
-            report("claims a lower revision than the entry before it", self.entries[-1].revision, entry.revision)
+            report(
+                "claims a lower revision than the entry before it",
+                expected=self.entries[-1].revision,
+                found=entry.revision,
+            )
         self.entries.append(entry)
         self.hashes[entry.index] = self.last_hash
 
 
 @contextmanager
 def writing(study: Study) -> Iterator[Ledger]:
-    """The current ledger, with other writers kept out until the block ends."""
+    """Yield the current ledger, and keep other writers out until the block ends."""
     (study.root / "runs").mkdir(exist_ok=True)
     with FileLock(study.root / "runs" / ".ledger.lock"):
         yield Ledger.read(study)

@@ -10,7 +10,7 @@ _HOME = re.compile(r"(?<![\w.])(?:/(?:home|Users)/|[A-Z]:\\+Users\\+)\w")
 
 
 def private_matter(text: str, root: Path) -> str | None:
-    """What `text` would give away, in words; `root` is the study's folder."""
+    """Say what `text` would give away, or return None if nothing. `root` is the study's folder."""
     secrets = [value for name, value in os.environ.items() if _SECRET_VARIABLE.fullmatch(name) and len(value) >= 16]
     if _KEY.search(text) or any(secret in text for secret in secrets):
         return "an API key"

@@ -21,12 +21,17 @@ _SECONDS = 30
 
 @dataclass(frozen=True, slots=True)
 class Authority:
+    """A timestamping service, with the root certificates that its tokens must lead to."""
+
     url: str
     roots: list[Any]
 
     @classmethod
     def named(cls, url: str | None, root: Path | None) -> "Authority | None":
-        """There is no default. A token is verified on receipt, while another authority can still be asked."""
+        """Return the authority that the options name, or None: there is no default.
+
+        Its root is needed at once, since a token is verified on receipt, while another authority can still be asked.
+        """
         if url is None and root is None:
             return None
         if url is None or root is None or not url.lower().startswith(("http://", "https://")):
@@ -56,7 +61,7 @@ def token_path(study: Study, head: str) -> Path:
 
 
 def stamp(study: Study, authority: Authority) -> Entry:
-    """The ledger is changed only once a token has been verified."""
+    """Get a timestamp of the ledger and record it. The ledger is changed only once the token has been verified."""
     from rfc3161_client import TimestampRequestBuilder
 
     before = Ledger.read(study)
@@ -75,7 +80,8 @@ def stamp(study: Study, authority: Authority) -> Entry:
             f"{urlsplit(authority.url).hostname} gave no valid timestamp ({error}). The ledger is as it was. "
             "Try again, or ask another authority: harness stamp --tsa URL --tsa-root FILE"
         ) from error
-    last, digest = before.entries[-1], content_digest(token)
+    last = before.entries[-1]
+    digest = content_digest(token)
     with writing(study) as ledger:
         if any(entry.kind == "timestamp" and entry.body["head"] == before.last_hash for entry in ledger.entries):
             return ledger.entries[-1]  # another command was quicker
@@ -87,7 +93,7 @@ def stamp(study: Study, authority: Authority) -> Entry:
 
 
 def verified(token: bytes, head: str, roots: list[Any], nonce: int | None = None) -> tuple[str, str]:
-    """The token's time and its signer's name. Raises ValueError unless it stamps `head` under one of `roots`."""
+    """Return a token's time and its signer's name. Raises ValueError unless it stamps `head` under one of `roots`."""
     from cryptography import x509
     from rfc3161_client import VerificationError, VerifierBuilder, decode_timestamp_response
 

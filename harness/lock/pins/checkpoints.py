@@ -15,20 +15,29 @@ SIMULATED_BILLIONS = 7.0
 def pin_checkpoint(root: Path, spec: Model | Scorer) -> tuple[Checkpoint, CheckpointPin]:
     folder = _folder(root, spec.source)
     if folder.is_dir():
-        checkpoint, digest = Checkpoint(str(folder)), folder_digest(folder)
+        checkpoint = Checkpoint(str(folder))
+        digest = folder_digest(folder)
     else:
-        checkpoint, digest = Checkpoint(spec.source, hub_commit(spec.source, spec.revision)), None
-    billions = spec.billions or (parameter_count(checkpoint) or 0) / 1e9 or None
+        checkpoint = Checkpoint(spec.source, hub_commit(spec.source, spec.revision))
+        digest = None
+    billions = spec.billions
+    if billions is None:
+        parameters = parameter_count(checkpoint)
+        billions = parameters / 1e9 if parameters else None
     pinned = CheckpointPin(commit=checkpoint.commit, sha256=digest, context=checkpoint.context(), billions=billions)
     return checkpoint, pinned
 
 
 def pinned_checkpoint(root: Path, source: str, pinned: CheckpointPin) -> Checkpoint:
-    """`source` comes from the plan's file, since a lock holds no absolute path."""
+    """Find a pinned checkpoint again, and refuse a folder whose files have changed.
+
+    `source` comes from the plan's file, since a lock holds no absolute path.
+    """
     if pinned.commit:
         return Checkpoint(source, pinned.commit)
     folder = _folder(root, source)
-    if (found := folder_digest(folder)) != pinned.sha256:
+    found = folder_digest(folder)
+    if found != pinned.sha256:
         raise IntegrityError(
             f"the files in {folder} have changed since the lock (locked {pinned.sha256}, now {found}).\n"
             "Nothing was sampled. Restore them."

@@ -16,7 +16,7 @@ def installed_release() -> str:
 
 @cache
 def code_digests() -> dict[str, str]:
-    """One digest of all three packages, and one of the checkers alone."""
+    """Return one digest of all three packages, and one of the checkers alone."""
     return {"product": _digest(_PRODUCT), "checker": _digest(_CHECKERS)}
 
 

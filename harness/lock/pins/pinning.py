@@ -1,17 +1,18 @@
 """Turning a plan's names into fixed things, and finding those same things again for a run."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest, content_digest
-from harness.lock.lock import DISJOINT_PARTS, BenchmarkPin, Lock, ModelPin, Pins, gold_hash
+from harness.lock.lock import BenchmarkPin, CheckpointPin, Lock, ModelPin, Pins, ScorerPin, gold_hash
 from harness.lock.pins.checkpoints import SIMULATED_BILLIONS, pin_checkpoint
 from harness.lock.pins.code import code_digests
 from harness.lock.pins.scorers import pin_scorer
+from harness.lock.pins.splitting import split_problems
 from harness.plan.fields import FieldError, Section
 from harness.plan.guidance import Scorer
 from harness.plan.inputs.benchmarks import copy_warnings, hub_commits, load_problems
@@ -25,50 +26,74 @@ from sampling.checkers.catalogue import open_checker
 from sampling.errors import SetupError
 from sampling.seeds import derive_seed
 
+_Spec = TypeVar("_Spec", Model, Scorer)
+
+
+class Pinner(Protocol):
+    """What a plan's names stand for on its kind of engine. `pinner_of` chooses one."""
+
+    def model(self, root: Path, model: Model) -> ModelPin: ...
+
+    def scorer(
+        self, root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earlier: ScorerPin | None
+    ) -> ScorerPin: ...
+
+    def posed(self, problem: Problem) -> Problem:
+        """Return a problem with the answer that its chains are graded against."""
+
+
+class RealPinner(Pinner):
+    """Pins checkpoints on the hub or on disk."""
+
+    def model(self, root: Path, model: Model) -> ModelPin:
+        checkpoint, pinned = pin_checkpoint(root, model)
+        template = model.chat_template or checkpoint.chat_template()
+        if not template and (model.prompt in ("chat", "thinking") or model.system):
+            raise SetupError(f"{model.source} has no chat template. Give it a `chat_template`, or `prompt: few_shot`.")
+        return ModelPin(**pinned.model_dump(), chats=bool(template), thinks="<think>" in template)
+
+    def scorer(
+        self, root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earlier: ScorerPin | None
+    ) -> ScorerPin:
+        return pin_scorer(root, plan, scorer, options, earlier)
+
+    def posed(self, problem: Problem) -> Problem:
+        return problem
+
+
+class SimulatedPinner(Pinner):
+    """Pins stand-ins, which have a size but no files, and which answer any question with a number."""
+
+    def model(self, root: Path, model: Model) -> ModelPin:
+        return ModelPin(billions=model.billions or SIMULATED_BILLIONS)
+
+    def scorer(
+        self, root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earlier: ScorerPin | None
+    ) -> ScorerPin:
+        f1 = 100 * scorer.quality if scorer.processbench_f1 is None else scorer.processbench_f1
+        return ScorerPin(billions=scorer.billions or SIMULATED_BILLIONS, processbench_f1=f1)
+
+    def posed(self, problem: Problem) -> Problem:
+        is_number = problem.gold.isdecimal() and len(problem.gold) < 9
+        gold = int(problem.gold) if is_number else derive_seed(problem.id) % 1000
+        return Problem(id=problem.id, question=problem.question, gold=str(gold))
+
+
+def pinner_of(plan: Plan) -> Pinner:
+    return SimulatedPinner() if plan.simulated else RealPinner()
+
 
 def pin(root: Path, plan: Plan, options: RunOptions, locked: Lock | None = None) -> Pins:
-    """Relative paths start at `root`. Raises FieldError for the entry that cannot be pinned.
+    """Pin all that a plan names. Raises FieldError for the entry that cannot be pinned.
 
-    In an amendment of `locked`, a branch keeps its commit and a problem its part.
+    Relative paths start at `root`. In an amendment of `locked`, a branch keeps its commit and a problem its part.
     """
-    before, pinned = (locked.plan, locked.pins) if locked else (plan, Pins(models={}, benchmarks={}, code={}))
-    benchmarks, models = {}, {}
+    benchmarks = {}
     for index, benchmark in enumerate(plan.benchmarks):
         with _blaming("benchmarks", index):
-            own = pinned.benchmarks.get(benchmark.name)
-            kept = own and _alike(benchmark, before.benchmark(benchmark.name), "source", "revision", "path")
-            commits = own.commits if own and kept else hub_commits(benchmark)
-            problems = load_problems(root, benchmark, commits)
-            if plan.criteria.a and benchmark.name in plan.criteria.a.benchmarks and is_gsm8k(problems):
-                raise SetupError(
-                    "holds GSM8K, which is a saturation check and cannot be used in criterion a. "
-                    "Give it as `{source: gsm8k, path: FILE}`"
-                )
-            for warning in copy_warnings(benchmark, problems):
-                note(f"warning: {warning}")
-            history = [
-                each for v in (locked.versions if locked else ()) if (each := v.pins.benchmarks.get(benchmark.name))
-            ]
-            benchmarks[benchmark.name] = pin_benchmark(plan, benchmark, problems, commits, history)
-    owners: dict[object, str] = {}
-    for index, model in enumerate(plan.models):
-        with _blaming("models", index, "source"):
-            commit = model.name in pinned.models and pinned.models[model.name].commit
-            if commit and _alike(model, before.model(model.name), "source", "revision"):
-                model = model.model_copy(update={"revision": commit})
-            found = models[model.name] = simulated_pin(model) if plan.simulated else pin_model(root, model)
-        owner = owners.setdefault(found.sha256 or found.commit or model.source, model.name)
-        if owner != model.name:
-            message = f"is the same checkpoint as {owner}, so leaving one out would not hold it out. Remove one"
-            raise FieldError(("models", index), message)
-    scorers = {}
-    for index, scorer in enumerate(plan.scorers):
-        with _blaming("scorers", index):
-            earlier = pinned.scorers.get(scorer.name)
-            if earlier and earlier.commit and _alike(scorer, before.scorer(scorer.name), "source", "revision"):
-                scorer = scorer.model_copy(update={"revision": earlier.commit})
-            same = earlier and _alike(plan.scorer(scorer.name), before.scorer(scorer.name), *Scorer.model_fields)
-            scorers[scorer.name] = pin_scorer(root, plan, scorer, options, earlier if same else None)
+            benchmarks[benchmark.name] = _load_and_pin(root, plan, benchmark, locked)
+    models = _pin_models(root, plan, locked)
+    scorers = _pin_scorers(root, plan, options, locked)
     code = locked.pins.code if locked else code_digests()
     pins = Pins(models=models, benchmarks=benchmarks, scorers=scorers, code=code)
     if shared := pins.shared_problems():
@@ -76,53 +101,66 @@ def pin(root: Path, plan: Plan, options: RunOptions, locked: Lock | None = None)
     return pins
 
 
+def _load_and_pin(root: Path, plan: Plan, benchmark: Benchmark, locked: Lock | None) -> BenchmarkPin:
+    name = benchmark.name
+    earlier = locked.pins.benchmarks.get(name) if locked else None
+    if locked and earlier and _alike(benchmark, locked.plan.benchmark(name), "source", "revision", "path"):
+        commits = earlier.commits
+    else:
+        commits = hub_commits(benchmark)
+    problems = load_problems(root, benchmark, commits)
+    if plan.criteria.a and name in plan.criteria.a.benchmarks and is_gsm8k(problems):
+        raise SetupError(
+            "holds GSM8K, which is a saturation check and cannot be used in criterion a. "
+            "Give it as `{source: gsm8k, path: FILE}`"
+        )
+    for warning in copy_warnings(benchmark, problems):
+        note(f"warning: {warning}")
+    versions = locked.versions if locked else ()
+    history = [version.pins.benchmarks[name] for version in versions if name in version.pins.benchmarks]
+    return pin_benchmark(plan, benchmark, problems, commits, history)
+
+
+def _pin_models(root: Path, plan: Plan, locked: Lock | None) -> dict[str, ModelPin]:
+    pins = {}
+    owners: dict[str, str] = {}  # the first model of each checkpoint
+    for index, model in enumerate(plan.models):
+        if locked and model.name in locked.pins.models:
+            model = _at_locked_commit(model, locked.plan.model(model.name), locked.pins.models[model.name])
+        with _blaming("models", index, "source"):
+            pinned = pinner_of(plan).model(root, model)
+        owner = owners.setdefault(pinned.sha256 or pinned.commit or model.source, model.name)
+        if owner != model.name:
+            message = f"is the same checkpoint as {owner}, so leaving one out would not hold it out. Remove one"
+            raise FieldError(("models", index), message)
+        pins[model.name] = pinned
+    return pins
+
+
+def _pin_scorers(root: Path, plan: Plan, options: RunOptions, locked: Lock | None) -> dict[str, ScorerPin]:
+    pins = {}
+    for index, scorer in enumerate(plan.scorers):
+        reusable = None
+        if locked and scorer.name in locked.pins.scorers:
+            before = locked.plan.scorer(scorer.name)
+            earlier = locked.pins.scorers[scorer.name]
+            if _alike(scorer, before, *Scorer.model_fields):
+                reusable = earlier
+            scorer = _at_locked_commit(scorer, before, earlier)
+        with _blaming("scorers", index):
+            pins[scorer.name] = pinner_of(plan).scorer(root, plan, scorer, options, reusable)
+    return pins
+
+
+def _at_locked_commit(spec: _Spec, before: _Spec, pinned: CheckpointPin) -> _Spec:
+    """Replace a branch by the commit at which it was locked, unless the plan now names another."""
+    if pinned.commit and _alike(spec, before, "source", "revision"):
+        return spec.model_copy(update={"revision": pinned.commit})
+    return spec
+
+
 def _alike(one: Section, other: Section, *fields: str) -> bool:
     return one.model_dump(mode="json", include=set(fields)) == other.model_dump(mode="json", include=set(fields))
-
-
-def simulated_pin(model: Model) -> ModelPin:
-    return ModelPin(billions=model.billions or SIMULATED_BILLIONS)
-
-
-def pin_model(root: Path, model: Model) -> ModelPin:
-    checkpoint, pinned = pin_checkpoint(root, model)
-    template = model.chat_template or checkpoint.chat_template()
-    if not template and (model.prompt in ("chat", "thinking") or model.system):
-        raise SetupError(f"{model.source} has no chat template. Give it a `chat_template`, or `prompt: few_shot`.")
-    return ModelPin(**pinned.model_dump(), chats=bool(template), thinks="<think>" in template)
-
-
-def split_problems(
-    plan: Plan, benchmark: Benchmark, order: list[str], history: Sequence[Mapping[str, list[str]]] = ()
-) -> dict[str, list[str]]:
-    """Problem ids by part. `history` has the parts of earlier versions, and no problem ever changes sides."""
-    counts, known = plan.problem_counts(benchmark), set(order)
-    had = {
-        part: [each for parts in history for each in parts.get(part, ()) if each in known]
-        for part in (*counts, "reference")
-    }
-    taken = {problem for part in DISJOINT_PARTS for problem in had[part]}
-    free, parts = (problem for problem in order if problem not in taken), dict[str, list[str]]()
-
-    def first(part: str, count: int, others: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys([*had[part], *others]))[:count]
-
-    for part in DISJOINT_PARTS:
-        parts[part] = first(part, counts[part], islice(free, max(0, counts[part] - len(set(had[part])))))
-    # Criteria b and c may use any problem: outcome problems first, so that H and the realised gains can be paired.
-    last = set(parts["predictor"])
-    parts["oracle"] = first("oracle", counts["oracle"], [*parts["outcome"], *sorted(order, key=last.__contains__)])
-    parts["headroom"] = parts["oracle"][: counts["headroom"]]
-    sources = parts["predictor"] or parts["oracle"]
-    parts["reference"] = first(
-        "reference", min(plan.reference.problems, max(len(sources), len(set(had["reference"])))), sources
-    )
-    if short := [part for part in counts if len(parts[part]) < counts[part]]:
-        asked = " + ".join(f"{counts[part]} {part}" for part in DISJOINT_PARTS) + ", all different"
-        asked = asked if short[0] in DISJOINT_PARTS else f"{counts['oracle']} for the oracle"
-        asked += " and none moved from another part" * bool(history and short[0] in DISJOINT_PARTS)
-        raise SetupError(f"has {len(order)} distinct problems, but the plan asks for {asked}. Lower `problems`")
-    return parts
 
 
 def pin_benchmark(
@@ -132,9 +170,10 @@ def pin_benchmark(
     commits: list[str],
     history: Sequence[BenchmarkPin] = (),
 ) -> BenchmarkPin:
-    """Split once, by the seed alone and so alike for all models."""
+    """Split a benchmark's problems into parts and hash them. The seed alone decides, so all models share the split."""
     order = sorted(problems, key=lambda problem: (derive_seed(plan.seed, "split", problem.text_hash), problem.id))
-    by_id, by_text = {problem.id: problem for problem in order}, {problem.text_hash: problem.id for problem in order}
+    by_id = {problem.id: problem for problem in order}
+    by_text = {problem.text_hash: problem.id for problem in order}
     earlier = [  # a problem is known by its text, or by its id if its text was mended
         {part: [by_text.get(each.text_hashes[name], name) for name in names] for part, names in each.parts.items()}
         for each in history
@@ -147,27 +186,17 @@ def pin_benchmark(
         sha256=_content_digest(used),
         parts=parts,
         text_hashes={problem.id: problem.text_hash for problem in used},
-        contents={
-            p.id: (
-                content_digest((p.question + p.public).encode(errors="replace"))[:12],
-                gold_hash(p.id, as_posed(plan, p).gold),
-            )
-            for p in used
-        },
+        contents={problem.id: _text_and_answer_hashes(plan, problem) for problem in used},
     )
 
 
-def as_posed(plan: Plan, problem: Problem) -> Problem:
-    """The simulated policy answers with a number, whatever the question."""
-    if not plan.simulated:
-        return problem
-    is_number = problem.gold.isdecimal() and len(problem.gold) < 9
-    return Problem(
-        problem.id, problem.question, str(int(problem.gold) if is_number else derive_seed(problem.id) % 1000)
-    )
+def _text_and_answer_hashes(plan: Plan, problem: Problem) -> tuple[str, str]:
+    text = (problem.question + problem.public).encode(errors="replace")
+    return content_digest(text)[:12], gold_hash(problem.id, pinner_of(plan).posed(problem).gold)
 
 
 def pinned_problems(root: Path, benchmark: Benchmark, pinned: BenchmarkPin) -> dict[str, Problem]:
+    """Load the pinned problems again, by id, and refuse if any has changed."""
     problems = {p.id: p for p in load_problems(root, benchmark, pinned.commits) if p.id in pinned.text_hashes}
     if _content_digest(problems.values()) != pinned.sha256:
         raise IntegrityError(
@@ -180,6 +209,7 @@ def pinned_problems(root: Path, benchmark: Benchmark, pinned: BenchmarkPin) -> d
 
 @contextmanager
 def _blaming(*place: str | int) -> Iterator[None]:
+    """Report a failure inside the block as a fault of the plan's field at `place`."""
     try:
         yield
     except (SetupError, UsageError) as error:

@@ -1,4 +1,4 @@
-"""A plan's PRMs: pinning them for a lock, and opening them for a run."""
+"""A plan's real PRMs: pinning them for a lock, and opening them for a run."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.errors import UsageError
 from harness.lock.lock import ScorerPin
-from harness.lock.pins.checkpoints import SIMULATED_BILLIONS, pin_checkpoint, pinned_checkpoint
+from harness.lock.pins.checkpoints import pin_checkpoint, pinned_checkpoint
 from harness.plan.guidance import Scorer
 from harness.plan.inputs.user_tables import read_table
 from harness.plan.options import RunOptions
@@ -21,17 +21,12 @@ from sampling.scorers.prm.architecture import check_architecture
 from sampling.scorers.prm.catalogue import open_prm
 from sampling.scorers.prm.processbench import processbench_f1
 from sampling.scorers.protocol import Prm
-from sampling.scorers.simulated import SimulatedPrm
-from sampling.seeds import derive_seed
 
 _PROCESSBENCH = [HubDataset("Qwen/ProcessBench", split=name) for name in ("gsm8k", "math", "olympiadbench", "omnimath")]
 
 
 def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earlier: ScorerPin | None) -> ScorerPin:
-    """The PRM is loaded only to measure its ProcessBench F1, unless `earlier` has that for the same files."""
-    if plan.simulated:
-        f1 = 100 * scorer.quality if scorer.processbench_f1 is None else scorer.processbench_f1
-        return ScorerPin(billions=scorer.billions or SIMULATED_BILLIONS, processbench_f1=f1)
+    """Pin a PRM. It is loaded only to measure its ProcessBench F1, unless `earlier` has that for the same files."""
     checkpoint, found = pin_checkpoint(root, scorer)
     if earlier and (earlier.commit, earlier.sha256) == (found.commit, found.sha256):
         return earlier
@@ -51,15 +46,13 @@ def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earl
 
 
 def open_scorer(root: Path, plan: Plan, name: str, pinned: ScorerPin, options: RunOptions) -> Prm:
-    """`plan` is as written, with its paths."""
+    """Load a pinned PRM. `plan` is as its author wrote it, with its paths."""
     scorer = plan.scorer(name)
-    if plan.simulated:
-        return SimulatedPrm(scorer.quality, derive_seed(plan.seed, "simulation", "scorer", name))
     return _open(plan, scorer, pinned_checkpoint(root, scorer.source, pinned), options)
 
 
 def _open(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOptions) -> Prm:
-    """A server that has the PRM is used unless --prm-engine says otherwise."""
+    """Open a PRM on a server that has it, unless --prm-engine says otherwise, and else on this machine."""
     engine: Any = options.prm_engine
     served = None
     if engine in (None, "server") and options.servers:
@@ -72,8 +65,13 @@ def _open(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOption
         )
     if engine == "server" and not served:
         raise UsageError(f"no server has the PRM {scorer.source}. Serve it, and name that server in a --server.")
-    asked = options.engine or plan.engine
-    engine = "server" if served else installed_engine(engine or ("auto" if asked == "server" else asked))
+    if served:
+        engine = "server"
+    elif engine:
+        engine = installed_engine(engine)
+    else:
+        of_policy = options.engine or plan.engine
+        engine = installed_engine("auto" if of_policy == "server" else of_policy)
     return open_prm(
         checkpoint,
         engine=engine,
