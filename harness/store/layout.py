@@ -1,5 +1,6 @@
 """Where each unit's files lie under runs/PLAN, across all versions of a plan."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,8 @@ from harness.plan.study import Study
 
 @dataclass(frozen=True)
 class Layout:
+    """The names of a plan's files, and which of them exist. It reads no table."""
+
     study: Study
     lock: Lock
     as_published: frozenset[str] = field(default=frozenset(), kw_only=True)  # grades to take in place of later ones
@@ -23,13 +26,13 @@ class Layout:
         return self.study.runs(self.lock.name)
 
     def files(self, unit: Unit) -> dict[str, str]:
-        """The unit's file in each layer. The first holds what was sampled or scored."""
+        """Name the unit's file in each layer. The first holds what was sampled or scored."""
         if not unit.sampled:
             return {"scores": f"scores/{unit.name}"}
         return {"rollouts": f"rollouts/{unit.name}", "grades": grades_file(unit, self.graded_by(unit).digest)}
 
     def graded_by(self, unit: Unit) -> CheckerCode:
-        """The last checker whose grades of the unit are stored, or the one in force if none are."""
+        """Return the last checker whose grades of the unit are stored, or the one in force if none are."""
         checkers = self.lock.checkers
         if len(checkers) == 1:
             return checkers[0]
@@ -38,19 +41,20 @@ class Layout:
         return (published or stored or checkers)[-1]
 
     def awaits_regrading(self, unit: Unit) -> bool:
-        """Whether the unit's text is here, and its latest grades are not by the checker in force."""
+        """Tell whether the unit's text is here, and its latest grades are not by the checker in force."""
         return unit.sampled and self.graded_by(unit).digest != self.lock.checkers[-1].digest and self.has(unit)
 
     def missing(self, unit: Unit) -> list[str]:
+        """List the layers of the unit that are not stored."""
         return [layer for layer, name in self.files(unit).items() if not (self.folder / name).is_file()]
 
     def has(self, unit: Unit) -> bool:
-        """Whether the costly part is done; grades may still be missing."""
+        """Tell whether the unit's rollouts or scores, its costly part, are stored. Its grades may still be missing."""
         return (self.folder / next(iter(self.files(unit).values()))).is_file()
 
     @cached_property
     def origins(self) -> dict[str, tuple[Lock, Unit]]:
-        """Every file that any version plans, with the first version that does. That is the lock which it cites."""
+        """Every file that any version plans, with its unit and the first such version, whose hash the file cites."""
         found: dict[str, tuple[Lock, Unit]] = {}
         planned = [(version, unit) for version in self.lock.versions for unit in planned_units(version)]
         for version, unit in planned:
@@ -66,8 +70,15 @@ class Layout:
                     found.setdefault(grades_file(unit, checker), (version, unit))
         return found
 
-    def inventory(self) -> dict[str, str]:
-        return {name: digest for name in sorted(self.origins) if (digest := file_digest(self.folder / name))}
+    def inventory(self, checked: Mapping[str, str]) -> dict[str, str]:
+        """Return the digest of each stored file. Those in `checked` were just verified, and are not read again."""
+        digests = {}
+        for name in sorted(self.origins):
+            path = self.folder / name
+            digest = checked[name] if name in checked and path.is_file() else file_digest(path)
+            if digest:
+                digests[name] = digest
+        return digests
 
     def unplanned(self) -> list[Finding]:
         return [
@@ -78,5 +89,5 @@ class Layout:
 
 
 def grades_file(unit: Unit, checker: str) -> str:
-    """The file of a unit's grades by the checker code that has this digest."""
+    """Name the file of a unit's grades by the checker code that has this digest."""
     return f"grades/{unit.name.removesuffix('.parquet')}-{unit.grading(checker)[:8]}.parquet"

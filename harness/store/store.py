@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -13,15 +12,17 @@ from harness.errors import IntegrityError
 from harness.files import content_digest, file_digest, write_once
 from harness.lock.units import Unit
 from harness.store.layout import Layout, grades_file
+from harness.store.rows import RolloutRow
 from harness.store.tables import GRADES, ROLLOUTS, SCORES
 from sampling.chains import Rollout
 
 _TABLES = {"rollouts": ROLLOUTS, "grades": GRADES, "scores": SCORES}
-_ending = attrgetter("finish", "text", "cuts", "roots", "score", "scorer_tokens", "overflowed", "chosen")
 
 
 @dataclass(frozen=True, slots=True)
 class Layer:
+    """One file of a unit as read: its rollouts, its grades or its scores."""
+
     table: pa.Table
     metadata: dict[str, Any]
     digest: str
@@ -32,10 +33,12 @@ class Layer:
 
 @dataclass(frozen=True)
 class Store(Layout):
+    """Reads and writes a plan's units, and refuses a file that contradicts the ledger."""
+
     recorded: Mapping[str, str]  # digests that the ledger already vouches for, by file
 
     def vouches_for(self, unit: Unit) -> bool:
-        """Whether the ledger shows that the unit was once complete."""
+        """Tell whether the ledger shows that the unit was once complete."""
         if not unit.sampled:
             return self.files(unit)["scores"] in self.recorded
         graded = any(name in self.recorded for name in self._grades_files(unit))
@@ -45,10 +48,10 @@ class Store(Layout):
         return [grades_file(unit, checker.digest) for checker in self.lock.checkers]
 
     def make_room(self, units: Sequence[Unit]) -> dict[Unit, list[str]]:
-        """The layers that each unfinished unit lacks, once nothing made from lost rollouts is in the way."""
+        """Delete what was made from lost rollouts, and return the layers that each unfinished unit lacks."""
         # Other workers may be writing. They store a unit after its needs, so looking in reverse sees no false gap.
         lacking = {unit: self.missing(unit) for unit in reversed(units)}
-        lost = {unit: list[Unit]() for unit in units if "rollouts" in lacking[unit]}
+        lost: dict[Unit, list[Unit]] = {unit: [] for unit in units if "rollouts" in lacking[unit]}
         for unit in units:
             if unit not in lost and lacking[unit] != ["scores"]:
                 for need in filter(lost.__contains__, unit.needs):
@@ -60,9 +63,10 @@ class Store(Layout):
         return {unit: lacking[unit] for unit in units if lacking[unit]}
 
     def _clear_for_sampling(self, unit: Unit, stored_users: Sequence[Unit]) -> None:
-        """A unit that was lost may come out otherwise, so nothing made from the old one may stay beside the new."""
-        folder, files = self.folder, self.files(unit)
-        if files["rollouts"] in self.recorded or self.lock.plan.simulated or self.has(unit):
+        """Delete the grades and scores of a unit whose rollouts were lost, since new ones may come out otherwise."""
+        folder = self.folder
+        files = self.files(unit)
+        if files["rollouts"] in self.recorded or self.lock.plan.engine_kind.repeatable or self.has(unit):
             return  # only the same bytes will be written, or another worker has just stored it
         if steered := [user for user in stored_users if user.sampled]:
             users = "".join(f"\n  {self.study.relative(folder / self.files(user)['rollouts'])}" for user in steered)
@@ -88,23 +92,21 @@ class Store(Layout):
         return digest if write_once(path, content) else None
 
     def write_rollouts(self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], **metadata: object) -> str | None:
-        rows = (
-            (p, r.place, r.kind, r.seed, r.parent, r.start, r.generated, len(r.chain), r.chain[r.start :], *_ending(r))
-            for p in rollouts
-            for r in rollouts[p]
-        )
+        rows = (_rollout_row(problem, rollout) for problem, own in rollouts.items() for rollout in own)
         return self.write(unit, "rollouts", rows, **metadata)
 
     def read(self, unit: Unit, layer: str, columns: Sequence[str] | None = None) -> Layer:
         return self._read(self.files(unit)[layer], layer, columns)
 
     def first_grades(self, unit: Unit) -> Layer | None:
-        """The earliest stored grades of a unit that has since been graded again."""
+        """Read the earliest stored grades of a unit that has since been graded again, or return None for any other."""
         stored = [name for name in self._gradings[unit.name] if (self.folder / name).is_file()]
-        return None if stored[:1] in ([], [self.files(unit)["grades"]]) else self._read(stored[0], "grades", None)
+        if not stored or stored[0] == self.files(unit)["grades"]:
+            return None
+        return self._read(stored[0], "grades", None)
 
     def steering_grades(self, unit: Unit) -> Layer | None:
-        """The grades that later units were sampled by, if a changed checker has graded the unit again since."""
+        """Read the grades by which later units were sampled, or return None if those are still the unit's latest."""
         names = self._grades_files(unit)
         first = next(name for name in names if name in self.recorded or (self.folder / name).is_file())
         if first == self.files(unit)["grades"]:
@@ -125,8 +127,10 @@ class Store(Layout):
         return names
 
     def _read(self, name: str, layer: str, columns: Sequence[str] | None) -> Layer:
-        (lock, unit), path = self.origins[name], self.folder / name
-        content, shown = path.read_bytes(), self.study.relative(path)
+        (lock, unit) = self.origins[name]
+        path = self.folder / name
+        content = path.read_bytes()
+        shown = self.study.relative(path)
         table, metadata = _TABLES[layer].decode(content, shown, columns)
         for key, due in {"lock": lock.hash, "unit": unit.key}.items():
             if metadata.get(key) != due:
@@ -137,7 +141,7 @@ class Store(Layout):
         return Layer(table, metadata, content_digest(content))
 
     def read_layers(self, unit: Unit, rollout_columns: Sequence[str]) -> dict[str, Layer]:
-        """All layers that exist. Each derived one names the rollouts that it came from, which shows an edit."""
+        """Read all stored layers of a unit. Each derived one names its rollouts' digest, which shows an edit."""
         present = [layer for layer in self.files(unit) if layer not in self.missing(unit)]
         layers = {name: self.read(unit, name, rollout_columns if name == "rollouts" else None) for name in present}
         source = self.folder / self.files(unit if unit.sampled else unit.needs[0])["rollouts"]
@@ -149,14 +153,37 @@ class Store(Layout):
         return layers
 
     def read_rollouts(self, unit: Unit) -> tuple[dict[str, list[Rollout]], str]:
-        """Rollouts by problem, and the file's digest."""
+        """Read a unit's rollouts, and return them by problem with the file's digest."""
         layer = self.read(unit, "rollouts")
         rollouts: dict[str, dict[str, Rollout]] = {}
         for row in layer.table.to_pylist():
-            known, tokens = rollouts.setdefault(row.pop("problem"), {}), tuple(row.pop("tokens"))
+            known = rollouts.setdefault(row.pop("problem"), {})
+            tokens = tuple(row.pop("tokens"))
             stem = known[row["parent"]].chain[: row["start"]] if row["parent"] else ()
             del row["length"]
             known[row["place"]] = Rollout(
                 **row | {"chain": stem + tokens, "cuts": tuple(row["cuts"]), "roots": tuple(row["roots"])}
             )
         return {problem: list(known.values()) for problem, known in rollouts.items()}, layer.digest
+
+
+def _rollout_row(problem: str, rollout: Rollout) -> RolloutRow:
+    return RolloutRow(
+        problem=problem,
+        place=rollout.place,
+        kind=rollout.kind,
+        seed=rollout.seed,
+        parent=rollout.parent,
+        start=rollout.start,
+        generated=rollout.generated,
+        length=len(rollout.chain),
+        tokens=rollout.chain[rollout.start :],
+        finish=rollout.finish,
+        text=rollout.text,
+        cuts=rollout.cuts,
+        roots=rollout.roots,
+        score=rollout.score,
+        scorer_tokens=rollout.scorer_tokens,
+        overflowed=rollout.overflowed,
+        chosen=rollout.chosen,
+    )

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pandera.pandas as pandera
@@ -14,15 +14,29 @@ import pyarrow.parquet as pq
 from pandera.errors import SchemaError
 
 from harness.errors import IntegrityError
+from harness.store.rows import (
+    ChainEvidenceRow,
+    GradeRow,
+    RolloutRow,
+    ScoreEvidenceRow,
+    ScoreRow,
+    SpendingEvidenceRow,
+    TreeEvidenceRow,
+    UnitEvidenceRow,
+)
 
 TABLE_FORMAT = 1
-MOST_ROWS, MOST_BYTES = 20_000_000, 8_000_000_000
+MOST_ROWS = 20_000_000
+MOST_BYTES = 8_000_000_000
 METADATA_KEY = b"guidance_headroom"
 
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Arrow fixes the types and the nullability; pandera checks the values and that the key is unique."""
+    """A kind of stored table.
+
+    Arrow fixes the types and the nullability; pandera checks the values and that the key is unique.
+    """
 
     name: str
     schema: pa.Schema
@@ -33,7 +47,10 @@ class Table:
         return pa.table([pa.array(c, f.type) for c, f in zip(columns, self.schema, strict=True)], schema=self.schema)
 
     def encode(self, table: pa.Table, **metadata: object) -> bytes:
-        """Checked, and free of clock and host, so that the same rows always give the same bytes."""
+        """Check a table and return it as Parquet.
+
+        The bytes hold no time and no host, so that the same rows always give the same ones.
+        """
         self._check(table)
         header = json.dumps({"format": TABLE_FORMAT, "table": self.name, **metadata}, sort_keys=True)
         buffer = io.BytesIO()
@@ -44,7 +61,7 @@ class Table:
     def decode(
         self, content: bytes, shown_as: str | Path, columns: Sequence[str] | None = None
     ) -> tuple[pa.Table, dict[str, Any]]:
-        """The rows and the metadata. Values are not checked again: a digest vouches for them."""
+        """Read the rows and the metadata from Parquet. Values are not checked again: a digest vouches for them."""
         try:
             file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
             metadata = json.loads(file.schema_arrow.metadata[METADATA_KEY])
@@ -78,16 +95,25 @@ class Table:
         self.checks.validate(table.select(list(self.checks.columns)).to_pandas(use_threads=False), inplace=True)
 
 
-def _table(name: str, key: str, columns: Mapping[str, pa.DataType], **checks: pandera.Check) -> Table:
-    """A column whose name ends in ? may hold nulls."""
-    schema = pa.schema(pa.field(c.rstrip("?"), kind, nullable=c.endswith("?")) for c, kind in columns.items())
+def _table(
+    name: str, row: type[NamedTuple], key: str, columns: Mapping[str, pa.DataType], **checks: pandera.Check
+) -> Table:
+    """Define a table whose rows are unique in the columns of `key`. A column whose name ends in ? may hold nulls."""
+    schema = pa.schema(
+        pa.field(column.rstrip("?"), kind, nullable=column.endswith("?")) for column, kind in columns.items()
+    )
+    assert tuple(schema.names) == row._fields, "rows are stored by position"
     checked = {
-        c: pandera.Column(checks=checks.get(c), nullable=schema.field(c).nullable) for c in [*key.split(), *checks]
+        column: pandera.Column(checks=checks.get(column), nullable=schema.field(column).nullable)
+        for column in [*key.split(), *checks]
     }
     return Table(name, schema, pandera.DataFrameSchema(checked, unique=key.split()))
 
 
-_TEXT, _INT, _FLAG, _REAL = pa.string(), pa.int32(), pa.bool_(), pa.float64()
+_TEXT = pa.string()
+_INT = pa.int32()
+_FLAG = pa.bool_()
+_REAL = pa.float64()
 _CELL = {"model": _TEXT, "dataset": _TEXT}
 _ENDING = {
     "correct?": _FLAG,
@@ -97,10 +123,12 @@ _ENDING = {
     "truncated": _FLAG,
     "over_budget": _FLAG,
 }
-_NOT_NEGATIVE, _POSITIVE = pandera.Check.ge(0), pandera.Check.ge(1)
+_NOT_NEGATIVE = pandera.Check.ge(0)
+_POSITIVE = pandera.Check.ge(1)
 
 ROLLOUTS = _table(
     "rollouts",
+    RolloutRow,
     "problem place",
     {
         "problem": _TEXT,
@@ -110,63 +138,127 @@ ROLLOUTS = _table(
         "parent?": _TEXT,
         "start": _INT,
         "generated": _INT,
-    }
-    | {"length": _INT, "tokens": pa.list_(_INT), "finish": _TEXT, "text?": pa.large_string(), "cuts": pa.list_(_INT)}
-    | {"roots": pa.list_(pa.large_string()), "score?": _REAL, "scorer_tokens": _INT, "overflowed": _FLAG}
-    | {"chosen": _FLAG},
+        "length": _INT,
+        "tokens": pa.list_(_INT),
+        "finish": _TEXT,
+        "text?": pa.large_string(),
+        "cuts": pa.list_(_INT),
+        "roots": pa.list_(pa.large_string()),
+        "score?": _REAL,
+        "scorer_tokens": _INT,
+        "overflowed": _FLAG,
+        "chosen": _FLAG,
+    },
     seed=_NOT_NEGATIVE,
     length=_POSITIVE,
     finish=pandera.Check.isin(["stop", "length", "budget", "cut"]),
 )
 GRADES = _table(
     "grades",
+    GradeRow,
     "problem place",
-    {"problem": _TEXT, "place": _TEXT, "correct?": _FLAG, "answer?": _TEXT, "vote?": _INT, "reason": _TEXT}
-    | {"fingerprint?": pa.int64()},
+    {
+        "problem": _TEXT,
+        "place": _TEXT,
+        "correct?": _FLAG,
+        "answer?": _TEXT,
+        "vote?": _INT,
+        "reason": _TEXT,
+        "fingerprint?": pa.int64(),
+    },
 )
 SCORES = _table(
     "scores",
+    ScoreRow,
     "problem depth chain",
     {"problem": _TEXT, "depth": _TEXT, "chain": _INT, "scores": pa.list_(_REAL), "tokens": _INT, "overflowed": _FLAG},
 )
 
 TREE_EVIDENCE = _table(
     "tree evidence",
+    TreeEvidenceRow,
     "model dataset problem depth root continuation",
-    _CELL
-    | {"problem": _TEXT, "depth": _TEXT, "offset": _INT, "root": _INT, "continuation": _INT, "ended": _FLAG}
-    | _ENDING,
+    {
+        **_CELL,
+        "problem": _TEXT,
+        "depth": _TEXT,
+        "offset": _INT,
+        "root": _INT,
+        "continuation": _INT,
+        "ended": _FLAG,
+        **_ENDING,
+    },
     length=_POSITIVE,
 )
 CHAIN_EVIDENCE = _table(
     "chain evidence",
+    ChainEvidenceRow,
     "model dataset problem arm chain",
-    _CELL | {"problem": _TEXT, "arm": _TEXT, "chain": _INT, "tokens": pa.int64(), "score?": _REAL} | _ENDING,
+    {**_CELL, "problem": _TEXT, "arm": _TEXT, "chain": _INT, "tokens": pa.int64(), "score?": _REAL, **_ENDING},
     tokens=_NOT_NEGATIVE,
     length=_POSITIVE,
 )
 SPENDING_EVIDENCE = _table(
     "spending evidence",
+    SpendingEvidenceRow,
     "model dataset problem arm",
-    _CELL
-    | {"problem": _TEXT, "arm": _TEXT, "setting": _TEXT, "tokens": pa.int64(), "probe_tokens": pa.int64()}
-    | {"scorer_tokens": pa.int64(), "scorer_inputs": pa.int64(), "scored": _INT, "overflowed": _INT, "starved": _FLAG},
+    {
+        **_CELL,
+        "problem": _TEXT,
+        "arm": _TEXT,
+        "setting": _TEXT,
+        "tokens": pa.int64(),
+        "probe_tokens": pa.int64(),
+        "scorer_tokens": pa.int64(),
+        "scorer_inputs": pa.int64(),
+        "scored": _INT,
+        "overflowed": _INT,
+        "starved": _FLAG,
+    },
     tokens=_POSITIVE,
 )
 SCORE_EVIDENCE = _table(
     "score evidence",
+    ScoreEvidenceRow,
     "model dataset problem scorer steps depth chain",
-    _CELL
-    | {"problem": _TEXT, "scorer": _TEXT, "steps": _TEXT, "depth": _TEXT, "chain": _INT}
-    | {"last": _REAL, "min": _REAL, "product": _REAL, "tokens": _INT, "overflowed": _FLAG},
+    {
+        **_CELL,
+        "problem": _TEXT,
+        "scorer": _TEXT,
+        "steps": _TEXT,
+        "depth": _TEXT,
+        "chain": _INT,
+        "last": _REAL,
+        "min": _REAL,
+        "product": _REAL,
+        "tokens": _INT,
+        "overflowed": _FLAG,
+    },
     **dict.fromkeys(("last", "min", "product"), pandera.Check.in_range(0, 1)),
 )
 UNIT_EVIDENCE = _table(
     "unit evidence",
+    UnitEvidenceRow,
     "unit",
-    {"unit": _TEXT, **_CELL, "arm": _TEXT, "files": pa.list_(_TEXT), "digests": pa.list_(_TEXT)}
-    | {"chains": _INT, "tokens": pa.int64(), "truncated": _INT, "over_budget": _INT, "unparsed": _INT, "ungraded": _INT}
-    | {"engine": _TEXT, "version": _TEXT, "device": _TEXT, "dtype": _TEXT, "checker": _TEXT}
-    | {"flipped?": _INT, "fingerprints": pa.list_(pa.int64())},
+    {
+        "unit": _TEXT,
+        **_CELL,
+        "arm": _TEXT,
+        "files": pa.list_(_TEXT),
+        "digests": pa.list_(_TEXT),
+        "chains": _INT,
+        "tokens": pa.int64(),
+        "truncated": _INT,
+        "over_budget": _INT,
+        "unparsed": _INT,
+        "ungraded": _INT,
+        "engine": _TEXT,
+        "version": _TEXT,
+        "device": _TEXT,
+        "dtype": _TEXT,
+        "checker": _TEXT,
+        "flipped?": _INT,
+        "fingerprints": pa.list_(pa.int64()),
+    },
     tokens=_NOT_NEGATIVE,
 )

@@ -21,11 +21,13 @@ class _Stint(BaseModel):
 
 
 class Meter:
-    """One stint of one loaded model, in a file of its own so that workers need no lock."""
+    """Measures a model's speed while it is loaded. Each has a file of its own, so that workers need no lock."""
 
     def __init__(self, runs: Path, model: str, gpus: int) -> None:
-        self._path, self._stint = runs / "throughput" / f"{uuid4().hex}.json", _Stint(model=model, gpus=gpus)
-        self._started = self._written = time.monotonic()
+        self._path = runs / "throughput" / f"{uuid4().hex}.json"
+        self._stint = _Stint(model=model, gpus=gpus)
+        self._started = time.monotonic()
+        self._written = self._started
 
     def add(self, tokens: int) -> None:
         now = time.monotonic()
@@ -41,7 +43,10 @@ class Meter:
 
 
 def tokens_per_gpu_second(runs: Path) -> dict[str, float]:
-    """By model, with grading and scoring included but not loading. A file that cannot be read is passed over."""
+    """Return each model's measured speed, with grading and scoring included but not loading.
+
+    A file that cannot be read is passed over.
+    """
     stints = defaultdict(list)
     for path in sorted(runs.glob("throughput/[!.]*.json")):
         try:

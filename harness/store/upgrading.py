@@ -37,7 +37,7 @@ def record_upgrade(study: Study, lock: Lock) -> Lock:
 
 
 def pending_upgrade(ledger: Ledger, lock: Lock) -> Upgrade | None:
-    """What an upgrade entry would say now, or None if the ledger knows this install and every shard's."""
+    """Return what an upgrade entry would say now, or None if the ledger knows this install and every shard's."""
     earlier = [Upgrade(**entry.body) for entry in ledger.of(lock.name, "upgrade")]
     digests = [lock.pins.code.get("product"), *(upgrade.code["product"] for upgrade in earlier)]
     installed = code_digests()

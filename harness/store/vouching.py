@@ -4,8 +4,6 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-import pandas as pd
-
 from harness.errors import IntegrityError
 from harness.files import file_digest, json_text, write_atomically
 from harness.lock.ledger.entries import is_rendered
@@ -20,12 +18,13 @@ from harness.store.tables import UNIT_EVIDENCE
 INVENTORY_FORMAT = 1
 
 
-def write_inventory(ledger: Ledger, lock: Lock) -> dict[str, str]:
+def write_inventory(ledger: Ledger, lock: Lock, checked: Mapping[str, str] | None = None) -> dict[str, str]:
     """Fix the digests of the units stored so far, so that none can be sampled again unnoticed.
 
     Returns the inventory's own digest by its name, for the ledger's next entry.
+    `checked` holds digests that `checked_store` has just verified, whose files need not be hashed again.
     """
-    digests = Layout(ledger.study, lock).inventory()
+    digests = Layout(ledger.study, lock).inventory(checked or {})
     if not digests:
         return {}
     name = f"evidence/inventory-{ledger.next_index}.json"
@@ -35,12 +34,14 @@ def write_inventory(ledger: Ledger, lock: Lock) -> dict[str, str]:
 
 
 def checked_store(ledger: Ledger, lock: Lock) -> Store:
-    """Every file that the ledger vouches for must be unchanged."""
-    study, recorded = ledger.study, ledger.recorded_files(lock.name)
+    """Open a plan's store, and refuse if a file that the ledger vouches for has changed or one does not belong."""
+    study = ledger.study
+    recorded = ledger.recorded_files(lock.name)
     deciding = {name: digest for name, digest in recorded.items() if not is_rendered(name)}
     findings = digest_findings(study, study.reports(lock.name), deciding, may_lack=True)
     inventories = {name: digest for name, digest in deciding.items() if "/inventory-" in name}
-    if findings := findings or digest_findings(study, study.reports(lock.name), inventories):
+    findings = findings or digest_findings(study, study.reports(lock.name), inventories)
+    if findings:
         raise refusal(
             findings, "Nothing was changed. Restore it. A verdict or table can also be deleted and made again by `run`."
         )
@@ -51,15 +52,18 @@ def checked_store(ledger: Ledger, lock: Lock) -> Store:
 
 
 def vouched_digests(study: Study, lock: Lock, recorded: Mapping[str, str]) -> dict[str, str]:
-    """The first digest on record of each file under runs/PLAN, from the inventories and evidence that are intact."""
-    reports, digests = study.reports(lock.name), dict[str, str]()
+    """Gather the first digest on record of each file under runs/PLAN, from intact inventories and evidence."""
+    reports = study.reports(lock.name)
+    digests: dict[str, str] = {}
     for name, digest in recorded.items():
-        path, is_inventory = reports / name, name.startswith("evidence/inventory-")
-        if (is_inventory or name.endswith("-units.parquet")) and not digest_findings(study, reports, {name: digest}):
-            listed = (
-                _inventory(study, path) if is_inventory else _of_units(UNIT_EVIDENCE.read(path, study.relative(path)))
-            )
-            digests = listed | digests
+        if name.startswith("evidence/inventory-"):
+            read_digests = _inventory
+        elif name.endswith("-units.parquet"):
+            read_digests = _of_units
+        else:
+            continue
+        if not digest_findings(study, reports, {name: digest}):
+            digests = read_digests(study, reports / name) | digests
     return digests
 
 
@@ -70,6 +74,7 @@ def _inventory(study: Study, path: Path) -> dict[str, str]:
         raise IntegrityError(f"{study.relative(path)} is no list of digests. Restore it.") from error
 
 
-def _of_units(units: pd.DataFrame) -> dict[str, str]:
+def _of_units(study: Study, path: Path) -> dict[str, str]:
+    units = UNIT_EVIDENCE.read(path, study.relative(path))
     pairs = zip(units["files"], units["digests"], strict=True)
     return {str(name): str(digest) for each in pairs for name, digest in zip(*each, strict=False)}

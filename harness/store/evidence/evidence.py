@@ -55,7 +55,7 @@ Evidence: TypeAlias = Mapping[str, Tables]  # by role
 
 
 def tables_of(role: str) -> dict[str, Table]:
-    """The tables that a role can have, by kind."""
+    """Return the tables that a role can have, by kind."""
     tables = {"outcomes": TREE_EVIDENCE if role in TREE_ROLES else CHAIN_EVIDENCE, "units": UNIT_EVIDENCE}
     if role in GUIDED_ROLES:
         tables |= {"spending": SPENDING_EVIDENCE, "scores": SCORE_EVIDENCE}
@@ -65,7 +65,7 @@ def tables_of(role: str) -> dict[str, Table]:
 
 
 def evidence_file(lock: Lock, role: str, kind: str, corrected_in: int | None = None) -> str:
-    """A table's file under reports/PLAN.
+    """Name a table's file under reports/PLAN.
 
     A version that follows a look has a folder of its own, and so has the ledger entry that corrects evidence.
     """
@@ -79,8 +79,9 @@ def evidence_file(lock: Lock, role: str, kind: str, corrected_in: int | None = N
 
 
 def evidence_files(lock: Lock, role: str, recorded: Collection[str]) -> dict[str, str]:
-    """The file of each of a role's tables, as last corrected among the `recorded` files."""
-    entries = {int(found[1]) for name in recorded if (found := re.search(r"/corrected-(\d{1,9})/", name))}
+    """Name the file of each of a role's tables, as last corrected among the `recorded` files."""
+    matches = [re.search(r"/corrected-(\d{1,9})/", name) for name in recorded]
+    entries = {int(match[1]) for match in matches if match}
     latest = max((entry for entry in entries if evidence_file(lock, role, "outcomes", entry) in recorded), default=None)
     files = {kind: evidence_file(lock, role, kind, latest) for kind in tables_of(role)}
     return {kind: name for kind, name in files.items() if kind != FIRST_GRADED or name in recorded}
@@ -107,7 +108,7 @@ def read_evidence(study: Study, lock: Lock, roles: Iterable[str], recorded: Coll
 
 
 def published_evidence(study: Study, lock: Lock) -> Evidence:
-    """The evidence of each role whose recorded tables are all in place."""
+    """Read the evidence of each role whose recorded tables are all in place."""
     recorded = Ledger.read(study).recorded_files(lock.name)
     reports = study.reports(lock.name)
     roles = [

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -10,12 +10,20 @@ from harness.lock.units import GUIDED_ROLES, TREE_ROLES, OracleSearch, Scores, U
 from harness.plan.guidance import BASELINE
 from harness.plan.schema import Plan
 from harness.store.evidence.evidence import FIRST_GRADED, tables_of
+from harness.store.rows import (
+    ChainEvidenceRow,
+    ScoreEvidenceRow,
+    ScoreRow,
+    SpendingEvidenceRow,
+    TreeEvidenceRow,
+    UnitEvidenceRow,
+)
 from harness.store.store import Layer, Store
 from sampling.chains import UNCHARGED
 from sampling.scorers.protocol import AGGREGATIONS
 from sampling.tree import continuation_place
 
-Row = tuple[Any, ...]
+_Row = tuple[object, ...]
 
 
 class _Stored(NamedTuple):
@@ -36,6 +44,8 @@ class _Stored(NamedTuple):
 
 
 class _Ending(NamedTuple):
+    """How a chain ended, with its grade."""
+
     correct: bool | None
     vote: int | None
     answered: bool
@@ -45,15 +55,15 @@ class _Ending(NamedTuple):
 
 
 def tabulate(store: Store, role: str, units: Sequence[Unit]) -> dict[str, pa.Table]:
-    """The tables of one role, from complete units of it."""
+    """Make the evidence tables of one role from complete units of it."""
     tables = tables_of(role)
     parts = {kind: [table.from_rows(())] for kind, table in tables.items()}
     for unit in units:
         layers = store.read_layers(unit, _Stored._fields)
-        rows = unit_rows(store.lock.plan, unit, layers, store)
+        rows = _unit_rows(store, unit, layers)
         if FIRST_GRADED in tables:
             first = store.steering_grades(unit)
-            first_rows = unit_rows(store.lock.plan, unit, layers | {"grades": first}, store) if first else rows
+            first_rows = _unit_rows(store, unit, layers | {"grades": first}) if first else rows
             rows[FIRST_GRADED] = first_rows["outcomes"]
         for kind, own in rows.items():
             parts[kind].append(tables[kind].from_rows(own))
@@ -63,61 +73,126 @@ def tabulate(store: Store, role: str, units: Sequence[Unit]) -> dict[str, pa.Tab
     return found
 
 
-def unit_rows(plan: Plan, unit: Unit, layers: Mapping[str, Layer], store: Store) -> dict[str, Iterable[Row]]:
-    first, cell = next(iter(layers.values())), (unit.model, unit.dataset)
-    origin = [first.metadata[key] for key in ("engine", "version", "device", "dtype")]
-    named = unit.name, *cell, unit.arm, list(store.files(unit).values()), [layer.digest for layer in layers.values()]
+def _unit_rows(store: Store, unit: Unit, layers: Mapping[str, Layer]) -> dict[str, Iterable[_Row]]:
+    """Return a unit's rows, by the kind of table that they belong in."""
     if isinstance(unit.work, Scores):
-        return {
-            "scores": _score_rows(unit, unit.work, first),
-            "units": [(*named, 0, 0, 0, 0, 0, 0, *origin, "", None, [])],
-        }
+        return {"scores": _score_rows(unit, unit.work, layers["scores"]), "units": [_provenance(store, unit, layers)]}
 
-    stored = list(map(_Stored._make, first.rows(*_Stored._fields)))
-    graded = layers["grades"].rows("problem", "place", "correct", "vote", "answer")
-    grades = {(problem, place): (right, vote, answer is not None) for problem, place, right, vote, answer in graded}
-    problems: dict[str, list[_Stored]] = defaultdict(list)
-    endings: dict[str, dict[str, _Ending]] = defaultdict(dict)
-    counts: Counter[str] = Counter()
-    for each in stored:
-        problems[each.problem].append(each)
-        if each.finish != "cut":
-            ending = _Ending(
-                *grades[each.problem, each.place], each.length, each.finish == "length", each.finish == "budget"
-            )
-            endings[each.problem][each.place] = ending
-            unparsed = each.finish == "stop" and not ending.answered
-            counts["ungraded" if ending.correct is None else "unparsed" if unparsed else each.finish] += 1
-    quality = (
-        counts.total(),
-        sum(each.generated for each in stored),
-        counts["length"],
-        counts["budget"],
-        counts["unparsed"],
-    )
-    flipped, prints = None, list[int]()
-    if first_grades := store.first_grades(unit):
-        before = first_grades.rows("problem", "place", "correct")
-        flipped = sum(grades[problem, place][0] != right for problem, place, right in before)
-    if unit.role in ("predictor", "outcome"):
-        prints = layers["grades"].table["fingerprint"].drop_null().to_pylist()
-    outcomes = _tree_rows if unit.role in TREE_ROLES else _chain_rows
-    rows: dict[str, Iterable[Row]] = {
-        "outcomes": [
-            (*cell, p, *row) for p, each in problems.items() for row in outcomes(plan, unit, each, endings[p])
-        ],
-        "units": [
-            (*named, *quality, counts["ungraded"], *origin, layers["grades"].metadata["checker"], flipped, prints)
-        ],
+    plan = store.lock.plan
+    rollouts = layers["rollouts"]
+    by_problem: dict[str, list[_Stored]] = defaultdict(list)
+    for each in map(_Stored._make, rollouts.rows(*_Stored._fields)):
+        by_problem[each.problem].append(each)
+    endings = _endings(by_problem, layers["grades"])
+    outcome_rows = _tree_rows if unit.role in TREE_ROLES else _chain_rows
+    outcomes: list[_Row] = []
+    for problem, stored in by_problem.items():
+        outcomes += outcome_rows(plan, unit, stored, endings[problem])
+    rows: dict[str, Iterable[_Row]] = {
+        "outcomes": outcomes,
+        "units": [_summary(store, unit, layers, by_problem, endings)],
     }
     if unit.role in GUIDED_ROLES and unit.arm != BASELINE:
-        setting, starved = first.metadata["setting"], first.metadata["starved"]
-        rows["spending"] = [(*cell, p, unit.arm, setting, *_spent(each), p in starved) for p, each in problems.items()]
+        rows["spending"] = [_spending(unit, problem, stored, rollouts) for problem, stored in by_problem.items()]
     return rows
 
 
-def _tree_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mapping[str, _Ending]) -> Iterator[Row]:
-    """A trunk that had ended stands for all m continuations: dropping it would condition on length."""
+def _endings(by_problem: Mapping[str, Sequence[_Stored]], grades: Layer) -> dict[str, dict[str, _Ending]]:
+    """Join each chain that has ended with its grade, by problem and then by place."""
+    graded = grades.rows("problem", "place", "correct", "vote", "answer")
+    by_place = {(problem, place): (correct, vote, answer) for problem, place, correct, vote, answer in graded}
+    endings: dict[str, dict[str, _Ending]] = defaultdict(dict)
+    for problem, stored in by_problem.items():
+        for each in stored:
+            if each.finish == "cut":
+                continue
+            correct, vote, answer = by_place[problem, each.place]
+            endings[problem][each.place] = _Ending(
+                correct=correct,
+                vote=vote,
+                answered=answer is not None,
+                length=each.length,
+                truncated=each.finish == "length",
+                over_budget=each.finish == "budget",
+            )
+    return endings
+
+
+def _provenance(store: Store, unit: Unit, layers: Mapping[str, Layer]) -> UnitEvidenceRow:
+    """Name a unit's files and what made them. The counts are 0, as they stay for a unit that only scores."""
+    origin = layers["rollouts" if unit.sampled else "scores"].metadata
+    return UnitEvidenceRow(
+        unit=unit.name,
+        model=unit.model,
+        dataset=unit.dataset,
+        arm=unit.arm,
+        files=list(store.files(unit).values()),
+        digests=[layer.digest for layer in layers.values()],
+        chains=0,
+        tokens=0,
+        truncated=0,
+        over_budget=0,
+        unparsed=0,
+        ungraded=0,
+        engine=origin["engine"],
+        version=origin["version"],
+        device=origin["device"],
+        dtype=origin["dtype"],
+        checker="",
+        flipped=None,
+        fingerprints=[],
+    )
+
+
+def _summary(
+    store: Store,
+    unit: Unit,
+    layers: Mapping[str, Layer],
+    by_problem: Mapping[str, Sequence[_Stored]],
+    endings: Mapping[str, Mapping[str, _Ending]],
+) -> UnitEvidenceRow:
+    """Describe a unit that samples: its provenance, and how many of its chains ended in each way."""
+    grades = layers["grades"]
+    counts = Counter(_way_of(ending) for by_place in endings.values() for ending in by_place.values())
+    fingerprints = []
+    if unit.role in ("predictor", "outcome"):
+        fingerprints = grades.table["fingerprint"].drop_null().to_pylist()
+    return _provenance(store, unit, layers)._replace(
+        chains=counts.total(),
+        tokens=sum(each.generated for stored in by_problem.values() for each in stored),
+        truncated=counts["truncated"],
+        over_budget=counts["over_budget"],
+        unparsed=counts["unparsed"],
+        ungraded=counts["ungraded"],
+        checker=grades.metadata["checker"],
+        flipped=_flipped(store.first_grades(unit), grades),
+        fingerprints=fingerprints,
+    )
+
+
+def _way_of(ending: _Ending) -> str:
+    if ending.correct is None:
+        return "ungraded"
+    if ending.truncated:
+        return "truncated"
+    if ending.over_budget:
+        return "over_budget"
+    return "answered" if ending.answered else "unparsed"
+
+
+def _flipped(first: Layer | None, latest: Layer) -> int | None:
+    """Count the grades that have changed, or return None for a unit that was graded only once."""
+    if first is None:
+        return None
+    now = {(problem, place): correct for problem, place, correct in latest.rows("problem", "place", "correct")}
+    return sum(now[problem, place] != correct for problem, place, correct in first.rows("problem", "place", "correct"))
+
+
+def _tree_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mapping[str, _Ending]) -> Iterator[_Row]:
+    """Yield a row for each continuation of each root of one problem's tree.
+
+    A trunk that had ended stands for all m continuations: dropping it would condition on length.
+    """
     tree = plan.tree(unit.role)
     labels = [str(depth) for depth in tree.depths]
     for root, trunk in enumerate(each for each in stored if each.kind == "trunk"):
@@ -125,42 +200,93 @@ def _tree_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mappi
             ended = trunk.finish != "cut" and cut == trunk.length
             for index in range(tree.continuations):
                 ending = endings[trunk.place if ended else continuation_place(trunk.place, cut, index)]
-                yield depth, cut, root, index, ended, *ending
+                yield TreeEvidenceRow(
+                    model=unit.model,
+                    dataset=unit.dataset,
+                    problem=trunk.problem,
+                    depth=depth,
+                    offset=cut,
+                    root=root,
+                    continuation=index,
+                    ended=ended,
+                    correct=ending.correct,
+                    vote=ending.vote,
+                    answered=ending.answered,
+                    length=ending.length,
+                    truncated=ending.truncated,
+                    over_budget=ending.over_budget,
+                )
 
 
-def _chain_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mapping[str, _Ending]) -> Iterator[Row]:
-    """A pool's chains, or those among which a search picks its answer; the latter's tokens are in `spending`.
+def _chain_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mapping[str, _Ending]) -> Iterator[_Row]:
+    """Yield a row for each chain of one problem's pool, or each among which a search picks its answer.
 
-    For the oracle's search they are the held-out continuations of its best nodes, with those nodes' scores.
+    A search's tokens are in `spending`. For the oracle's search the chains are the held-out continuations of its best
+    nodes, with those nodes' scores.
     """
-    found = [(each.generated, each.score, each.place) for each in stored if each.kind == "chain"]
+    chains = [each for each in stored if each.kind == "chain"]
     copies = plan.headroom.continuations // 2 if plan.headroom and isinstance(unit.work, OracleSearch) else 1
-    for node in (each for each in stored if each.chosen):
-        held_out = [
-            (e.generated, node.score, e.place) for e in stored if (e.kind, e.parent) == ("held_out", node.place)
-        ]
-        found += held_out or [(0, node.score, node.place)] * copies
-    for index, (tokens, score, place) in enumerate(found):
-        yield unit.arm, index, tokens, score, *endings[place]
+    for node in stored:
+        if not node.chosen:
+            continue
+        held_out = [each for each in stored if each.kind == "held_out" and each.parent == node.place]
+        if held_out:
+            chains += [each._replace(score=node.score) for each in held_out]
+        else:
+            chains += [node._replace(generated=0)] * copies
+    for index, chain in enumerate(chains):
+        ending = endings[chain.place]
+        yield ChainEvidenceRow(
+            model=unit.model,
+            dataset=unit.dataset,
+            problem=chain.problem,
+            arm=unit.arm,
+            chain=index,
+            tokens=chain.generated,
+            score=chain.score,
+            correct=ending.correct,
+            vote=ending.vote,
+            answered=ending.answered,
+            length=ending.length,
+            truncated=ending.truncated,
+            over_budget=ending.over_budget,
+        )
 
 
-def _spent(stored: Sequence[_Stored]) -> Row:
-    """As for the policy, a prefix that several nodes share counts once for the PRM; its inputs repeat it."""
+def _spending(unit: Unit, problem: str, stored: Sequence[_Stored], rollouts: Layer) -> SpendingEvidenceRow:
+    """Add up what was spent on one problem. A prefix that nodes share counts once for the PRM, as for the policy."""
     read = {each.place: each.scorer_tokens for each in stored}
     scored = [each for each in stored if each.scorer_tokens or each.overflowed]
-    return (
-        sum(each.generated for each in stored if each.kind not in UNCHARGED),
-        sum(each.generated for each in stored if each.kind in UNCHARGED),
-        sum(max(0, each.scorer_tokens - read.get(each.parent or "", 0)) for each in scored),
-        sum(each.scorer_tokens for each in scored),
-        len(scored),
-        sum(each.overflowed for each in scored),
+    return SpendingEvidenceRow(
+        model=unit.model,
+        dataset=unit.dataset,
+        problem=problem,
+        arm=unit.arm,
+        setting=rollouts.metadata["setting"],
+        tokens=sum(each.generated for each in stored if each.kind not in UNCHARGED),
+        probe_tokens=sum(each.generated for each in stored if each.kind in UNCHARGED),
+        scorer_tokens=sum(max(0, each.scorer_tokens - read.get(each.parent or "", 0)) for each in scored),
+        scorer_inputs=sum(each.scorer_tokens for each in scored),
+        scored=len(scored),
+        overflowed=sum(each.overflowed for each in scored),
+        starved=problem in rollouts.metadata["starved"],
     )
 
 
-def _score_rows(unit: Unit, work: Scores, layer: Layer) -> Iterator[Row]:
-    for problem, depth, chain, scores, *cost in layer.rows(
-        "problem", "depth", "chain", "scores", "tokens", "overflowed"
-    ):
-        aggregated = (rule(scores) if scores else 0.0 for rule in AGGREGATIONS.values())
-        yield unit.model, unit.dataset, problem, work.scorer, work.steps, depth, chain, *aggregated, *cost
+def _score_rows(unit: Unit, work: Scores, layer: Layer) -> Iterator[ScoreEvidenceRow]:
+    for row in map(ScoreRow._make, layer.rows(*ScoreRow._fields)):
+        aggregated = {name: rule(row.scores) if row.scores else 0.0 for name, rule in AGGREGATIONS.items()}
+        yield ScoreEvidenceRow(
+            model=unit.model,
+            dataset=unit.dataset,
+            problem=row.problem,
+            scorer=work.scorer,
+            steps=work.steps,
+            depth=row.depth,
+            chain=row.chain,
+            last=aggregated["last"],
+            min=aggregated["min"],
+            product=aggregated["product"],
+            tokens=row.tokens,
+            overflowed=row.overflowed,
+        )
