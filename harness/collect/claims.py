@@ -14,11 +14,12 @@ from harness.lock.units import Unit
 from harness.plan.study import Study
 
 _SECONDS_OF_A_GLANCE = 0.5  # `at_work` holds the lock for a moment
+_SECONDS_BETWEEN_TRIES = 0.05
 
 
 @contextmanager
 def only_run(study: Study, plan: str) -> Iterator[None]:
-    """For the one process that may write a plan's results to the ledger."""
+    """Hold a plan alone, as the one process that may write its results to the ledger."""
     try:
         held = FileLock(_run_lock(study, plan)).acquire(timeout=_SECONDS_OF_A_GLANCE)
     except Timeout as error:
@@ -29,25 +30,31 @@ def only_run(study: Study, plan: str) -> Iterator[None]:
 
 @contextmanager
 def among_shards(study: Study, plan: str) -> Iterator[None]:
-    """Lets other shards in, and keeps out a whole run or an amendment."""
-    import fcntl
-
+    """Hold a plan together with other shards, and keep out a whole run or an amendment."""
     (study.root / "runs").mkdir(exist_ok=True)
     with _run_lock(study, plan).open("a+b") as file:
-        for last in (False, False, False, True):
-            try:
-                with _where_locks_exist():
-                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                break
-            except BlockingIOError as error:
-                if last:
-                    raise _taken(plan) from error
-                time.sleep(_SECONDS_OF_A_GLANCE / 3)
+        deadline = time.monotonic() + _SECONDS_OF_A_GLANCE
+        while not _take_shared_lock(file):
+            if time.monotonic() >= deadline:
+                raise _taken(plan)
+            time.sleep(_SECONDS_BETWEEN_TRIES)
         yield
 
 
+def _take_shared_lock(file: BinaryIO) -> bool:
+    """Try to lock a file beside other readers. `FileLock` has only exclusive locks, and flock has no timeout."""
+    import fcntl
+
+    try:
+        with _where_locks_exist():
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def at_work(study: Study, plan: str) -> bool:
-    """Whether this machine can see that a run or a shard has the plan."""
+    """Tell whether this machine can see that a run or a shard has the plan."""
     path = _run_lock(study, plan)
     try:
         if path.exists():
@@ -75,6 +82,7 @@ class Claims:
             yield cls(file)
 
     def take(self, unit: Unit) -> bool:
+        """Claim a unit, or return False if another worker has it."""
         try:
             self._lock(unit, held=True)
         except OSError as error:
@@ -97,6 +105,7 @@ class Claims:
 
 @contextmanager
 def _where_locks_exist() -> Iterator[None]:
+    """Go on without a lock on a file system that has none."""
     try:
         yield
     except OSError as error:

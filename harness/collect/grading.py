@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from harness.errors import HarnessError
 from harness.lock.lock import Lock
-from harness.lock.pins.pinning import as_posed, pinned_problems
+from harness.lock.pins.pinning import pinned_problems, pinner_of
 from harness.lock.units import Unit
 from harness.plan.subjects import Benchmark
+from harness.store.rows import GradeRow
 from sampling.benchmarks.protocol import Problem
 from sampling.chains import Rollout
 from sampling.checkers.catalogue import open_checker
@@ -22,20 +22,10 @@ LONG_TEXT = 200  # characters; shorter texts are often equal by chance
 UNFINISHED = {"length": Grade(False, None, "ran out of tokens"), "budget": Grade(False, None, "ran out of budget")}
 
 
-class GradeRow(NamedTuple):
-    """A row of the grades table."""
-
-    problem: str
-    place: str
-    correct: bool | None  # None if the checker failed
-    answer: str | None
-    vote: int | None  # equal for equivalent answers
-    reason: str
-    fingerprint: int | None
-
-
 @dataclass(frozen=True, slots=True)
 class Task:
+    """A benchmark's problems, by id, and the checker that grades answers to them."""
+
     problems: Mapping[str, Problem]
     checker: Checker
     _failed: set[object] = field(default_factory=set)  # problems of the units in a row on which no check worked
@@ -43,11 +33,12 @@ class Task:
     @classmethod
     def open(cls, root: Path, lock: Lock, benchmark: Benchmark, *, unsafe_no_sandbox: bool) -> "Task":
         problems = pinned_problems(root, benchmark, lock.pins.benchmarks[benchmark.name])
-        problems = {name: as_posed(lock.plan, problem) for name, problem in problems.items()}
+        pinner = pinner_of(lock.plan)
+        problems = {name: pinner.posed(problem) for name, problem in problems.items()}
         return cls(problems, open_checker(lock.plan.checker(benchmark.name), unsafe_no_sandbox=unsafe_no_sandbox))
 
     def grade_rows(self, rollouts: Mapping[str, Sequence[Rollout]], *, pool_programs: bool) -> Job[list[GradeRow]]:
-        """Rows of the grades table. A checker that fails on everything is broken, and its grades are not kept."""
+        """Grade a unit's rollouts. A checker that fails on everything is broken, and its grades are not kept."""
         rows: list[GradeRow] = []
         for problem, each in rollouts.items():
             rows += yield from aside(partial(self._rows, self.problems[problem], each, pool_programs))
@@ -82,7 +73,7 @@ class Task:
 
 
 def pools_programs(unit: Unit) -> bool:
-    """Whether programs are grouped by what they print, which only the checkup's answer entropy needs."""
+    """Tell whether programs are grouped by what they print, which only the checkup's answer entropy needs."""
     return unit.role == "predictor"
 
 

@@ -1,9 +1,10 @@
 """What each unit asks of a policy or a PRM, given the evidence of the units that it needs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, floor
+from typing import NamedTuple
 
 from harness.collect.grading import Task
 from harness.lock.lock import Lock
@@ -13,7 +14,7 @@ from harness.plan.schema import Plan
 from harness.store.evidence.cells import moderate_problems, reference_length
 from harness.store.evidence.evidence import Tables
 from harness.store.evidence.gains import picks, realised, tuned
-from harness.store.evidence.tabulate import Row
+from harness.store.rows import ScoreRow
 from sampling.chains import NO_BUDGET, Chains, Rollout
 from sampling.depths import Depth, Goal
 from sampling.jobs import Job, scored
@@ -30,12 +31,17 @@ _AMPLE_LENGTHS = 3
 
 
 def problem_seed(plan: Plan, unit: Unit, problem: str) -> int:
-    """The lock's hash is no part of a seed, or rewording a title would redraw the study."""
+    """Derive the seed of one problem of a unit.
+
+    The lock's hash is no part of it, or rewording a title would redraw the study.
+    """
     return derive_seed(plan.seed, unit.role, unit.model, unit.dataset, problem, unit.arm)
 
 
 @dataclass(frozen=True)
 class UnitWork:
+    """What a unit is to sample, worked out from the evidence of the units that it needs."""
+
     lock: Lock
     unit: Unit
     task: Task
@@ -45,6 +51,7 @@ class UnitWork:
 
     @cached_property
     def problems(self) -> list[str]:
+        """The unit's problems, less those that screening has dropped."""
         if not self.lock.plan.screens(self.unit.role):
             return list(self.unit.problems)
         kept = moderate_problems(self.lock.plan, self.needed("screening").as_first_graded)
@@ -52,6 +59,7 @@ class UnitWork:
 
     @cached_property
     def budget(self) -> int:
+        """The tokens that each problem may take."""
         budget = self.lock.plan.budget(self.unit.model, self.unit.dataset)
         if self.unit.role not in GUIDED_ROLES or self.unit.arm == BASELINE or budget.unit == "none":
             return NO_BUDGET
@@ -59,6 +67,7 @@ class UnitWork:
 
     @cached_property
     def candidate(self) -> Candidate:
+        """The setting of a search: the unit's own, the one already in use, or the one that tuning picks."""
         work = self.unit.work
         if not isinstance(work, Search):
             return Candidate(self.unit.arm)
@@ -72,21 +81,28 @@ class UnitWork:
         return tuned(self.lock.plan, cell, candidates, realised(self.lock, "tuning", self.needed("tuning")))
 
     def job(self, problem: str, chains: Chains) -> Job[None]:
+        """Return the job that samples one problem into `chains`."""
         unit = self.unit
         if unit.work and self.lock.plan.budget(unit.model, unit.dataset).relative:
             chains.ample = ceil(_AMPLE_LENGTHS * self._cell_length)
         if unit.role in TREE_ROLES:
             shape = self.lock.plan.tree(unit.role)
-            return tree(chains, self._goals(shape.depths, problem), shape.roots, shape.continuations)
+            return tree(
+                chains, self._goals(shape.depths, problem), roots=shape.roots, continuations=shape.continuations
+            )
         if isinstance(unit.work, Search):
             return self._search(unit.work, problem, chains)
         if isinstance(unit.work, OracleSearch):
             return self._oracle_search(unit.work, problem, chains)
-        return covering_pool(chains, *self._to_cover[problem]) if unit.arm == BASELINE else pool(chains, unit.chains)
+        if unit.arm == BASELINE:
+            tokens, chain_length = self._to_cover[problem]
+            return covering_pool(chains, tokens, chain_length)
+        return pool(chains, unit.chains)
 
     def _search(self, work: Search, problem: str, chains: Chains) -> Job[None]:
-        method, candidate = work.method, self.candidate
-        shape = Shape(method.roots, candidate.keep)
+        method = work.method
+        candidate = self.candidate
+        shape = Shape(roots=method.roots, keep=candidate.keep)
         if isinstance(method, AgreementSearch):
             agreement = Agreement(self.task.checker, method.probes, self.task.problems[problem].public)
             return finish_best(chains, agreement, dict.fromkeys(self._goals(method.depths, problem)), shape)
@@ -104,7 +120,7 @@ class UnitWork:
         else:
             gold = self.task.problems[problem].full_gold()
             guide = Oracle(self.task.checker, gold, ceil(plan.headroom.continuations / 2))
-        shape = Shape(plan.headroom.roots, plan.headroom.keep, halving=work.kind == "halving")
+        shape = Shape(roots=plan.headroom.roots, keep=plan.headroom.keep, halving=work.kind == "halving")
         stages = dict.fromkeys(self._goals(plan.headroom.depths, problem))
         return evaluate_best(chains, guide, stages, shape, plan.headroom.continuations // 2)
 
@@ -141,17 +157,38 @@ class UnitWork:
 
 def score_rows(
     plan: Plan, unit: Unit, prm: Prm, questions: Mapping[str, str], rollouts: Mapping[str, Sequence[Rollout]]
-) -> Job[list[Row]]:
-    """Rows of the scores table: a pool's finished chains, or a tree's roots at each depth."""
+) -> Job[list[ScoreRow]]:
+    """Score a pool's finished chains, or a tree's roots at each depth."""
     assert isinstance(unit.work, Scores)
-    depths = [str(depth) for depth in plan.tree("oracle").depths]
-    texts = {
-        (problem, depth, index): text
-        for problem, each in rollouts.items()
-        for index, rollout in enumerate(each)  # trunks come first
-        if rollout.kind == "trunk" or (rollout.kind, rollout.finish) == ("chain", "stop")
-        for depth, text in (zip(depths, rollout.roots, strict=True) if rollout.roots else [("", rollout.text or "")])
-    }
-    solutions = [Solution.of(questions[problem], text, unit.work.steps) for (problem, *_), text in texts.items()]
+    texts = list(_texts_to_score(plan, rollouts))
+    solutions = [Solution.of(questions[each.problem], each.text, unit.work.steps) for each in texts]
     results = yield from scored(prm, solutions)
-    return [(*key, each.scores, each.tokens, each.overflowed) for key, each in zip(texts, results, strict=True)]
+    return [
+        ScoreRow(
+            problem=each.problem,
+            depth=each.depth,
+            chain=each.chain,
+            scores=result.scores,
+            tokens=result.tokens,
+            overflowed=result.overflowed,
+        )
+        for each, result in zip(texts, results, strict=True)
+    ]
+
+
+class _Text(NamedTuple):
+    problem: str
+    depth: str
+    chain: int
+    text: str
+
+
+def _texts_to_score(plan: Plan, rollouts: Mapping[str, Sequence[Rollout]]) -> Iterator[_Text]:
+    depths = [str(depth) for depth in plan.tree("oracle").depths]
+    for problem, own in rollouts.items():
+        for index, rollout in enumerate(own):  # trunks come first
+            if rollout.kind == "trunk":
+                for depth, root in zip(depths, rollout.roots, strict=True):
+                    yield _Text(problem=problem, depth=depth, chain=index, text=root)
+            elif rollout.kind == "chain" and rollout.finish == "stop":
+                yield _Text(problem=problem, depth="", chain=index, text=rollout.text or "")

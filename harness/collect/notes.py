@@ -37,11 +37,14 @@ Note = TypeVar("Note", bound=_Note)
 
 
 def record_failures(layout: Layout, units: Sequence[Unit], error: str) -> list[Failure]:
-    """One for each cell, at the first of its `units`."""
-    found, shown = [], error[:_LONGEST_ERROR].encode(errors="replace").decode()
-    for unit in {(unit.model, unit.dataset): unit for unit in reversed(units)}.values():
-        found.append(failure := Failure(model=unit.model, dataset=unit.dataset, unit=unit.name, error=shown))
+    """Write and return one failure for each cell, at the first of its `units`."""
+    shown = error[:_LONGEST_ERROR].encode(errors="replace").decode()
+    first_by_cell = {(unit.model, unit.dataset): unit for unit in reversed(units)}
+    found = []
+    for unit in first_by_cell.values():
+        failure = Failure(model=unit.model, dataset=unit.dataset, unit=unit.name, error=shown)
         write_atomically(_failure_path(layout, unit), failure.model_dump_json().encode())
+        found.append(failure)
     return found
 
 
@@ -50,12 +53,13 @@ def clear_failure(layout: Layout, unit: Unit) -> None:
 
 
 def failures(layout: Layout, units: Iterable[Unit]) -> list[Failure]:
-    """Of those units that are still missing."""
+    """Read the failures of those units that are still missing."""
     found = {failure.unit: failure for failure in _read(layout.folder / "errors", Failure)}
     return [found[unit.name] for unit in units if unit.name in found and layout.missing(unit)]
 
 
 def raise_failures(found: Iterable[Failure]) -> None:
+    """Raise one error that names every failed cell, if there is any."""
     by_error: dict[str, dict[str, None]] = {}
     for failure in found:
         by_error.setdefault(failure.error, {})[f"{failure.model} on {failure.dataset}"] = None
@@ -66,24 +70,36 @@ def raise_failures(found: Iterable[Failure]) -> None:
 
 @contextmanager
 def underway(layout: Layout, line: str, *, alone: bool) -> Iterator[None]:
-    """Keep a command line on file until its work is done. One that is `alone` replaces the earlier ones."""
+    """Keep a command line on file until its work is done, so that `status` can give it back after an interruption.
+
+    A command that is `alone` replaces the earlier ones, unless it is refused.
+    """
     path = layout.folder / "commands" / f"{content_digest(line.encode(errors='replace'))[:16]}.json"
     write_atomically(path, _Command(line=line, lock=layout.lock.hash).model_dump_json().encode())
     try:
         yield
-    except (UsageError, SetupError, IntegrityError):  # it would only be refused again
-        alone = False
+    except (UsageError, SetupError, IntegrityError):  # refused: it would only be refused again
         path.unlink(missing_ok=True)
         raise
-    else:
+    except BaseException:  # cut short: its line stays
+        if alone:
+            _forget_other_commands(path)
+        raise
+    path.unlink(missing_ok=True)
+    if alone:
+        _forget_other_commands(path)
+
+
+def _forget_other_commands(own: Path) -> None:
+    for path in set(own.parent.glob("*.json")) - {own}:
         path.unlink(missing_ok=True)
-    finally:
-        for earlier in set(path.parent.glob("*.json")) - {path} if alone else ():
-            earlier.unlink(missing_ok=True)
 
 
 def unfinished_commands(layout: Layout) -> list[str]:
-    """An amendment voids them, since it can change what a shard or a model's name stands for."""
+    """List the command lines whose work was cut short.
+
+    An amendment voids them, since it can change what a shard or a model's name stands for.
+    """
     found = _read(layout.folder / "commands", _Command)
     return sorted(command.line for command in found if command.lock == layout.lock.hash)
 

@@ -1,10 +1,10 @@
 """A locked model made ready to sample: its prompts as token ids, its settings and its engine."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.errors import UsageError
 from harness.lock.lock import Lock
@@ -34,53 +34,86 @@ if TYPE_CHECKING:
 ProblemsByDataset = Mapping[str, Mapping[str, Problem]]
 
 
+class Prompt(NamedTuple):
+    """One problem as it is put to one model."""
+
+    tokens: Tokens
+    opening: str  # the start of the response that the prompt already holds
+    question: str  # as a scorer reads it
+
+
 @dataclass(frozen=True, slots=True)
 class Policy:
-    prompts: Mapping[tuple[str, str], tuple[Tokens, str]]  # by dataset and problem, with the response's opening
+    """All that is needed to sample from one model. Its engine is opened only when its turn comes."""
+
+    prompts: Mapping[tuple[str, str], Prompt]  # by dataset and problem
     params: Mapping[str, SamplingParams]  # by dataset
     decoder: Decoder
     max_tokens: int
     context: int
     open_engine: Callable[[], Engine] | None  # None if no server in reach has this model
 
-    def chains(self, dataset: str, problem: Problem, seed: int, budget: int) -> Chains:
-        prompt, opening = self.prompts[dataset, problem.id]
-        limit = min(self.max_tokens, self.context - len(prompt))
-        question = question_of(prompt) if isinstance(self.decoder, SimulatedDecoder) else problem.question
-        return Chains(prompt, seed, limit, self.params[dataset], self.decoder, opening, question, budget)
+    def chains(self, dataset: str, problem: str, *, seed: int, budget: int) -> Chains:
+        prompt = self.prompts[dataset, problem]
+        return Chains(
+            prompt=prompt.tokens,
+            seed=seed,
+            limit=min(self.max_tokens, self.context - len(prompt.tokens)),
+            params=self.params[dataset],
+            decoder=self.decoder,
+            opening=prompt.opening,
+            question=prompt.question,
+            budget=budget,
+        )
 
 
 def simulated_traits(plan: Plan, model: str, dataset: str) -> CellTraits:
-    spec, settings = plan.model(model), plan.simulation.model_dump()
-    delay = settings.pop("rl_delay") * (spec.regime == "rl")
-    return draw_traits(plan.seed, spec.family, model, dataset, delay=delay, **settings)
+    """Draw how a simulated model behaves on a benchmark."""
+    spec = plan.model(model)
+    settings = plan.simulation.model_dump(exclude={"rl_delay"})
+    delay = plan.simulation.rl_delay if spec.regime == "rl" else 0.0
+    return draw_traits(seed=plan.seed, family=spec.family, model=model, dataset=dataset, delay=delay, **settings)
+
+
+def simulated_prompts(plan: Plan, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, Prompt]:
+    """Make each problem's prompt, by id. Its tokens tell the simulated engine and its scorer how to behave."""
+    traits = simulated_traits(plan, model, dataset)
+    prompts = {}
+    for problem in problems:
+        seed = derive_seed(plan.seed, "simulation", "problem", dataset, problem.id)
+        tokens = traits.prompt(gold=int(problem.gold), seed=seed)
+        prompts[problem.id] = Prompt(tokens, opening="", question=question_of(tokens))
+    return prompts
 
 
 def simulated_policy(plan: Plan, model: str, problems: ProblemsByDataset) -> Policy:
     prompts = {}
     for dataset, known in problems.items():
-        traits = simulated_traits(plan, model, dataset)
-        for problem in known.values():
-            seed = derive_seed(plan.seed, "simulation", "problem", dataset, problem.id)
-            prompts[dataset, problem.id] = traits.prompt(int(problem.gold), seed), ""
-    limit, params = (
-        plan.model(model).sampling.max_tokens,
-        dict.fromkeys(problems, SamplingParams(stop_token_ids=(END,))),
+        for problem, prompt in simulated_prompts(plan, model, dataset, known.values()).items():
+            prompts[dataset, problem] = prompt
+    max_tokens = plan.model(model).sampling.max_tokens
+    return Policy(
+        prompts=prompts,
+        params=dict.fromkeys(problems, SamplingParams(stop_token_ids=(END,))),
+        decoder=SimulatedDecoder(),
+        max_tokens=max_tokens,
+        context=max_tokens + PROMPT_TOKENS,
+        open_engine=SimulatedEngine,
     )
-    return Policy(prompts, params, SimulatedDecoder(), limit, limit + PROMPT_TOKENS, SimulatedEngine)
 
 
-def prepare_policies(
+def real_policies(
     root: Path, lock: Lock, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, prms: int
 ) -> dict[str, Policy]:
-    """Check all that can be checked of every model, so that the last one does not fail days into a run.
+    """Make real models ready to sample. `prms` is how many PRMs are loaded on this machine.
 
-    `prms` is how many PRMs are loaded on this machine.
+    All that can be checked of every model is checked now, so that the last one does not fail days into a run.
     """
-    plan, engine = lock.plan, options.engine_for(lock.plan)
-    if plan.simulated or not models:
-        return {model.name: simulated_policy(plan, model.name, problems) for model in models}
-    engine, served = installed_engine(engine), []
+    asked = options.engine_for(lock.plan)
+    if not models:
+        return {}
+    engine = installed_engine(asked)
+    served = []
     if engine == "server":
         from sampling.engines.vllm_server import served_models
 
@@ -96,13 +129,13 @@ def prepare_policies(
             opener = _server_opener(served, model, checkpoint, policy.context, options)
         else:
             opener = LocalEngine(
-                engine,
-                checkpoint,
-                policy.decoder,
-                plan.dtype,
-                policy.context,
-                model.tensor_parallel,
-                options.policy_memory(prms),
+                name=engine,
+                checkpoint=checkpoint,
+                decoder=policy.decoder,
+                dtype=lock.plan.dtype,
+                context=policy.context,
+                tensor_parallel=model.tensor_parallel,
+                memory_share=options.policy_memory(prms),
             )
         policies[model.name] = replace(policy, open_engine=opener)
     if not (options.ray or any(policy.open_engine for policy in policies.values())):  # an actor sees one model
@@ -117,32 +150,45 @@ def _real_policy(lock: Lock, model: Model, checkpoint: Checkpoint, problems: Pro
     from sampling.tokenizer import Tokenizer
 
     tokenizer = Tokenizer(checkpoint)
-    prompts: dict[tuple[str, str], tuple[Tokens, str]] = {}
+    prompts: dict[tuple[str, str], Prompt] = {}
     params = {}
     for dataset, known in problems.items():
         if dataset not in model.benchmarks:
             continue
-        templates, style = lock.plan.prompts(model.name, dataset), lock.prompt_style(model.name, dataset)
+        templates = lock.plan.prompts(model.name, dataset)
+        style = lock.prompt_style(model.name, dataset)
         encode: Callable[[str], tuple[Tokens, str]] = tokenizer.plain_prompt
-        template, stop = templates.few_shot, tuple(templates.stop)
+        template = templates.few_shot
+        stop = tuple(templates.stop)
         if style != "few_shot":
             encode = partial(
                 tokenizer.chat_prompt, system=model.system, template=model.chat_template, think=style == "thinking"
             )
-            template, stop = templates.chat, ()
-        prompts |= {(dataset, p.id): encode(template.replace("{question}", p.question)) for p in known.values()}
+            template = templates.chat
+            stop = ()
+        for problem in known.values():
+            tokens, opening = encode(template.replace("{question}", problem.question))
+            prompts[dataset, problem.id] = Prompt(tokens, opening=opening, question=problem.question)
         settings = model.sampling.model_dump(exclude={"max_tokens"})
         params[dataset] = SamplingParams(**settings, stop=stop, stop_token_ids=tokenizer.end_tokens)
 
-    (dataset, problem), (longest, _) = max(prompts.items(), key=lambda item: len(item[1][0]))
+    dataset, problem_id = max(prompts, key=lambda key: len(prompts[key].tokens))
+    longest = prompts[dataset, problem_id].tokens
     wanted = len(longest) + model.sampling.max_tokens
     context = min(wanted, lock.pins.models[model.name].context or wanted)
     if len(longest) >= context:
         raise UsageError(
-            f"the prompt of {dataset} problem {problem} has {len(longest)} tokens and fills the context of "
+            f"the prompt of {dataset} problem {problem_id} has {len(longest)} tokens and fills the context of "
             f"{model.name} ({context}). Nothing was sampled. Use a shorter prompt, other problems or another model."
         )
-    return Policy(prompts, params, tokenizer, model.sampling.max_tokens, context, None)
+    return Policy(
+        prompts=prompts,
+        params=params,
+        decoder=tokenizer,
+        max_tokens=model.sampling.max_tokens,
+        context=context,
+        open_engine=None,
+    )
 
 
 def _server_opener(

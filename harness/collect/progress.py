@@ -17,13 +17,15 @@ _BAR_CELLS = 20
 
 
 class RunProgress:
-    """Live bars on a terminal; in a log, a line now and then."""
+    """Shows one process's progress: live bars on a terminal, and in a log a line now and then."""
 
     def __init__(self, *, quiet: bool = False) -> None:
-        self._quiet, console = quiet, Console(stderr=True)
-        columns = TextColumn("{task.description}", markup=False), BarColumn(_BAR_CELLS), TaskProgressColumn()
+        self._quiet = quiet
+        console = Console(stderr=True)
         self._bars = Progress(
-            *columns,
+            TextColumn("{task.description}", markup=False),
+            BarColumn(_BAR_CELLS),
+            TaskProgressColumn(),
             TextColumn("{task.fields[detail]}", markup=False),
             console=console,
             disable=quiet or not console.is_terminal,
@@ -33,12 +35,18 @@ class RunProgress:
         )
         self._work: Mapping[str, int] = {}
         self._model = ""
-        self._before = self._finished = self._ended = self._ended_tokens = self._tokens = 0
+        self._before = 0  # chains planned for the earlier models
+        self._finished = 0  # chains planned for this model's finished problems
+        self._ended = 0  # chains of this model that have ended
+        self._ended_tokens = 0
+        self._tokens = 0
         self._seconds = 0.0  # spent generating; loading a model would skew the rate
 
     def begin(self, work: Mapping[str, int]) -> None:
         if work:
-            self._work, self._model, self._before = work, "", 0
+            self._work = work
+            self._model = ""
+            self._before = 0
             self._overall = self._bars.add_task("all models", total=sum(work.values()), detail="loading the model")
             self._current = self._bars.add_task("", visible=False, detail="")
             if not self._bars.disable:
@@ -46,8 +54,12 @@ class RunProgress:
 
     def start(self, model: str) -> None:
         self._before += self._work.get(self._model, 0)
-        self._model, self._finished, self._ended, self._ended_tokens = model, 0, 0, 0
-        self._clock = self._last_line = time.monotonic()
+        self._model = model
+        self._finished = 0
+        self._ended = 0
+        self._ended_tokens = 0
+        self._clock = time.monotonic()
+        self._last_line = self._clock
         self._bars.reset(self._current, total=self._work[model], description=printable(model), visible=True)
         self._bars.update(self._overall, detail=self._detail())
 
@@ -60,7 +72,8 @@ class RunProgress:
 
     def generated(self, completions: Sequence[Completion]) -> None:
         now = time.monotonic()
-        self._seconds, self._clock = self._seconds + now - self._clock, now
+        self._seconds = self._seconds + now - self._clock
+        self._clock = now
         self._tokens += sum(len(completion.tokens) for completion in completions)
         self._bars.update(self._current, completed=self._done - self._before)
         self._bars.update(self._overall, completed=self._done, detail=self._detail())
@@ -75,11 +88,12 @@ class RunProgress:
 
     @property
     def _done(self) -> int:
-        """Ended chains move the bar while many problems are open at once."""
+        """The chains done so far. Counting those that have ended moves the bar while many problems are open at once."""
         return self._before + max(self._finished, min(self._ended, self._work[self._model] - 1))
 
     def _detail(self) -> str:
-        left, remaining = sum(self._work.values()) - self._done, "-:--:--"
+        left = sum(self._work.values()) - self._done
+        remaining = "-:--:--"
         if self._done:
             # Early on, most tokens belong to chains that have not ended, and would make each seem very long.
             each = min(self._tokens / self._done, 1.5 * self._ended_tokens / self._ended if self._ended else inf)
@@ -87,13 +101,14 @@ class RunProgress:
         return f"{self._tokens:,} tokens, {self._tokens / max(self._seconds, 1e-3):,.0f}/s, {remaining} left"
 
     def _log(self) -> None:
-        share, self._last_line = self._done / sum(self._work.values()), time.monotonic()
+        share = self._done / sum(self._work.values())
+        self._last_line = time.monotonic()
         if not self._quiet:
             note(f"{_bar(share)} {self._detail()}  {self._model}")
 
 
 class ClusterProgress:
-    """A line now and then, since actors write to the same terminal."""
+    """Shows a Ray run's progress as a line now and then. It has no bars, since actors write to the same terminal."""
 
     def __init__(self) -> None:
         self._last_line = -inf
@@ -101,8 +116,11 @@ class ClusterProgress:
     def show(self, done: int, total: int, actors: Mapping[str, int]) -> None:
         if done == total or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            staff = ", ".join(f"{model} ({count})" for model, count in actors.items()) or "none"
-            note(f"{_bar(done / total)} {done:,} of {total:,} units" + f"; actors: {staff}" * (done < total))
+            line = f"{_bar(done / total)} {done:,} of {total:,} units"
+            if done < total:
+                staff = ", ".join(f"{model} ({count})" for model, count in actors.items())
+                line += f"; actors: {staff or 'none'}"
+            note(line)
 
 
 def _bar(share: float) -> str:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import cache
 
 from harness.collect.collector import Inputs
-from harness.collect.grading import GradeRow, Task, pools_programs
+from harness.collect.grading import Task, pools_programs
 from harness.errors import IntegrityError
 from harness.lock.corrections import checker_part, corrections_after
 from harness.lock.lock import gold_hash
 from harness.lock.pins.code import code_digests
 from harness.lock.units import Unit, planned_units
 from harness.plan.options import RunOptions
+from harness.store.rows import GradeRow
 from harness.store.store import Layer, Store
 from harness.text import note, plural
 from sampling.benchmarks.protocol import Problem
@@ -46,9 +47,9 @@ def regrade(store: Store, inputs: Inputs, options: RunOptions, units: Iterable[U
 
 
 def changes_grades(store: Store, inputs: Inputs, options: RunOptions, *, programs: bool) -> bool:
-    """Whether the installed checker changes a stored grade in a way that needs an amendment. Nothing is written.
+    """Tell whether the installed checker changes a stored grade in a way that needs an amendment.
 
-    Stored programs are run again only with `programs`.
+    Nothing is written. Stored programs are run again only with `programs`.
     """
     work = [
         (store, unit)
@@ -63,7 +64,7 @@ def changes_grades(store: Store, inputs: Inputs, options: RunOptions, *, program
 
 
 def _units_awaiting(store: Store) -> list[tuple[Store, Unit]]:
-    """Each with the store of the last version that plans it."""
+    """List the units that the installed checker has yet to grade, each with the store of its last version."""
     found = {}
     for version in store.lock.versions:
         if version.checkers[-1].digest == code_digests()["checker"]:
@@ -74,7 +75,7 @@ def _units_awaiting(store: Store) -> list[tuple[Store, Unit]]:
 
 
 def _is_explained(store: Store, unit: Unit) -> bool:
-    """Whether a correction or an amendment has changed the unit's checker since its latest grades."""
+    """Tell whether a correction or an amendment has changed the unit's checker since its latest grades."""
     checkers = store.lock.checkers
     graded_by = store.graded_by(unit)
     if any(checker.amended for checker in checkers[checkers.index(graded_by) + 1 :]):
@@ -85,7 +86,7 @@ def _is_explained(store: Store, unit: Unit) -> bool:
 def _graded_again(
     work: Sequence[tuple[Store, Unit]], store: Store, inputs: Inputs, options: RunOptions
 ) -> Iterator[tuple[Store, Unit, Layer, list[GradeRow]]]:
-    """Each unit with its stored grades and its fresh ones.
+    """Yield each unit with its stored grades and its fresh ones.
 
     The right answers are stored with the grades, so only a benchmark of programs has to be loaded, for its tests.
     """
@@ -146,7 +147,7 @@ def _rows(grades: Layer) -> list[GradeRow]:
 
 
 def _differ(earlier: Sequence[GradeRow], fresh: Sequence[GradeRow]) -> bool:
-    """Whether a grade, an answer's presence or a vote has changed.
+    """Tell whether a grade, an answer's presence or a vote has changed.
 
     A check can time out on one machine and not on another, so a failed one contradicts nothing.
     """

@@ -27,13 +27,18 @@ from sampling.seeds import derive_seed
 from sampling.steps import SEGMENTATIONS
 
 # A simulated chain has 4 to 12 steps of 4 tokens, and a few tokens after them.
-_STEP_TOKENS, _MEAN_TOKENS, _MOST_TOKENS = 4, 35, 64
+_STEP_TOKENS = 4
+_MEAN_TOKENS = 35
+_MOST_TOKENS = 64
 _LINE_RULES = [OF_THE_BENCHMARK, "newline"]  # the two that find its steps
 _PROBLEMS_PER_UNIT = 50  # with smaller units, files cost more time than simulated chains do
 
 
 def prepare_rehearsal(study: Study, name: str) -> Path:
-    """The copy's path. An earlier rehearsal is carried on if it had the same copy and code, and replaced if not."""
+    """Lock a simulated copy of a plan in a scratch study, and return the copy's path.
+
+    An earlier rehearsal is carried on if it had the same copy and code, and replaced if not.
+    """
     check_plan_name(name)
     source = PlanSource.read(study, name)
     pins = provisional_lock(source).pins  # it refuses a benchmark that has too few problems
@@ -65,7 +70,10 @@ def prepare_rehearsal(study: Study, name: str) -> Path:
 
 
 def _simulated_copy(plan: Plan) -> dict[str, Any]:
-    """It has another seed, or rehearsing a simulated plan would show that plan's own outcomes."""
+    """Copy a plan for the simulated engine.
+
+    It has another seed, or rehearsing a simulated plan would show that plan's own outcomes.
+    """
     copy = plan.model_dump(mode="json", exclude_none=True, exclude={"cost"})
     copy |= {"title": f"Rehearsal: {plan.title or 'untitled'}"[:300], "engine": "simulated"}
     copy["seed"] = str(derive_seed(plan.seed, "rehearsal"))
@@ -90,7 +98,7 @@ def _stand_in_file(index: int) -> str:
 
 
 def _write_stand_ins(root: Path, index: int, count: int) -> None:
-    """The simulated policy never reads a question. They only have to differ."""
+    """Write made-up problems. The simulated policy never reads a question, so they only have to differ."""
     rows = ({"question": f"Problem {each} of benchmark {index}", "answer": str(each)} for each in range(max(count, 1)))
     write_atomically(root / _stand_in_file(index), "".join(f"{json.dumps(row)}\n" for row in rows).encode())
 
@@ -98,8 +106,11 @@ def _write_stand_ins(root: Path, index: int, count: int) -> None:
 def _shorten(copy: dict[str, Any], plan: Plan) -> None:
     """Restate for a simulated chain all that the plan gives in tokens or steps. Shares and budgets in chains hold."""
     sections = [copy["predictor"], copy["oracle"], copy.get("headroom", {}), *copy["guidance"]]
-    lists, criteria = [section for section in sections if "depths" in section], copy["criteria"].values()
-    short = _short_depths([*(d for each in lists for d in each["depths"]), *(each["depth"] for each in criteria)])
+    lists = [section for section in sections if "depths" in section]
+    criteria = copy["criteria"].values()
+    written = [depth for section in lists for depth in section["depths"]]
+    written += [criterion["depth"] for criterion in criteria]
+    short = _short_depths(written)
     for section in lists:
         section["depths"] = [str(depth) for depth in sorted({short[each] for each in section["depths"]})]
     for criterion in criteria:
@@ -118,14 +129,19 @@ def _shorten(copy: dict[str, Any], plan: Plan) -> None:
 
 
 def _short_depths(written: Iterable[str]) -> dict[str, Depth]:
-    """The smallest depth in tokens falls after the first step, the next after the second, and so on; steps likewise."""
+    """Map each depth to one that a simulated chain reaches.
+
+    The smallest depth in tokens falls after the first step, the next after the second, and so on; steps likewise.
+    """
     depths = {text: Depth.parse(text) for text in written}
 
     def short(depth: Depth) -> Depth:
         rank = len({each.amount for each in depths.values() if each.unit == depth.unit and each.amount <= depth.amount})
         if depth.unit == "tokens":
             return Depth("tokens", rank * _STEP_TOKENS)
-        return depth if depth.relative else Depth("steps", rank, depth.rule and _short_rule(depth.rule))
+        if depth.relative:
+            return depth
+        return Depth("steps", rank, _short_rule(depth.rule) if depth.rule else depth.rule)
 
     return {text: short(depth) for text, depth in depths.items()}
 
@@ -135,10 +151,11 @@ def _short_rule(rule: str) -> str:
 
 
 def _short_budget(plan: Plan, model: Model, dataset: str) -> str:
-    """It buys as many chains as the plan expects it to, and always one."""
+    """Restate a budget in tokens so that it buys as many simulated chains as real ones, and always one."""
     budget = plan.budget(model.name, dataset)
     if budget.unit != "tokens":
         return str(budget)
-    stated, limit = model.cost.chain_tokens or plan.cost.chain_tokens, model.sampling.max_tokens
+    stated = model.cost.chain_tokens or plan.cost.chain_tokens
+    limit = model.sampling.max_tokens
     length = min(limit, stated * plan.benchmark(dataset).relative_length) if stated else limit
     return f"{max(_MOST_TOKENS, round(budget.amount * min(1, _MEAN_TOKENS / length)))} tokens"

@@ -21,20 +21,22 @@ class Shard:
         found = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
         if not found or int(found[1]) >= int(found[2]):
             raise UsageError(f"--shard {text} is not I/N with I from 0 to N - 1. The first of eight is --shard 0/8.")
-        return cls(int(found[1]), int(found[2]), models)
+        return cls(index=int(found[1]), count=int(found[2]), models=models)
 
     def __str__(self) -> str:
         return f"{self.index}/{self.count}"
 
     def share(self, lock: Lock, units: Sequence[Unit]) -> list[Unit]:
-        """One stretch of the plan's order, which goes model by model, and whatever that stretch needs."""
+        """Select this shard's units: a stretch of the plan's order, which goes model by model, and what that needs."""
         known = [model.name for model in lock.plan.models]
         for name in self.models:
             if name not in known:
                 raise UsageError(f"the plan has no model {name!r}; {suggestion(name, known)}")
         units = [unit for unit in units if unit.model in (self.models or known)]
         efforts = expected_efforts(lock, units)
-        total, passed, own = sum(efforts.values()), 0, set()
+        total = sum(efforts.values())
+        passed = 0
+        own = set()
         for unit, effort in efforts.items():
             if (2 * passed + effort) * self.count // (2 * total) == self.index:
                 own.add(unit)
@@ -46,17 +48,24 @@ class Shard:
 
 
 def expected_efforts(lock: Lock, units: Sequence[Unit]) -> dict[Unit, int]:
-    """In proportion to time on the clock. Whole numbers, so that no two machines round a boundary differently."""
-    cost, efforts = estimate_cost(lock, units, lock.measured), {}
-    rows = {(row["model"], row["dataset"], row["role"]): row for row in cost["rows"]}
-    sizes = dict.fromkeys(rows, 0)
+    """Weigh each unit in proportion to its expected time on the clock.
+
+    The weights are whole numbers, so that no two machines round a boundary differently.
+    """
+    cost = estimate_cost(lock, units, lock.measured)
+    rows = {(row.model, row.dataset, row.role): row for row in cost.rows}
+    chains_by_row = dict.fromkeys(rows, 0)
     for unit in units:
-        sizes[unit.model, unit.dataset, unit.role] += unit.chains * len(unit.problems)
+        chains_by_row[unit.model, unit.dataset, unit.role] += unit.chains * len(unit.problems)
+    efforts = {}
     for unit in units:
-        row, size = rows[key := (unit.model, unit.dataset, unit.role)], unit.chains * len(unit.problems)
-        if cost["gpu_hours"]:
-            whole = row["gpu_hours"] * 3_600_000
+        key = (unit.model, unit.dataset, unit.role)
+        row = rows[key]
+        if cost.gpu_hours and row.gpu_hours is not None:
+            of_row = row.gpu_hours * 3_600_000
         else:
-            whole = row["tokens"] * (lock.pins.models[unit.model].billions or 1) * 1000
-        efforts[unit] = 1 + round(whole * size / max(1, sizes[key]) / lock.plan.model(unit.model).tensor_parallel)
+            of_row = row.tokens * (lock.pins.models[unit.model].billions or 1) * 1000
+        chains = unit.chains * len(unit.problems)
+        gpus = lock.plan.model(unit.model).tensor_parallel
+        efforts[unit] = 1 + round(of_row * chains / max(1, chains_by_row[key]) / gpus)
     return efforts

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Protocol
 
+from harness.collect.backends import backend_of
 from harness.collect.grading import Task, pools_programs
 from harness.collect.jobs import UnitWork, problem_seed, score_rows
-from harness.collect.policies import Policy, simulated_policy
+from harness.collect.policies import Policy
 from harness.errors import IntegrityError
 from harness.lock.pins.code import code_digests
 from harness.lock.units import Search, Unit, planned_units
@@ -17,14 +18,15 @@ from harness.store.evidence.tabulate import tabulate
 from harness.store.store import Store
 from sampling.chains import Chains, Rollout
 from sampling.engines.protocol import Completion, Engine
-from sampling.engines.simulated import question_of
 from sampling.jobs import Job
 from sampling.scorers.protocol import Prm
 
 
 class Progress(Protocol):
+    """What a collector tells of its work, for a display."""
+
     def begin(self, work: Mapping[str, int]) -> None:
-        """How many chains each model has to sample."""
+        """Announce how many chains each model has to sample."""
 
     def start(self, model: str) -> None: ...
 
@@ -33,11 +35,13 @@ class Progress(Protocol):
     def ended(self, rollout: Rollout) -> None: ...
 
     def finished(self, chains: int) -> None:
-        """Work for which this many chains were planned is done."""
+        """Report that work for which this many chains were planned is done."""
 
 
 @dataclass(frozen=True, slots=True)
 class Tools:
+    """What all units of a run share: a task for each benchmark, and each PRM by its name."""
+
     tasks: Mapping[str, Task]
     prms: Mapping[str, Prm]
     writer: Executor | None  # stores rollouts while the engine generates
@@ -45,36 +49,61 @@ class Tools:
 
 class UnitJobs:
     def __init__(self, store: Store, published: Evidence, tools: Tools, progress: Progress) -> None:
-        self._store, self._published, self._tools, self._progress = store, published, tools, progress
-        self._lock, self._plan = store.lock, store.lock.plan
+        self._store = store
+        self._published = published
+        self._tools = tools
+        self._progress = progress
+        self._lock = store.lock
+        self._plan = store.lock.plan
         self._evidence_of = lru_cache(maxsize=16)(self._tabulate)
 
     def sampling(self, unit: Unit, policy: Policy, engine: Engine, done: Callable[[], None]) -> Iterator[Job[None]]:
-        """One for each problem. The last to end stores the unit, before anything else can go wrong."""
-        task, left = self._tools.tasks[unit.dataset], set(unit.problems)
+        """Make a job for each of a unit's problems.
+
+        The last to end stores the unit, before anything else can go wrong.
+        """
+        task = self._tools.tasks[unit.dataset]
+        left = set(unit.problems)
         work = UnitWork(
-            self._lock, unit, task, self._tools.prms, partial(self._needed, unit), self._setting_in_use(unit)
+            lock=self._lock,
+            unit=unit,
+            task=task,
+            prms=self._tools.prms,
+            needed=partial(self._needed, unit),
+            setting_in_use=self._setting_in_use(unit),
         )
         chains: dict[str, Chains] = {}
 
         def sample(problem: str) -> Job[None]:
             if problem in work.problems:  # else it was screened out
                 seed = problem_seed(self._plan, unit, problem)
-                chains[problem] = policy.chains(unit.dataset, task.problems[problem], seed, work.budget)
+                chains[problem] = policy.chains(unit.dataset, problem, seed=seed, budget=work.budget)
                 chains[problem].on_end = self._progress.ended
                 yield from work.job(problem, chains[problem])
             self._progress.finished(unit.chains)
             left.remove(problem)
             if not left:
-                rollouts = {name: chains[name].rollouts for name in work.problems}
-                starved = [name for name in work.problems if chains[name].starved]
-                metadata = {"setting": work.candidate.setting, "starved": starved, **engine.provenance}
-                write = partial(self._store.write_rollouts, unit, rollouts, **metadata)
-                digest = (yield self._tools.writer.submit(write)) if self._tools.writer else write()
-                # With no digest, another worker stored the unit first, and its rollouts stand.
-                yield from self._derive(unit, rollouts, digest, done) if digest else self.deriving(unit, done)
+                yield from self._storing(work, chains, engine, done)
 
         return map(sample, unit.problems)
+
+    def _storing(
+        self, work: UnitWork, chains: Mapping[str, Chains], engine: Engine, done: Callable[[], None]
+    ) -> Job[None]:
+        """Store a unit's rollouts, and then grade them."""
+        unit = work.unit
+        rollouts = {name: chains[name].rollouts for name in work.problems}
+        starved = [name for name in work.problems if chains[name].starved]
+        metadata = {"setting": work.candidate.setting, "starved": starved, **engine.provenance}
+        write = partial(self._store.write_rollouts, unit, rollouts, **metadata)
+        if self._tools.writer:
+            digest = yield self._tools.writer.submit(write)
+        else:
+            digest = write()
+        if digest:
+            yield from self._derive(unit, rollouts, digest, done)
+        else:  # another worker stored the unit first, and its rollouts stand
+            yield from self.deriving(unit, done)
 
     def deriving(self, unit: Unit, done: Callable[[], None]) -> Job[None]:
         """Write the grades or the scores of stored rollouts."""
@@ -82,7 +111,8 @@ class UnitJobs:
         if not self._store.has(source):
             folder = self._store.study.relative(self._store.folder)
             raise IntegrityError(f"{folder}/rollouts/{source.name} is missing, so it cannot be scored. Restore it.")
-        yield from self._derive(unit, *self._store.read_rollouts(source), done)
+        rollouts, digest = self._store.read_rollouts(source)
+        yield from self._derive(unit, rollouts, digest, done)
 
     def _derive(
         self, unit: Unit, rollouts: Mapping[str, Sequence[Rollout]], digest: str, done: Callable[[], None]
@@ -96,11 +126,9 @@ class UnitJobs:
             golds = {name: task.problems[name].gold for name in rollouts if self._plan.checker(unit.dataset) != "code"}
             self._store.write(unit, "grades", rows, rollouts=digest, checker=code_digests()["checker"], golds=golds)
         else:
-            prm, problems = self._tools.prms[unit.scorer or ""], {name: task.problems[name] for name in rollouts}
-            questions = {name: problem.question for name, problem in problems.items()}
-            if self._plan.simulated:
-                prompts = simulated_policy(self._plan, unit.model, {unit.dataset: problems}).prompts
-                questions = {name: question_of(prompt) for (_, name), (prompt, _) in prompts.items()}
+            prm = self._tools.prms[unit.scorer or ""]
+            problems = [task.problems[name] for name in rollouts]
+            questions = backend_of(self._lock).questions(unit.model, unit.dataset, problems)
             scores = yield from score_rows(self._plan, unit, prm, questions, rollouts)
             self._store.write(unit, "scores", scores, rollouts=digest, **prm.provenance)
         done()
@@ -114,16 +142,11 @@ class UnitJobs:
         return self._published[role].of_cell(units[0].model, units[0].dataset)  # their rollouts may be elsewhere
 
     def _setting_in_use(self, unit: Unit) -> str | None:
-        """The tuned setting of the stored units of the same search in the same cell, if there are any."""
+        """Return the tuned setting of the stored units of the same search in the same cell, if there are any."""
         if not isinstance(unit.work, Search) or unit.work.candidate:
             return None
+        search = (unit.model, unit.dataset, unit.role, unit.arm)
         for other in planned_units(self._lock):
-            same = (other.model, other.dataset, other.role, other.arm) == (
-                unit.model,
-                unit.dataset,
-                unit.role,
-                unit.arm,
-            )
-            if same and self._store.has(other):
+            if (other.model, other.dataset, other.role, other.arm) == search and self._store.has(other):
                 return str(self._store.read(other, "rollouts", ["problem"]).metadata["setting"])
         return None

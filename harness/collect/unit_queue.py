@@ -1,7 +1,7 @@
 """Which unit a worker takes next."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from harness.collect.claims import Claims
 from harness.lock.units import Unit
@@ -15,9 +15,11 @@ class UnitQueue:
     """Hands out each unit once all that it needs is stored, by this worker or by another."""
 
     def __init__(self, layout: Layout, units: Sequence[Unit], claims: Claims) -> None:
-        self._layout, self._claims = layout, claims
+        self._layout = layout
+        self._claims = claims
         self._waiting = dict.fromkeys(sorted(units, key=lambda unit: _STEERING.get(unit.role, 2)))
-        self._unfinished, self._next_look = set(units), 0.0
+        self._unfinished = set(units)
+        self._next_look = 0.0
         self.running: set[Unit] = set()
 
     @property
@@ -25,10 +27,10 @@ class UnitQueue:
         return [*self.running, *self._waiting]
 
     def take(self) -> Unit | None:
-        """None while every unit left needs an unfinished one or is with another worker."""
+        """Claim the next unit, or return None while each one left awaits another or is with another worker."""
         if time.monotonic() < self._next_look:
             return None
-        while unit := next((unit for unit in self._waiting if self._is_ready(unit) and self._claims.take(unit)), None):
+        while unit := self._claim_first_ready():
             del self._waiting[unit]
             self.running.add(unit)
             if self._layout.missing(unit):
@@ -38,7 +40,7 @@ class UnitQueue:
         return None
 
     def has_prospects(self) -> bool:
-        """Whether a unit is free, or will be once another worker is done with what it needs."""
+        """Tell whether a unit is free, or will be once another worker is done with what it needs."""
         for unit in self._waiting:
             if not self._is_ready(unit):
                 return True
@@ -57,11 +59,17 @@ class UnitQueue:
         cells = {(unit.model, unit.dataset) for unit in dropped}
         for unit in dropped & self.running:
             self._release(unit)
-        for unit in list(self._waiting):  # each comes after those that it needs
-            if (unit.model, unit.dataset) in cells or not dropped.isdisjoint(unit.needs):
-                del self._waiting[unit]
-                dropped.add(unit)
-        return sorted((unit for unit in dropped if (unit.model, unit.dataset) not in cells), key=lambda u: u.name)
+        blocked = blocked_units(self._waiting, cells, dropped)
+        for unit in blocked:
+            del self._waiting[unit]
+        borrowers = [unit for unit in blocked if (unit.model, unit.dataset) not in cells]
+        return sorted(borrowers, key=lambda unit: unit.name)
+
+    def _claim_first_ready(self) -> Unit | None:
+        for unit in self._waiting:
+            if self._is_ready(unit) and self._claims.take(unit):
+                return unit
+        return None
 
     def _is_ready(self, unit: Unit) -> bool:
         return self._unfinished.isdisjoint(unit.needs)
@@ -70,3 +78,19 @@ class UnitQueue:
         self.running.remove(unit)
         self._claims.release(unit)
         self._next_look = 0.0
+
+
+def blocked_units(
+    waiting: Iterable[Unit], failed_cells: Collection[tuple[str, str]], dropped: Iterable[Unit] = ()
+) -> set[Unit]:
+    """Find the waiting units that cannot be collected: those of a failed cell, and those that need a lost unit.
+
+    A unit is lost if it is blocked or `dropped`. In `waiting`, each must come after those that it needs.
+    """
+    lost = set(dropped)
+    blocked = set()
+    for unit in waiting:
+        if (unit.model, unit.dataset) in failed_cells or not lost.isdisjoint(unit.needs):
+            lost.add(unit)
+            blocked.add(unit)
+    return blocked

@@ -1,110 +1,169 @@
 """Tokens, disk and GPU-hours of a plan, by cell and role."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from math import exp
-from pathlib import PurePath
-from statistics import NormalDist, fmean
-from typing import Any
 
-from harness.collect.cost.tokens import ChainModel, spending
+from harness.collect.cost.rates import CellRates, cell_rates
+from harness.collect.cost.tokens import Spending, spending
 from harness.lock.lock import Lock
-from harness.lock.power_result import LENGTH_BINS, Measurements
+from harness.lock.power_result import Measurements
 from harness.lock.units import Unit
-from harness.plan.schema import Plan
 from harness.text import plural
 
 # As compressed Parquet: a token's id and text, a chain's other columns and its grade, and a file's own structure.
-_BYTES_PER_TOKEN, _BYTES_PER_CHAIN, _BYTES_PER_FILE = 3.5, 25, 5000
-_AMOUNTS = ["units", "tokens", "scorer_tokens", "bytes"]
+_BYTES_PER_TOKEN = 3.5
+_BYTES_PER_CHAIN = 25
+_BYTES_PER_FILE = 5000
 
 
 @dataclass(frozen=True, slots=True)
-class _CellRates:
-    chains: ChainModel
+class CostRow:
+    """The expected cost of one role in one cell."""
+
+    model: str
+    dataset: str
+    role: str
+    units: int
+    tokens: int
+    scorer_tokens: int
+    bytes: int
+    gpu_hours: float | None  # None where the model's speed is neither measured nor stated
+
+
+@dataclass(frozen=True, slots=True)
+class Assumption:
+    """The length and the speed that a cell's cost rests on, and where each comes from."""
+
+    model: str
+    dataset: str
+    chain_tokens: float
     length_basis: str
-    kept: float
     tokens_per_second: float | None
     speed_basis: str
+    kept: float  # the share of problems that screening keeps
 
 
-def estimate_cost(lock: Lock, units: Sequence[Unit], measured: Measurements) -> dict[str, Any]:
-    """GPU-hours are None where a speed is neither measured nor stated."""
-    plan, totals = lock.plan, defaultdict[tuple[str, ...], Counter[str]](Counter)
-    rates = cache(lambda model, dataset: _rates(plan, model, dataset, measured))
-    per_problem: dict[tuple[str, ...], Any] = {}
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """An amount of sampling that is still to do."""
+
+    units: int
+    tokens: int
+    gpu_hours: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class CostEstimate:
+    """The expected cost of some units. Its JSON has these fields in this order."""
+
+    units: int
+    tokens: int
+    scorer_tokens: int
+    bytes: int
+    gpu_hours: float | None  # None if any row's are
+    budget_gpu_hours: float | None
+    over_budget: bool | None
+    gpus: int
+    rows: list[CostRow]
+    assumptions: list[Assumption]
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(units=self.units, tokens=self.tokens, gpu_hours=self.gpu_hours)
+
+
+def estimate_cost(lock: Lock, units: Sequence[Unit], measured: Measurements) -> CostEstimate:
+    """Estimate what `units` will cost, from the lengths and speeds that were measured or that the plan states."""
+    plan = lock.plan
+    groups: dict[tuple[str, str, str], list[Unit]] = defaultdict(list)
     for unit in units:
-        cell, kind = rates(unit.model, unit.dataset), (unit.model, unit.dataset, unit.role, unit.arm)
-        if kind not in per_problem:
-            per_problem[kind] = spending(lock, unit, cell.chains)
-        problems = len(unit.problems) * (cell.kept if plan.screens(unit.role) else 1)
-        tokens, read = problems * per_problem[kind].generated, problems * per_problem[kind].read
-        size = (
-            _BYTES_PER_TOKEN * tokens + _BYTES_PER_CHAIN * problems * unit.chains + _BYTES_PER_FILE * (1 + unit.sampled)
+        groups[unit.model, unit.dataset, unit.role].append(unit)
+    cells = dict.fromkeys((model, dataset) for model, dataset, _ in groups)
+    rates = {(model, dataset): cell_rates(plan, model, dataset, measured) for model, dataset in cells}
+    rows = [_row(lock, own, rates[model, dataset]) for (model, dataset, _), own in groups.items()]
+    hours = total_gpu_hours(rows)
+    budget = plan.cost.gpu_hours
+    return CostEstimate(
+        units=len(units),
+        tokens=sum(row.tokens for row in rows),
+        scorer_tokens=sum(row.scorer_tokens for row in rows),
+        bytes=sum(row.bytes for row in rows),
+        gpu_hours=hours,
+        budget_gpu_hours=budget,
+        over_budget=None if hours is None or budget is None else hours > budget,
+        gpus=plan.cost.gpus,
+        rows=rows,
+        assumptions=[_assumption(model, dataset, own) for (model, dataset), own in rates.items()],
+    )
+
+
+def total_gpu_hours(rows: Sequence[CostRow]) -> float | None:
+    """Add up the rows' GPU-hours, or return None if any of them is unknown."""
+    known = [row.gpu_hours for row in rows if row.gpu_hours is not None]
+    return sum(known) if len(known) == len(rows) else None
+
+
+def _row(lock: Lock, units: Sequence[Unit], rates: CellRates) -> CostRow:
+    """Add up the units of one role in one cell."""
+    plan = lock.plan
+    first = units[0]
+    kept = rates.kept if plan.screens(first.role) else 1
+    per_problem: dict[str, Spending] = {}  # by arm
+    tokens = 0
+    scorer_tokens = 0
+    size = 0
+    for unit in units:
+        if unit.arm not in per_problem:
+            per_problem[unit.arm] = spending(lock, unit, rates.chains)
+        problems = len(unit.problems) * kept
+        generated = problems * per_problem[unit.arm].generated
+        files = 2 if unit.sampled else 1
+        tokens += round(generated)
+        scorer_tokens += round(problems * per_problem[unit.arm].read)
+        size += round(
+            _BYTES_PER_TOKEN * generated + _BYTES_PER_CHAIN * problems * unit.chains + _BYTES_PER_FILE * files
         )
-        totals[kind[:3]].update(dict(zip(_AMOUNTS, (1, round(tokens), round(read), round(size)), strict=True)))
-    found: list[dict[str, Any]] = [
-        {"model": model, "dataset": dataset, "role": role, **amounts}
-        for (model, dataset, role), amounts in totals.items()
-    ]
-    for row in found:
-        cell = rates(row["model"], row["dataset"])
-        row["gpu_hours"] = cell.tokens_per_second and row["tokens"] / cell.tokens_per_second / 3600
-        if cell.speed_basis == "stated" and plan.cost.scorer_tokens_per_second:  # a measured speed includes scoring
-            row["gpu_hours"] += row["scorer_tokens"] / plan.cost.scorer_tokens_per_second / 3600
-    hours = None if any(row["gpu_hours"] is None for row in found) else sum(row["gpu_hours"] for row in found)
-    cells = {cell: rates(*cell) for cell in dict.fromkeys((row["model"], row["dataset"]) for row in found)}
-    return {
-        **{name: sum(row[name] for row in found) for name in _AMOUNTS},
-        "gpu_hours": hours,
-        "budget_gpu_hours": plan.cost.gpu_hours,
-        "over_budget": None if hours is None or plan.cost.gpu_hours is None else hours > plan.cost.gpu_hours,
-        "gpus": plan.cost.gpus,
-        "rows": found,
-        "assumptions": [
-            {"model": model, "dataset": dataset, "chain_tokens": cell.chains.mean, "length_basis": cell.length_basis}
-            | {"tokens_per_second": cell.tokens_per_second, "speed_basis": cell.speed_basis, "kept": cell.kept}
-            for (model, dataset), cell in cells.items()
-        ],
-    }
+    hours = None
+    if rates.tokens_per_second:
+        hours = tokens / rates.tokens_per_second / 3600
+        if rates.speed_basis == "stated" and plan.cost.scorer_tokens_per_second:  # a measured speed includes scoring
+            hours += scorer_tokens / plan.cost.scorer_tokens_per_second / 3600
+    return CostRow(
+        model=first.model,
+        dataset=first.dataset,
+        role=first.role,
+        units=len(units),
+        tokens=tokens,
+        scorer_tokens=scorer_tokens,
+        bytes=size,
+        gpu_hours=hours,
+    )
 
 
-def cost_in_words(cost: dict[str, Any]) -> str:
-    size = f"{cost['tokens']:,} tokens and {cost['bytes'] / 1e9:.3g} GB"
-    if cost["gpu_hours"] is None:
+def _assumption(model: str, dataset: str, rates: CellRates) -> Assumption:
+    return Assumption(
+        model=model,
+        dataset=dataset,
+        chain_tokens=rates.chains.mean,
+        length_basis=rates.length_basis,
+        tokens_per_second=rates.tokens_per_second,
+        speed_basis=rates.speed_basis,
+        kept=rates.kept,
+    )
+
+
+def cost_in_words(cost: CostEstimate) -> str:
+    size = f"{cost.tokens:,} tokens and {cost.bytes / 1e9:.3g} GB"
+    hours = cost.gpu_hours
+    if hours is None:
         return f"About {size}. For GPU-hours, state `cost.tokens_per_second` or use `harness power --from` a pilot."
-    hours, budget = cost["gpu_hours"], cost["budget_gpu_hours"]
-    days = f"{hours / cost['gpus'] / 24:.1f} days on {plural(cost['gpus'], 'GPU')}"
-    line = f"About {size}: {hours:,.{0 if hours >= 100 else 2}f} GPU-hours" + f", or {days}" * (hours >= 24) + "."
+    digits = 0 if hours >= 100 else 2
+    line = f"About {size}: {hours:,.{digits}f} GPU-hours"
+    if hours >= 24:
+        line += f", or {hours / cost.gpus / 24:.1f} days on {plural(cost.gpus, 'GPU')}"
+    budget = cost.budget_gpu_hours
     if budget is None:
-        return f"{line} The plan sets no budget (`cost.gpu_hours`)."
-    standing = "OVER BUDGET" if cost["over_budget"] else "Within budget"
-    return f"{line} {standing}: {hours / budget:.2f} times the plan's {budget:g} GPU-hours."
-
-
-def _rates(plan: Plan, name: str, dataset: str, measured: Measurements) -> _CellRates:
-    """The pilot's own cell if it has it; then the same model on other benchmarks; then what the plan states."""
-    model, benchmark, source = plan.model(name), plan.benchmark(dataset), PurePath(plan.model(name).source).name
-    own = [cell for cell in measured.cells if cell.model == source]
-    same = [cell for cell in own if cell.benchmark == benchmark.identity]
-    stated = model.cost.chain_tokens or plan.cost.chain_tokens
-    limit = model.sampling.max_tokens
-    if known := same or own or ([] if stated else measured.cells):
-        scale = {each.identity: each.relative_length for each in plan.benchmarks}
-        lengths = [n * benchmark.relative_length / scale.get(c.benchmark, 1) for c in known for n in c.lengths]
-        basis = "measured" if same else "other benchmarks" if own else "other models"
-    elif stated:
-        spread, normal = plan.cost.length_spread, NormalDist()
-        shape = [exp(spread * normal.inv_cdf((place + 0.5) / LENGTH_BINS)) for place in range(LENGTH_BINS)]
-        lengths, basis = [stated * benchmark.relative_length * each / fmean(shape) for each in shape], "stated"
-    else:
-        lengths, basis = [limit], "max_tokens"
-    steps = [cell.step_tokens for cell in known if cell.step_tokens]
-    chains = ChainModel([min(length, limit) for length in lengths], fmean(steps) if steps else plan.cost.step_tokens)
-    kept = next((cell.kept for cell in same if cell.kept is not None), 1.0)
-    if source in measured.tokens_per_second:
-        return _CellRates(chains, basis, kept, measured.tokens_per_second[source], "measured")
-    speed = model.cost.tokens_per_second or plan.cost.tokens_per_second
-    return _CellRates(chains, basis, kept, speed, "stated" if speed else "unknown")
+        return f"{line}. The plan sets no budget (`cost.gpu_hours`)."
+    standing = "OVER BUDGET" if cost.over_budget else "Within budget"
+    return f"{line}. {standing}: {hours / budget:.2f} times the plan's {budget:g} GPU-hours."

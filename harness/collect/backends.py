@@ -1,0 +1,75 @@
+"""What collecting needs from a plan's kind of engine: real models and PRMs, or the simulated engine's stand-ins."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from harness.collect.policies import Policy, ProblemsByDataset, real_policies, simulated_policy, simulated_prompts
+from harness.lock.lock import Lock
+from harness.lock.pins.scorers import open_scorer
+from harness.plan.options import RunOptions
+from harness.plan.schema import Plan
+from harness.plan.subjects import Model
+from sampling.benchmarks.protocol import Problem
+from sampling.scorers.protocol import Prm
+from sampling.scorers.simulated import SimulatedPrm
+from sampling.seeds import derive_seed
+
+
+class Backend(Protocol):
+    """The policies and scorers of one lock. `backend_of` chooses one."""
+
+    runs_real_models: bool  # which want a GPU, and take time that is worth measuring and filling with other work
+
+    def policies(
+        self, root: Path, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, local_prms: int
+    ) -> dict[str, Policy]:
+        """Make each model ready to sample, beside so many PRMs on this machine."""
+
+    def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> Prm:
+        """Open a PRM. `written` is the plan with its paths, which the lock leaves out."""
+
+    def questions(self, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, str]:
+        """Return each problem's question as a scorer reads it, by id."""
+
+
+@dataclass(frozen=True)
+class RealBackend(Backend):
+    lock: Lock
+    runs_real_models = True
+
+    def policies(
+        self, root: Path, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, local_prms: int
+    ) -> dict[str, Policy]:
+        return real_policies(root, self.lock, models, problems, options, local_prms)
+
+    def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> Prm:
+        return open_scorer(root, written, name, self.lock.pins.scorers[name], options)
+
+    def questions(self, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, str]:
+        return {problem.id: problem.question for problem in problems}
+
+
+@dataclass(frozen=True)
+class SimulatedBackend(Backend):
+    lock: Lock
+    runs_real_models = False
+
+    def policies(
+        self, root: Path, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, local_prms: int
+    ) -> dict[str, Policy]:
+        options.engine_for(self.lock.plan)  # it refuses a real engine
+        return {model.name: simulated_policy(self.lock.plan, model.name, problems) for model in models}
+
+    def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> Prm:
+        seed = derive_seed(written.seed, "simulation", "scorer", name)
+        return SimulatedPrm(quality=written.scorer(name).quality, seed=seed)
+
+    def questions(self, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, str]:
+        prompts = simulated_prompts(self.lock.plan, model, dataset, problems)
+        return {problem: prompt.question for problem, prompt in prompts.items()}
+
+
+def backend_of(lock: Lock) -> Backend:
+    return SimulatedBackend(lock) if lock.plan.simulated else RealBackend(lock)

@@ -1,0 +1,127 @@
+"""One model's time in memory: running the jobs of its units, and setting aside a cell that fails."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from functools import partial
+from inspect import GEN_RUNNING, getgeneratorstate
+
+from harness.collect.backends import backend_of
+from harness.collect.notes import Failure, clear_failure, record_failures
+from harness.collect.policies import Policy
+from harness.collect.unit_jobs import Progress, UnitJobs
+from harness.collect.unit_queue import UnitQueue
+from harness.errors import HarnessError, IntegrityError, UsageError
+from harness.lock.units import Unit
+from harness.store.store import Store
+from harness.store.throughput import Meter
+from harness.text import note
+from sampling.engines.protocol import Engine
+from sampling.errors import EngineError, RequestError, SetupError, described
+from sampling.jobs import Job
+from sampling.recovery import RecoveringEngine
+from sampling.scheduler import Scheduler
+
+# No other cell would fare better after these: on a full disk, each would sample and then lose its tokens.
+FATAL = OSError, SetupError, UsageError, IntegrityError
+_IDLE_SECONDS = 0.1
+
+
+class Stint:
+    """Works through the queue of one model's units."""
+
+    def __init__(self, store: Store, queue: UnitQueue, jobs: UnitJobs, progress: Progress) -> None:
+        self._store = store
+        self._queue = queue
+        self._jobs = jobs
+        self._progress = progress
+        self._started: dict[Unit, list[Job[None]]] = {}
+        self._failures: list[Failure] = []
+
+    def run(self, model: str, policy: Policy | None, grader: Executor | None) -> list[Failure]:
+        """Collect the units, and return the failures.
+
+        With no policy there are only stored rollouts to grade or score.
+        """
+        lock = self._store.lock
+        engine = None
+        meter = None
+        try:
+            with ExitStack() as resources:
+                if policy and policy.open_engine:
+                    engine = RecoveringEngine(policy.open_engine, lambda text: note(f"{model}: {text}"))
+                    resources.callback(engine.close)
+                    self._progress.start(model)
+                    if backend_of(lock).runs_real_models:
+                        meter = Meter(self._store.folder, model, lock.plan.model(model).tensor_parallel)
+                        resources.callback(meter.close)
+                self._work(Scheduler(engine, grader), self._ready_jobs(policy, engine), meter)
+        except EngineError as error:
+            self._fail(error, blamed=self._queue.unfinished, dropped=self._queue.unfinished)
+        return self._failures
+
+    def _work(self, scheduler: Scheduler, jobs: Iterator[Job[None] | None], meter: Meter | None) -> None:
+        while self._queue.running or self._queue.has_prospects():
+            while scheduler.has_room and (job := next(jobs)):
+                scheduler.start(job)
+            if not scheduler.busy:
+                if self._queue.has_prospects():
+                    time.sleep(_IDLE_SECONDS)  # for another worker to store what these units need
+            elif completions := scheduler.advance():
+                self._progress.generated(completions)
+                if meter:
+                    meter.add(sum(len(completion.tokens) for completion in completions))
+
+    def _ready_jobs(self, policy: Policy | None, engine: Engine | None) -> Iterator[Job[None] | None]:
+        """Yield the jobs of each unit as it becomes ready, and None whenever no unit is."""
+        while True:
+            unit = self._queue.take()
+            if unit is None:
+                yield None
+                continue
+            clear_failure(self._store, unit)
+            self._started[unit] = []
+            done = partial(self._finish, unit)
+            if policy and engine and unit.sampled and not self._store.has(unit):
+                jobs = self._jobs.sampling(unit, policy, engine, done)
+            else:
+                jobs = iter([self._jobs.deriving(unit, done)])
+            for job in jobs:
+                if unit not in self._started:  # it has failed meanwhile
+                    break
+                guarded = self._guarded(unit, job)
+                self._started[unit].append(guarded)
+                yield guarded
+
+    def _guarded(self, unit: Unit, job: Job[None]) -> Job[None]:
+        """Run a job so that its failure costs only its cell."""
+        try:
+            yield from job
+        except FATAL:
+            raise
+        except Exception as error:
+            if os.environ.get("HARNESS_DEBUG"):
+                raise
+            # A cell's other units go on to their end, unless its requests are what breaks the engine.
+            of_cell = [other for other in self._started if other.dataset == unit.dataset]
+            self._fail(error, blamed=[unit], dropped=of_cell if isinstance(error, RequestError) else [unit])
+
+    def _finish(self, unit: Unit) -> None:
+        del self._started[unit]
+        self._queue.finish(unit)
+
+    def _fail(self, error: Exception, *, blamed: Sequence[Unit], dropped: Sequence[Unit]) -> None:
+        """Note the error for the cells of `blamed`, and give up `dropped` with all that depends on them."""
+        cause = str(error) if isinstance(error, HarnessError) else described("collecting", error)
+        for failure in record_failures(self._store, blamed, cause):
+            self._failures.append(failure)
+            note(f"{failure.model} on {failure.dataset} is set aside: {cause}")
+        for unit in dropped:
+            for job in self._started.pop(unit, ()):
+                if getgeneratorstate(job) != GEN_RUNNING:
+                    job.close()
+        if borrowers := self._queue.give_up(dropped):
+            cause = f"it borrows the tuning of {blamed[0].dataset}, which failed"
+            self._failures += record_failures(self._store, borrowers, cause)
