@@ -1,10 +1,10 @@
 """`harness amend`: a change to a locked plan, with what it costs, put on record."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from harness.collect.collector import Inputs
-from harness.collect.cost.estimate import estimate_cost
+from harness.collect.cost.estimate import Workload, estimate_cost
 from harness.collect.regrading import changes_grades
 from harness.collect.status import measurements, tallies
 from harness.errors import IntegrityError, UsageError
@@ -14,7 +14,7 @@ from harness.lock.corrections import current_revision
 from harness.lock.defaults import read_with_locked_defaults
 from harness.lock.ledger.entries import Amendment
 from harness.lock.ledger.ledger import Ledger, checked_reason, writing
-from harness.lock.lock import Lock, read_lock, seen_before
+from harness.lock.lock import CheckpointPin, Lock, read_lock, seen_before
 from harness.lock.locking import lock_in_words
 from harness.lock.matching import require_unamended
 from harness.lock.notices import blindness, sibling_refusal
@@ -26,6 +26,7 @@ from harness.lock.sentences import plan_warnings
 from harness.lock.units import Unit, planned_units
 from harness.plan.fields import FieldError
 from harness.plan.options import RunOptions
+from harness.plan.schema import Plan
 from harness.plan.source import PlanSource, changed_fields
 from harness.plan.study import Study
 from harness.plan.subjects import pair_name
@@ -38,33 +39,57 @@ from harness.verdict.power.power import power_of_amended
 
 
 @dataclass(frozen=True, slots=True)
+class StaleUnits:
+    """The stored units of one role in one cell that an amendment gives up."""
+
+    model: str
+    dataset: str
+    role: str
+    units: int
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
 class Proposal:
     """An amendment that is not on record yet. It has no changes if only the code has changed, which needs none."""
 
     lock: Lock  # as it would be
     amendment: Amendment
-    regraded: int
-    stale: list[dict[str, Any]]  # by cell and role
-    to_collect: dict[str, Any]
+    regraded: int  # kept units that will be graded again
+    stale: list[StaleUnits]
+    to_collect: Workload
     warnings: list[str]
+    checked: Mapping[str, str]  # digests of the stored files that were verified for it
 
-    def document(self) -> dict[str, Any]:
-        power = self.lock.pins.power
+
+@dataclass(frozen=True, slots=True)
+class AmendmentDocument:
+    """What `amend --json` prints."""
+
+    proposal: Proposal
+    recorded: bool
+
+    def json_fields(self) -> dict[str, object]:
+        proposal = self.proposal
+        power = proposal.lock.pins.power
         return {
-            "plan": self.lock.name,
-            "lock": self.lock.hash,
-            "amendment": self.lock.version,
-            **self.amendment.model_dump(),
-            "regraded": self.regraded,
-            "stale_units": self.stale,
-            "to_collect": self.to_collect,
-            "power": power and [row.model_dump(mode="json") for row in power.rows if row.planned],
-            "warnings": self.warnings,
+            "plan": proposal.lock.name,
+            "lock": proposal.lock.hash,
+            "amendment": proposal.lock.version,
+            **proposal.amendment.model_dump(),
+            "regraded": proposal.regraded,
+            "stale_units": proposal.stale,
+            "to_collect": proposal.to_collect,
+            "power": [row for row in power.rows if row.planned] if power else None,
+            "warnings": proposal.warnings,
+            "recorded": self.recorded,
         }
 
 
 def propose(study: Study, name: str, reason: str, options: RunOptions) -> Proposal:
-    reason, ledger = checked_reason(reason), Ledger.read(study)
+    """Work out what amending a plan to its file would change and cost. Nothing is recorded."""
+    reason = checked_reason(reason)
+    ledger = Ledger.read(study)
     old = read_lock(ledger, name)
     source = read_with_locked_defaults(study, old)
     _require_same_study(old, source)
@@ -77,7 +102,9 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
         pins = pin(study.root, source.plan, options, old)
     except FieldError as error:
         raise source.refusal(error.place, str(error), "amended") from error
-    lock = Lock(name, "", source.plan, pins, earlier=old.versions, later_checkers=old.later_checkers)
+    lock = Lock(
+        name=name, hash="", plan=source.plan, pins=pins, earlier=old.versions, later_checkers=old.later_checkers
+    )
     changes = changed_fields(old.plan, source.plan) + _changed_pins(old, lock)
     checker = None
     if changes_grades(before, Inputs(study.root, source.plan), options, programs=not changes):
@@ -96,8 +123,10 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
     lock = replace(lock, hash=canonical_digest(lock.record()))
 
     after = Layout(study, lock)
-    stored, kept = ([unit for unit in planned_units(each.lock) if each.has(unit)] for each in (before, after))
-    names, cells = {unit.name for unit in kept}, set(lock.plan.cells())
+    stored = [unit for unit in planned_units(old) if before.has(unit)]
+    kept = [unit for unit in planned_units(lock) if after.has(unit)]
+    names = {unit.name for unit in kept}
+    cells = set(lock.plan.cells())
     stale = [unit for unit in stored if unit.name not in names and (unit.model, unit.dataset) in cells]
     measured = measurements(after, tallies(after, kept)) if kept else measurements(before, tallies(before, stored))
     cost = estimate_cost(lock, [unit for unit in planned_units(lock) if not after.has(unit)], measured)
@@ -109,13 +138,19 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
         stored=sum(before.has(unit) or before.vouches_for(unit) for unit in planned_units(old)),
         kept=len(kept),
         stale=len(stale),
-        stale_tokens=sum(row["tokens"] for row in rows),
+        stale_tokens=sum(row.tokens for row in rows),
         seen=sorted(_seen(ledger, lock)),
         checker=checker,
     )
-    to_collect = {key: cost[key] for key in ("units", "tokens", "gpu_hours")}
-    regraded = sum(after.missing(unit) == ["grades"] or after.awaits_regrading(unit) for unit in kept)
-    return Proposal(lock if changes else old, amendment, regraded, rows, to_collect, _consequences(old, lock))
+    return Proposal(
+        lock=lock if changes else old,
+        amendment=amendment,
+        regraded=sum(after.missing(unit) == ["grades"] or after.awaits_regrading(unit) for unit in kept),
+        stale=rows,
+        to_collect=cost.workload,
+        warnings=_consequences(old, lock),
+        checked=before.recorded,
+    )
 
 
 def commit(study: Study, proposal: Proposal) -> Lock:
@@ -135,7 +170,7 @@ def commit(study: Study, proposal: Proposal) -> Lock:
         if _seen(ledger, lock) != set(amendment.seen):
             raise IntegrityError("outcomes were looked at meanwhile, so nothing was recorded. Amend again.")
         heading = f"Amendment {lock.version} of {markdown(lock.name)}"
-        ledger.append("amendment", lock.name, heading, prose, body, write_inventory(ledger, before))
+        ledger.append("amendment", lock.name, heading, prose, body, write_inventory(ledger, before, proposal.checked))
         write_resolved(study, lock)
         return read_lock(ledger, lock.name)
 
@@ -145,60 +180,76 @@ def _seen(ledger: Ledger, lock: Lock) -> frozenset[str]:
 
 
 def _require_same_study(old: Lock, source: PlanSource) -> None:
-    """These would draw the study anew, or pass one kind of data off as another."""
-    before, after = old.plan, source.plan
-    for field, changed in {
-        "seed": before.seed != after.seed,
-        "engine": before.simulated != after.simulated,
-        "pilot": (before.pilot is None) != (after.pilot is None),
-    }.items():
-        if changed:
-            problem = source.document.problem((field,), "cannot be amended in this way: that would be another study")
-            raise IntegrityError(
-                f"{source.document.shown_as}: {problem}. Restore it, or lock a new plan beside this one."
-            )
+    if field := _field_of_another_study(old.plan, source.plan):
+        problem = source.document.problem((field,), "cannot be amended in this way: that would be another study")
+        raise IntegrityError(f"{source.document.shown_as}: {problem}. Restore it, or lock a new plan beside this one.")
+
+
+def _field_of_another_study(before: Plan, after: Plan) -> str | None:
+    """Name a field whose change would draw the study anew, or pass one kind of data off as another."""
+    if before.seed != after.seed:
+        return "seed"
+    if before.simulated != after.simulated:
+        return "engine"
+    if (before.pilot is None) != (after.pilot is None):
+        return "pilot"
+    return None
 
 
 def _changed_pins(old: Lock, new: Lock) -> list[str]:
-    changes = []
-    for section in ("models", "scorers"):
-        before, after = getattr(old.pins, section), getattr(new.pins, section)
-        for name in sorted(before.keys() & after.keys()):
-            if (first := before[name].commit or before[name].sha256) != (
-                then := after[name].commit or after[name].sha256
-            ):
-                changes.append(f"the files of {name} from {str(first)[:12]} to {str(then)[:12]}")
+    """Say in words which checkpoints and problems differ between two versions."""
+    changes = _changed_files(old.pins.models, new.pins.models) + _changed_files(old.pins.scorers, new.pins.scorers)
     for name in sorted(old.pins.benchmarks.keys() & new.pins.benchmarks.keys()):
-        earlier, later = old.pins.benchmarks[name], new.pins.benchmarks[name]
-        if edited := sum(later.contents.get(problem, own) != own for problem, own in earlier.contents.items()):
+        earlier = old.pins.benchmarks[name].contents
+        later = new.pins.benchmarks[name].contents
+        edited = sum(earlier[problem] != later[problem] for problem in earlier.keys() & later.keys())
+        if edited:
             changes.append(f"the text or answer of {edited} problems of {name}")
-        if (
-            gone := earlier.contents.keys() - later.contents.keys()
-        ) and later.contents.keys() - earlier.contents.keys():
+        gone = earlier.keys() - later.keys()
+        added = later.keys() - earlier.keys()
+        if gone and added:
             changes.append(f"{len(gone)} problems of {name} replaced by others")
     return changes
 
 
+def _changed_files(before: Mapping[str, CheckpointPin], after: Mapping[str, CheckpointPin]) -> list[str]:
+    changes = []
+    for name in sorted(before.keys() & after.keys()):
+        earlier = before[name].commit or before[name].sha256
+        later = after[name].commit or after[name].sha256
+        if earlier != later:
+            changes.append(f"the files of {name} from {str(earlier)[:12]} to {str(later)[:12]}")
+    return changes
+
+
 def _power(study: Study, old: Lock, source: PlanSource) -> PowerResult | None:
-    """One that `harness power` stored for the changed plan; else the locked one, simulated again if it must be."""
+    """Return the power result of the amended plan.
+
+    That is the locked one or the one that `harness power` stored, if either fits the new design, and otherwise the
+    locked one simulated again.
+    """
     for known in (old.pins.power, read_power(study, source.name)):
         if known and known.design == design_key(source.plan, fitted=known.pilot is not None):
             return known
-    return old.pins.power and power_of_amended(source.plan, old.pins.power)
+    return power_of_amended(source.plan, old.pins.power) if old.pins.power else None
 
 
-def _stale_rows(layout: Layout, stale: list[Unit]) -> list[dict[str, Any]]:
-    return [
-        {"model": model, "dataset": dataset, "role": role, "units": cell["units"], "tokens": cell["tokens"]}
-        for role in dict.fromkeys(unit.role for unit in stale)
-        for (model, dataset), cell in tallies(layout, [unit for unit in stale if unit.role == role]).items()
-    ]
+def _stale_rows(layout: Layout, stale: list[Unit]) -> list[StaleUnits]:
+    rows = []
+    for role in dict.fromkeys(unit.role for unit in stale):
+        of_role = [unit for unit in stale if unit.role == role]
+        for (model, dataset), tally in tallies(layout, of_role).items():
+            rows.append(StaleUnits(model=model, dataset=dataset, role=role, units=tally.units, tokens=tally.tokens))
+    return rows
 
 
 def _consequences(old: Lock, new: Lock) -> list[str]:
-    before, after = ({pair_name(*pair) for pair in each.plan.pairs()} for each in (old, new))
+    """Warn of what an amendment does to the criteria."""
+    before = {pair_name(*pair) for pair in old.plan.pairs()}
+    after = {pair_name(*pair) for pair in new.plan.pairs()}
     found = [f"This breaks the pair {pair}." for pair in sorted(before - after)]
-    if (a := new.plan.criteria.a) and len(new.plan.models) != len(old.plan.models):
+    a = new.plan.criteria.a
+    if a and len(new.plan.models) != len(old.plan.models):
         models = len(dict(new.plan.cells("a")))
         standing = "still holds" if models >= a.min_models else "does not hold, so it will be NOT_TESTABLE"
         found.append(f"Criterion a now has {models} models: its locked minimum of {a.min_models} {standing}.")

@@ -5,8 +5,9 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, NoReturn, Protocol, runtime_checkable
 
 import typer
 
@@ -19,12 +20,32 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document on
 _KEPT = "Finished units are kept; the same command carries on from there."
 
 
+@runtime_checkable
+class HasJsonFields(Protocol):
+    """A record whose JSON is laid out otherwise than its fields."""
+
+    def json_fields(self) -> dict[str, object]: ...
+
+
 def print_json(document: object) -> None:
-    sys.stdout.write(json_text(document))
+    """Print a command's result. It may be or hold dataclasses and pydantic models."""
+    sys.stdout.write(json_text(document, default=_json_fields))
+
+
+def _json_fields(record: object) -> dict[str, object]:
+    from pydantic import BaseModel  # which `--help` does without
+
+    if isinstance(record, HasJsonFields):
+        return record.json_fields()
+    if isinstance(record, BaseModel):
+        return record.model_dump(mode="json")
+    if is_dataclass(record):
+        return {each.name: getattr(record, each.name) for each in fields(record)}
+    raise TypeError(f"a {type(record).__name__} cannot be written as JSON")
 
 
 def from_here(path: Path) -> str:
-    """The shortest way to name `path` to the user."""
+    """Name `path` to the user in the shortest way."""
     return min(os.path.relpath(path), str(path), key=len)
 
 
@@ -33,7 +54,8 @@ def expected_failures(as_json: bool, *, collects: bool = False) -> Iterator[None
     """Turn a failure into one message and its exit code. HARNESS_DEBUG=1 shows the traceback instead."""
 
     def stop(message: str, code: Exit) -> NoReturn:
-        message += f"\n{_KEPT}" * (collects and code == Exit.UNFINISHED)
+        if collects and code == Exit.UNFINISHED:
+            message += f"\n{_KEPT}"
         note(f"error: {message}")
         if as_json:
             print_json({"error": message, "exit_code": code})
@@ -72,7 +94,10 @@ def expected_failures(as_json: bool, *, collects: bool = False) -> Iterator[None
 
 @contextmanager
 def stdout_to_stderr() -> Iterator[None]:
-    """vLLM and its worker processes log to standard output, which belongs to the result."""
+    """Send all output to standard error while the block runs.
+
+    vLLM and its worker processes log to standard output, which belongs to the result.
+    """
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)

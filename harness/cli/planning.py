@@ -41,7 +41,8 @@ def power(
         from harness.verdict.power.power import compute_power
 
         study, name = unlocked_plan(plan)
-        ledger, source = Ledger.read(study), PlanSource.read(study, name)
+        ledger = Ledger.read(study)
+        source = PlanSource.read(study, name)
         locked = False
         if name in ledger.locked_plans():
             lock = read_lock(ledger, name)
@@ -95,20 +96,17 @@ def decide(
         from harness.report.publish import publish_report
 
         study, lock, _ = locked_plan(plan)
-        word, reason = decision.upper().replace("-", "_"), checked_reason(reason)
+        word = decision.upper().replace("-", "_")
+        reason = checked_reason(reason)
         with writing(study) as ledger:
-            reviews = [
-                ledger.standing(entry).body["recommendation"]
-                for entry in ledger.of(lock.name, "analysis")
-                if lock.plan.pilot
-            ]
-            if not reviews:
-                remedy = (
-                    f"Run it first: harness run {lock.name}" if lock.plan.pilot else "Only a plan with `pilot` has one."
-                )
-                raise UsageError(f"{lock.name} has no review to decide on. {remedy}")
-            body = {"decision": word, "recommendation": reviews[-1], "reason": reason}
-            prose = f"The review recommended {reviews[-1]}. Reason: {markdown(reason)}"
+            if not lock.plan.pilot:
+                raise UsageError(f"{lock.name} has no review to decide on. Only a plan with `pilot` has one.")
+            analyses = ledger.of(lock.name, "analysis")
+            if not analyses:
+                raise UsageError(f"{lock.name} has no review to decide on. Run it first: harness run {lock.name}")
+            recommendation = ledger.standing(analyses[-1]).body["recommendation"]
+            body = {"decision": word, "recommendation": recommendation, "reason": reason}
+            prose = f"The review recommended {recommendation}. Reason: {markdown(reason)}"
             ledger.require_public(prose, body)
             ledger.append("decision", lock.name, f"Decision after {markdown(lock.name)}: {word}", prose, body, {})
         publish_report(study, lock)
@@ -117,7 +115,7 @@ def decide(
         else:
             terminal = Terminal()
             terminal.banner(f"recorded {word} for {lock.name}", simulated=lock.plan.simulated)
-            terminal.line(f"The review recommended {reviews[-1]}.")
+            terminal.line(f"The review recommended {recommendation}.")
             if word == "GO":
                 terminal.next(f"harness power PLAN --from {lock.name}    # PLAN is the full study's", study)
             else:

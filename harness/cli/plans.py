@@ -32,7 +32,7 @@ def locked_plan(argument: str | None) -> tuple[Study, "Lock", "PlanSource"]:
 
 
 def locked_name(argument: str | None) -> tuple[Study, str]:
-    """Whether or not its file still matches its lock."""
+    """Find the study and the name of a locked plan, whether or not its file still matches its lock."""
     from harness.lock import matching
     from harness.lock.ledger.ledger import Ledger
 

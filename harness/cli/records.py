@@ -53,7 +53,7 @@ def amend(
     A change to its files counts too, and so does a checker of your own that changes stored grades.
     """
     with expected_failures(as_json):
-        from harness.amend import commit, propose
+        from harness.amend import AmendmentDocument, commit, propose
         from harness.cli.screens.amendment import show_proposal
         from harness.cli.screens.terminal import Terminal
         from harness.collect.claims import only_run
@@ -77,7 +77,7 @@ def amend(
                 try_stamp(study, authority)
         recorded = bool(proposal.amendment.changes) and not dry
         if as_json:
-            print_json(proposal.document() | {"recorded": recorded})
+            print_json(AmendmentDocument(proposal, recorded=recorded))
         elif dry:
             terminal.line("Nothing was recorded.")
             terminal.next("the same command without --dry-run")
@@ -129,7 +129,8 @@ def stamp(tsa: Tsa = None, tsa_root: TsaRoot = None, as_json: AsJson = False) ->
         from harness.cli.screens.terminal import Terminal
         from harness.lock.ledger.witness import Authority
 
-        if (authority := Authority.named(tsa, tsa_root)) is None:
+        authority = Authority.named(tsa, tsa_root)
+        if authority is None:
             raise UsageError("there is no default authority. Name one: harness stamp --tsa URL --tsa-root FILE")
         body = stamped(Study.around(Path.cwd()), authority)
         if as_json:

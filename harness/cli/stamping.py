@@ -21,7 +21,10 @@ def stamped(study: Study, authority: "Authority") -> dict[str, Any]:
 
 
 def try_stamp(study: Study, authority: "Authority | None") -> None:
-    """What was just recorded stands without a timestamp, and can be stamped later."""
+    """Get a timestamp if an authority is named, and only warn if that fails.
+
+    What was just recorded stands without a timestamp, and can be stamped later.
+    """
     try:
         if authority:
             stamped(study, authority)

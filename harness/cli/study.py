@@ -1,6 +1,5 @@
 """The commands that start a study and lock its plan."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -77,19 +76,19 @@ def lock(
         warnings = sibling_notices(Ledger.read(study), locked) + plan_warnings(locked.plan)
         if not locked.pins.power:
             warnings.append(NO_POWER)
-        cost = dry_run(study, name)
+        cost = dry_run(study, name).estimate
         if not as_json:
             notes = warnings + cost_notes(cost)
             show_lock(Terminal(verbose=verbose), study, locked, cost_in_words(cost), notes, is_new=is_new)
             return
-        if cost["over_budget"]:
+        if cost.over_budget:
             warnings.append(cost_in_words(cost))
         print_json(
             {
                 "plan": name,
                 "lock": locked.hash,
                 "new": is_new,
-                "criteria": {criterion: asdict(each) for criterion, each in statements(locked.plan).items()},
+                "criteria": statements(locked.plan),
                 "warnings": warnings,
                 "resolved": locked.plan.canonical(),
             }

@@ -1,12 +1,10 @@
 """Power and cost as tables and sentences."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
-import pandas as pd
-
+from harness.collect.cost.estimate import CostEstimate, CostRow, total_gpu_hours
 from harness.lock.power_result import PowerResult, PowerRow
-from harness.report.sheets import Sheet, named_cell
+from harness.report.sheets import Sheet
 from harness.text import number, plural
 
 VERDICTS = ("PASS", "INCONCLUSIVE", "FAIL", "NOT_TESTABLE")
@@ -14,7 +12,9 @@ _EFFECTS = {"a": "slope {:g}", "b": "Delta {:g}", "c": "V as assumed"}
 
 
 def effect_in_words(criterion: str, effect: float) -> str:
-    return _EFFECTS[criterion].format(effect) if effect else "V = 0" if criterion == "c" else "no effect"
+    if effect:
+        return _EFFECTS[criterion].format(effect)
+    return "V = 0" if criterion == "c" else "no effect"
 
 
 def power_sheets(result: PowerResult) -> list[Sheet]:
@@ -22,7 +22,7 @@ def power_sheets(result: PowerResult) -> list[Sheet]:
         rates = (f"{100 * row.verdicts[word].rate:.1f} ({100 * row.verdicts[word].error:.1f})" for word in VERDICTS)  # type: ignore[index]
         return [
             effect_in_words(row.criterion, row.effect),
-            "planned" * row.planned,
+            "planned" if row.planned else "",
             str(row.models),
             str(row.problems),
             *rates,
@@ -67,43 +67,50 @@ def smallest_design_lines(result: PowerResult) -> list[str]:
 
 
 def planned_power_lines(result: PowerResult, before: PowerResult | None) -> list[str]:
-    was = {
-        (row.criterion, row.effect): row.verdicts["PASS"].rate for row in (before.rows if before else ()) if row.planned
-    }
-    return [
-        f"Criterion {row.criterion}, {effect_in_words(row.criterion, row.effect)}: the plan passes with a chance of "
-        f"{row.verdicts['PASS'].rate:.0%}" + (f" (it was {was[key]:.0%})." if key in was else ".")
-        for row in result.rows
-        if row.planned and (key := (row.criterion, row.effect))[1]
-    ]
+    """Say the plan's chance of passing at each effect, and what it was in `before`."""
+    earlier_rows = before.rows if before else []
+    was = {(row.criterion, row.effect): row.verdicts["PASS"].rate for row in earlier_rows if row.planned}
+    lines = []
+    for row in result.rows:
+        if not (row.planned and row.effect):
+            continue
+        effect = effect_in_words(row.criterion, row.effect)
+        line = f"Criterion {row.criterion}, {effect}: the plan passes with a chance of {row.verdicts['PASS'].rate:.0%}"
+        if (row.criterion, row.effect) in was:
+            line += f" (it was {was[row.criterion, row.effect]:.0%})"
+        lines.append(f"{line}.")
+    return lines
 
 
-def cost_sheets(cost: Mapping[str, Any]) -> list[Sheet]:
-    def amounts(row: Mapping[Any, Any]) -> list[str]:
-        hours = None if pd.isna(row["gpu_hours"]) else row["gpu_hours"]
-        return [f"{row['tokens']:,}", f"{row['scorer_tokens']:,}", f"{row['bytes'] / 1e6:,.1f}", number(hours, 2)]
-
+def cost_sheets(cost: CostEstimate) -> list[Sheet]:
+    """Lay out a cost in three sheets: by cell and role, what it rests on, and by role."""
+    by_cell = [[row.model, row.dataset, row.role, *_amounts([row])] for row in cost.rows]
+    roles = dict.fromkeys(row.role for row in cost.rows)
+    by_role = [[role, *_amounts([row for row in cost.rows if row.role == role])] for role in roles]
     assumed = [
         [
-            *named_cell(row),
-            row["length_basis"],
-            row["speed_basis"],
-            number(row["chain_tokens"], 0),
-            number(row["tokens_per_second"], 0),
+            row.model,
+            row.dataset,
+            row.length_basis,
+            row.speed_basis,
+            number(row.chain_tokens, 0),
+            number(row.tokens_per_second, 0),
         ]
-        for row in cost["assumptions"]
+        for row in cost.assumptions
     ]
-    header = ["tokens", "PRM tokens", "MB", "GPU-hours"]
-    table = pd.DataFrame(cost["rows"]).astype({"gpu_hours": float})
-    roles = table.groupby("role", sort=False).sum(numeric_only=True, skipna=False).reset_index().to_dict("records")
-    by_cell = [[*named_cell(row), row["role"], *amounts(row)] for row in cost["rows"]]
+    amounts = ["tokens", "PRM tokens", "MB", "GPU-hours"]
+    bases = ["length from", "speed from", "chain tokens", "tokens/s a GPU"]
     return [
-        Sheet("Expected cost by cell and role", ["model", "benchmark", "role", *header], by_cell, labels=3),
-        Sheet(
-            "What it rests on",
-            ["model", "benchmark", "length from", "speed from", "chain tokens", "tokens/s a GPU"],
-            assumed,
-            4,
-        ),
-        Sheet("Expected cost by role", ["role", *header], [[row["role"], *amounts(row)] for row in roles], labels=1),
+        Sheet("Expected cost by cell and role", ["model", "benchmark", "role", *amounts], by_cell, labels=3),
+        Sheet("What it rests on", ["model", "benchmark", *bases], assumed, labels=4),
+        Sheet("Expected cost by role", ["role", *amounts], by_role, labels=1),
+    ]
+
+
+def _amounts(rows: Sequence[CostRow]) -> list[str]:
+    return [
+        f"{sum(row.tokens for row in rows):,}",
+        f"{sum(row.scorer_tokens for row in rows):,}",
+        f"{sum(row.bytes for row in rows) / 1e6:,.1f}",
+        number(total_gpu_hours(rows), 2),
     ]

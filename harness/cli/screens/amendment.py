@@ -9,7 +9,7 @@ from harness.lock.notices import blindness
 from harness.lock.pins.code import installed_release
 from harness.lock.upgrade_notices import upgrade_in_words
 from harness.report.planning_sheets import planned_power_lines
-from harness.report.sheets import Sheet, named_cell
+from harness.report.sheets import Sheet
 from harness.text import plural
 
 _MOST_CHANGES = 8
@@ -34,7 +34,8 @@ def show_proposal(terminal: Terminal, proposal: Proposal) -> None:
     if seen := [name for name in amendment.seen if name in before.criteria or name in lock.plan.criteria.names]:
         terminal.line(f"For {', '.join(seen)}, the verdict under the last blind plan stays the headline.", UNSURE)
     _show_units(terminal, proposal)
-    if (power := lock.pins.power) and power != before.pins.power:
+    power = lock.pins.power
+    if power and power != before.pins.power:
         for line in planned_power_lines(power, before.pins.power):
             terminal.line(line)
     for warning in proposal.warnings:
@@ -51,12 +52,12 @@ def _show_units(terminal: Terminal, proposal: Proposal) -> None:
         stale = plural(amendment.stale, "unit")
         terminal.line(f"Stale: {stale}, which cost {amendment.stale_tokens:,} tokens and stay on disk.")
     if proposal.stale and terminal.verbose:
-        rows = [[*named_cell(row), row["role"], str(row["units"]), f"{row['tokens']:,}"] for row in proposal.stale]
+        rows = [[row.model, row.dataset, row.role, str(row.units), f"{row.tokens:,}"] for row in proposal.stale]
         terminal.sheet(Sheet("Stale units", ["model", "benchmark", "role", "units", "tokens"], rows, labels=3))
     left = proposal.to_collect
-    to_collect = f"To collect: {plural(left['units'], 'unit')}"
-    if left["units"]:
-        to_collect += f", {work_in_words(left['tokens'], left['gpu_hours'])}"
+    to_collect = f"To collect: {plural(left.units, 'unit')}"
+    if left.units:
+        to_collect += f", {work_in_words(left.tokens, left.gpu_hours)}"
     terminal.line(f"{to_collect}.")
 
 

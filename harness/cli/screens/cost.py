@@ -1,30 +1,32 @@
 """The screen of `harness run --dry-run`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from harness.cli.screens.terminal import BAD, Terminal
-from harness.collect.cost.estimate import cost_in_words
+from harness.collect.cost.estimate import CostEstimate, cost_in_words
 from harness.plan.study import Study
+from harness.report.planning_sheets import cost_sheets
 from harness.text import plural
 
+if TYPE_CHECKING:  # it loads pandas, which `status` does without
+    from harness.collect.cost.dry_run import DryRun
 
-def show_dry_run(terminal: Terminal, study: Study, cost: dict[str, Any], criterion: str | None) -> None:
-    from harness.report.planning_sheets import cost_sheets  # it loads pandas, which `status` does without
 
-    name = cost["plan"]
+def show_dry_run(terminal: Terminal, study: Study, cost: "DryRun", criterion: str | None) -> None:
+    name = cost.plan
     subject = f"criterion {criterion} of {name}" if criterion else name
-    size = plural(cost["tokens"], "token")
-    terminal.banner(f"{subject} would take about {size}", simulated=cost["simulated"])
+    size = plural(cost.estimate.tokens, "token")
+    terminal.banner(f"{subject} would take about {size}", simulated=cost.simulated)
     show_total(terminal, cost)
     terminal.line()
-    by_cell, assumptions, by_role = cost_sheets(cost)
+    by_cell, assumptions, by_role = cost_sheets(cost.estimate)
     terminal.sheet(by_role)
     if terminal.verbose:
         terminal.sheet(by_cell)
         terminal.sheet(assumptions)
     else:
         terminal.line("Nothing was sampled. --verbose gives each cell, with the lengths and speeds assumed.")
-    if not cost["locked"]:
+    if not cost.locked:
         terminal.next(f"harness lock {name}", study)
     elif criterion:
         terminal.next(f"harness run {name} --criterion {criterion}", study)
@@ -32,17 +34,18 @@ def show_dry_run(terminal: Terminal, study: Study, cost: dict[str, Any], criteri
         terminal.next(f"harness run {name}", study)
 
 
-def show_total(terminal: Terminal, cost: dict[str, Any]) -> None:
-    terminal.paragraph(cost_in_words(cost), BAD if cost["over_budget"] else "", label="Cost: ")
-    left = cost["left"]
-    if left["units"] < cost["units"]:
-        terminal.line(f"Left to collect: {left['units']:,} of {cost['units']:,} units, {left['tokens']:,} tokens.")
-    for note in cost_notes(cost):
+def show_total(terminal: Terminal, cost: "DryRun") -> None:
+    total = cost.estimate
+    left = cost.left
+    terminal.paragraph(cost_in_words(total), BAD if total.over_budget else "", label="Cost: ")
+    if left.units < total.units:
+        terminal.line(f"Left to collect: {left.units:,} of {total.units:,} units, {left.tokens:,} tokens.")
+    for note in cost_notes(total):
         terminal.paragraph(note, "yellow", label="note: ")
 
 
-def cost_notes(cost: dict[str, Any]) -> list[str]:
-    if any(row["length_basis"] == "max_tokens" for row in cost["assumptions"]):
+def cost_notes(cost: CostEstimate) -> list[str]:
+    if any(row.length_basis == "max_tokens" for row in cost.assumptions):
         return ["With no `cost.chain_tokens`, the cost takes every chain to reach max_tokens."]
     return []
 

@@ -27,7 +27,8 @@ def show_lock(
     if terminal.verbose:
         for line in ["", *resolved_lines(lock), ""]:
             terminal.line(line)
-    if (resolved := resolved_path(study, lock.name)).is_file():
+    resolved = resolved_path(study, lock.name)
+    if resolved.is_file():
         terminal.line(f"Every default, pin and rule: {study.relative(resolved)}")
     registration = study.relative(registration_path(study, lock.name))
     terminal.paragraph(f"Commit {LEDGER_NAME}, and post {registration} in public before you sample.")

@@ -1,9 +1,8 @@
 """The screen of `harness power`: the plan's chance of passing each criterion, and its cost."""
 
-from typing import Any
-
 from harness.cli.screens.cost import show_total
 from harness.cli.screens.terminal import GOOD, UNSURE, Terminal
+from harness.collect.cost.dry_run import DryRun
 from harness.lock.power_result import PowerResult
 from harness.report.planning_sheets import (
     components_in_words,
@@ -14,16 +13,16 @@ from harness.report.planning_sheets import (
 )
 
 
-def show_power(terminal: Terminal, result: PowerResult, cost: dict[str, Any]) -> None:
+def show_power(terminal: Terminal, result: PowerResult, cost: DryRun) -> None:
     planned = [row for row in result.rows if row.planned and row.effect]
     weak = sorted({row.criterion for row in planned if row.verdicts["PASS"].rate < result.target})
     if weak:
-        answer = f"{cost['plan']} falls short of {result.target:.0%} power for {', '.join(weak)}"
+        answer = f"{cost.plan} falls short of {result.target:.0%} power for {', '.join(weak)}"
     elif planned:
-        answer = f"{cost['plan']} reaches {result.target:.0%} power at every effect tried"
+        answer = f"{cost.plan} reaches {result.target:.0%} power at every effect tried"
     else:
-        answer = f"{cost['plan']} has no criterion that could pass"
-    terminal.banner(answer, GOOD if planned and not weak else UNSURE, simulated=cost["simulated"])
+        answer = f"{cost.plan} has no criterion that could pass"
+    terminal.banner(answer, GOOD if planned and not weak else UNSURE, simulated=cost.simulated)
     terminal.line(f"From {result.replicates:,} simulated studies of each design:")
     for line in planned_power_lines(result, None) + smallest_design_lines(result):
         terminal.paragraph(line, label="  ")
@@ -33,7 +32,7 @@ def show_power(terminal: Terminal, result: PowerResult, cost: dict[str, Any]) ->
     terminal.notes(result.warnings)
     if terminal.verbose:
         terminal.line()
-        for sheet in power_sheets(result) + cost_sheets(cost):
+        for sheet in power_sheets(result) + cost_sheets(cost.estimate):
             terminal.sheet(sheet)
     else:
         terminal.line("--verbose gives every verdict's chance, false passes included, and the cost of each cell.")
