@@ -70,9 +70,18 @@ class Policy:
 def simulated_traits(plan: Plan, model: str, dataset: str) -> CellTraits:
     """Draw how a simulated model behaves on a benchmark."""
     spec = plan.model(model)
-    settings = plan.simulation.model_dump(exclude={"rl_delay"})
-    delay = plan.simulation.rl_delay if spec.regime == "rl" else 0.0
-    return draw_traits(seed=plan.seed, family=spec.family, model=model, dataset=dataset, delay=delay, **settings)
+    world = plan.simulation
+    return draw_traits(
+        seed=plan.seed,
+        family=spec.family,
+        model=model,
+        dataset=dataset,
+        pass_rate=world.pass_rate,
+        pass_rate_spread=world.pass_rate_spread,
+        v=world.v,
+        v_spread=world.v_spread,
+        delay=world.rl_delay if spec.regime == "rl" else 0.0,
+    )
 
 
 def simulated_prompts(plan: Plan, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, Prompt]:

@@ -1,5 +1,6 @@
 """Grading stored text again after the checker's code has changed. The earlier grades stay, in a layer of their own."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -21,6 +22,8 @@ from sampling.benchmarks.protocol import Problem
 from sampling.checkers.catalogue import open_checker
 from sampling.jobs import Job
 from sampling.scheduler import Scheduler
+
+_SECONDS_BETWEEN_LINES = 30
 
 
 def regrade(store: Store, inputs: Inputs, options: RunOptions, units: Iterable[Unit] | None = None) -> None:
@@ -52,25 +55,28 @@ def changes_grades(store: Store, inputs: Inputs, options: RunOptions, *, program
     Nothing is written. Stored programs are run again only with `programs`.
     """
     work = [
-        (store, unit)
-        for unit in planned_units(store.lock)
-        if unit.sampled
-        and not store.missing(unit)
-        and store.graded_by(unit).digest != code_digests()["checker"]
-        and not _is_explained(store, unit)
-        and (programs or store.lock.plan.checker(unit.dataset) != "code")
+        (own, unit)
+        for own, unit in _units_awaiting(store)
+        if not own.missing(unit)
+        and not _is_explained(own, unit)
+        and (programs or own.lock.plan.checker(unit.dataset) != "code")
     ]
     return any(_differ(_rows(earlier), fresh) for *_, earlier, fresh in _graded_again(work, store, inputs, options))
 
 
 def _units_awaiting(store: Store) -> list[tuple[Store, Unit]]:
-    """List the units that the installed checker has yet to grade, each with the store of its last version."""
+    """List the units that the installed checker has yet to grade, each with the store of its last version.
+
+    A version whose checker an amendment has replaced keeps its grades.
+    """
+    installed = code_digests()["checker"]
     found = {}
     for version in store.lock.versions:
-        if version.checkers[-1].digest == code_digests()["checker"]:
+        if version.checkers[-1].digest == store.lock.checkers[-1].digest:
             own = replace(store, lock=version)
-            for unit in filter(own.awaits_regrading, planned_units(version)):
-                found[unit.name, unit.answers] = own, unit
+            for unit in planned_units(version):
+                if unit.sampled and own.graded_by(unit).digest != installed and own.has(unit):
+                    found[unit.name, unit.answers] = own, unit
     return list(found.values())
 
 
@@ -106,7 +112,11 @@ def _graded_again(
             return task
 
         current = {(unit.name, unit.answers) for unit in planned_units(store.lock)}
-        for own, unit in work:
+        last_line = time.monotonic()
+        for done, (own, unit) in enumerate(work):
+            if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+                note(f"graded {done:,} of {len(work):,} units again")
+                last_line = time.monotonic()
             checker = own.lock.plan.checker(unit.dataset)
             if checker == "code" and (unit.name, unit.answers) not in current:
                 continue  # the tests of a replaced version are no longer at hand

@@ -32,7 +32,7 @@ def resolved_lines(lock: Lock) -> list[str]:
     for name, scorer in sorted(lock.pins.scorers.items()):
         lines.append(f"{name} (PRM): {scorer_in_words(scorer)}")
     for name, benchmark in sorted(lock.pins.benchmarks.items()):
-        counts = ", ".join(f"{len(problems)} {part}" for part, problems in benchmark.parts.items())
+        counts = ", ".join(f"{len(problems)} {part}" for part, problems in sorted(benchmark.parts.items()))
         lines.append(f"{name}: {counts} problems")
     lines.append(f"{plural(len(lock.plan.cells()), 'cell')} in {plural(len(planned_units(lock)), 'unit')}")
     for name, statement in statements(lock.plan).items():

@@ -26,13 +26,13 @@ def record_upgrade(study: Study, lock: Lock) -> Lock:
     with writing(study) as ledger:
         require_unamended(study, lock)
         upgrade = pending_upgrade(ledger, lock)
-        if upgrade is None and lock.checkers[-1].digest == code_digests()["checker"]:
-            return lock
         if upgrade:
             heading = f"Upgrade of {markdown(lock.name)} to release {markdown(installed_release())}"
             sentences = upgrade_in_words(upgrade, installed_release(), lock)
             prose = "\n".join(f"- {markdown(sentence)}" for sentence in sentences)
             ledger.append("upgrade", lock.name, heading, prose, upgrade.model_dump(), write_inventory(ledger, lock))
+        if lock.checkers[-1].digest == code_digests()["checker"]:
+            return lock  # the checker in force is all that an upgrade changes in it
         return read_lock(ledger, lock.name)
 
 

@@ -1,5 +1,6 @@
 """Writing to a terminal. Everything passes through `printable`, and nothing is read as markup."""
 
+import re
 import shlex
 import textwrap
 from collections.abc import Iterable
@@ -23,7 +24,7 @@ _COLUMNS = 100
 _LINES = 20
 _CLOSING_LINES = 4  # what follows a screen's notes
 # A note with one of these in it changes how far a result can be trusted, so it is never left out.
-_URGENT = ("NOT BLIND", "AFTER UNBLINDING", "were looked at", "orrection", "calls itself", "not all sampled alike")
+_URGENT = re.compile("NOT BLIND|AFTER UNBLINDING|were looked at|[Cc]orrection|calls itself|not all sampled alike")
 
 
 class Terminal:
@@ -100,4 +101,4 @@ def style_of(verdicts: Iterable[str | None]) -> str:
 
 
 def _is_urgent(note: str) -> bool:
-    return any(mark in note for mark in _URGENT)
+    return bool(_URGENT.search(note))
