@@ -1,6 +1,6 @@
 """A plan as the power simulation sees it: a grid of designs for each criterion, with its rule."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from math import log
@@ -29,30 +29,36 @@ from harness.verdict.criteria.prediction import prediction_rule
 _USUAL_MODELS = (6, 9, 12)
 
 
-@dataclass(frozen=True, slots=True)
+Simulation = partial[tuple[Power[Any], ...]]  # it still needs the components, a seed and the number of replicates
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class GridPoint:
+    """One size of study for which one criterion's power is simulated."""
+
     criterion: str
     models: int
     problems: int
     planned: bool
-    simulate: "partial[tuple[Power[Any], ...]]"  # still needs the components, a seed and the number of replicates
+    simulate: Simulation
 
 
 def grid(plan: Plan) -> list[GridPoint]:
-    """Other numbers of models keep the plan's proportions of cells and of pairs."""
+    """List the sizes to simulate. Other numbers of models keep the plan's proportions of cells and of pairs."""
     return [point for name in plan.criteria.names for point in _grid_of(plan, name)]
 
 
 def design_key(plan: Plan, *, fitted: bool) -> str:
-    """Components that were fitted to a pilot owe nothing to those that the plan states."""
-    used = [
-        [point.criterion, point.models, point.problems, asdict(point.simulate.args[0])]
-        + [
-            asdict(value) if hasattr(value, "__dataclass_fields__") else value
-            for value in point.simulate.keywords.values()
-        ]
-        for point in grid(plan)
-    ]
+    """Hash all that the power simulation uses of a plan, so that a stored result can be matched with it.
+
+    Components that were `fitted` to a pilot owe nothing to those that the plan states, which are then left out.
+    """
+    used = []
+    for point in grid(plan):
+        [design] = point.simulate.args
+        settings = point.simulate.keywords.values()
+        options = [asdict(value) if hasattr(value, "__dataclass_fields__") else value for value in settings]
+        used.append([point.criterion, point.models, point.problems, asdict(design), *options])
     stated = None if fitted else key_fields(plan.power.components)
     return canonical_digest(as_stored({"grid": used, "target": plan.power.target, "components": stated}))
 
@@ -73,56 +79,74 @@ def stated_components(stated: Components) -> VarianceComponents:
 def _grid_of(plan: Plan, criterion: str) -> Iterator[GridPoint]:
     if criterion == "b" and not plan.pairs():
         return
-    planned = len({model for model, _ in plan.cells(criterion)}), _problems(plan, criterion)
-    simulation = {"a": _prediction, "b": _pairs, "c": _tightness}[criterion](plan)
-    for models in sorted({planned[0], *(plan.power.models or _USUAL_MODELS)}):
-        for problems in sorted({planned[1], *(plan.power.problems or [2 * planned[1]])}):
-            simulate = simulation(models, models / planned[0], problems)
-            simulate = partial(simulate, assumptions=_assumptions(plan), draws=plan.bootstrap_draws)
-            yield GridPoint(criterion, models, problems, (models, problems) == planned, simulate)
+    planned_models = len({model for model, _ in plan.cells(criterion)})
+    planned_problems = _problems(plan, criterion)
+    for models in sorted({planned_models, *(plan.power.models or _USUAL_MODELS)}):
+        for problems in sorted({planned_problems, *(plan.power.problems or [2 * planned_problems])}):
+            if criterion == "a":
+                simulate = _prediction(plan, models=models, problems=problems)
+            elif criterion == "b":
+                simulate = _pairs(plan, multiple=models / planned_models, problems=problems)
+            else:
+                simulate = _tightness(plan, multiple=models / planned_models, problems=problems)
+            yield GridPoint(
+                criterion=criterion,
+                models=models,
+                problems=problems,
+                planned=models == planned_models and problems == planned_problems,
+                simulate=partial(simulate, assumptions=_assumptions(plan), draws=plan.bootstrap_draws),
+            )
 
 
-Simulation = Callable[[int, float, int], "partial[tuple[Power[Any], ...]]"]  # of models, their multiple and problems
-
-
-def _prediction(plan: Plan) -> Simulation:
-    a, cells, tree = plan.criteria.a, plan.cells("a"), plan.predictor
-    assert a
-    prms = len({method.scorer for method in plan.guidance if isinstance(method, Scored)}) if POOLED in a.outcomes else 1
-    datasets, predictors = round(len(cells) / len(dict(cells))), _problems(plan, "a", "predictor")
-    fixed = tree.roots, tree.continuations, len(a.outcomes), prms
-    return lambda models, _, problems: partial(
-        prediction_power, PredictionDesign(models, datasets, predictors, problems, *fixed), rule=prediction_rule(a)
+def _prediction(plan: Plan, *, models: int, problems: int) -> Simulation:
+    criterion = plan.criteria.a
+    assert criterion
+    cells = plan.cells("a")
+    prms = {method.scorer for method in plan.guidance if isinstance(method, Scored)}
+    design = PredictionDesign(
+        models=models,
+        datasets=round(len(cells) / len({model for model, _ in cells})),
+        predictor_problems=_problems(plan, "a", "predictor"),
+        outcome_problems=problems,
+        roots=plan.predictor.roots,
+        continuations=plan.predictor.continuations,
+        outcomes=len(criterion.outcomes),
+        prms=len(prms) if POOLED in criterion.outcomes else 1,
     )
+    return partial(prediction_power, design, rule=prediction_rule(criterion))
 
 
-def _pairs(plan: Plan) -> Simulation:
-    b, pairs, tree = plan.criteria.b, plan.pairs(), plan.oracle
-    assert b
+def _pairs(plan: Plan, *, multiple: float, problems: int) -> Simulation:
+    criterion = plan.criteria.b
+    assert criterion
+    pairs = plan.pairs()
     bases = len({sft.base for sft, _ in pairs})
-    shared = sum(len({*sft.benchmarks} & {*rl.benchmarks} & {*b.benchmarks}) for sft, rl in pairs) / len(pairs)
-    fixed = tree.roots, tree.continuations, plan.screening.chains
-    return lambda _, multiple, problems: partial(
-        pairs_power,
-        PairsDesign(max(1, round(bases * multiple)), max(1, round(shared * problems)), *fixed),
-        rule=matching_rule(b),
+    shared_benchmarks = [len({*sft.benchmarks} & {*rl.benchmarks} & {*criterion.benchmarks}) for sft, rl in pairs]
+    design = PairsDesign(
+        pairs=max(1, round(bases * multiple)),
+        problems=max(1, round(sum(shared_benchmarks) / len(pairs) * problems)),
+        roots=plan.oracle.roots,
+        continuations=plan.oracle.continuations,
+        screening=plan.screening.chains,
     )
+    return partial(pairs_power, design, rule=matching_rule(criterion))
 
 
-def _tightness(plan: Plan) -> Simulation:
-    c, cells = plan.criteria.c, plan.cells("c")
-    assert c
-    fixed = plan.oracle.roots, plan.oracle.continuations, len(c.benchmarks)
-    return lambda _, multiple, problems: partial(
-        tightness_power,
-        TightnessDesign(max(1, round(len(cells) * multiple)), problems, *fixed),
-        max_ratio=c.max_ratio,
-        alpha=c.alpha,
+def _tightness(plan: Plan, *, multiple: float, problems: int) -> Simulation:
+    criterion = plan.criteria.c
+    assert criterion
+    design = TightnessDesign(
+        cells=max(1, round(len(plan.cells("c")) * multiple)),
+        problems=problems,
+        roots=plan.oracle.roots,
+        continuations=plan.oracle.continuations,
+        datasets=len(criterion.benchmarks),
     )
+    return partial(tightness_power, design, max_ratio=criterion.max_ratio, alpha=criterion.alpha)
 
 
 def _problems(plan: Plan, criterion: str, part: str | None = None) -> int:
-    """The harmonic mean over cells, which has their mean sampling variance."""
+    """Count a typical cell's problems: the harmonic mean over cells, which has their mean sampling variance."""
     part = part or ("outcome" if criterion == "a" else "oracle")
     counts = [
         min(getattr(plan.benchmark(dataset).problems, part), plan.model(model).max_problems)
@@ -133,7 +157,11 @@ def _problems(plan: Plan, criterion: str, part: str | None = None) -> int:
 
 def _assumptions(plan: Plan) -> Assumptions:
     stated = plan.power
-    slopes, deltas = (sorted({0.0, *effects}, key=abs) for effects in (stated.slopes, stated.deltas))
     return Assumptions(
-        slopes, stated.gain_sd_model, stated.gain_sd_cell, deltas, stated.delta_sd, stated.rl_pass_rate_shift
+        betas=sorted({0.0, *stated.slopes}, key=abs),
+        sd_model_gain=stated.gain_sd_model,
+        sd_cell_gain=stated.gain_sd_cell,
+        deltas=sorted({0.0, *stated.deltas}, key=abs),
+        pair_spread=stated.delta_sd,
+        rl_shift=stated.rl_pass_rate_shift,
     )

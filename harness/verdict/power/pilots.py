@@ -40,14 +40,14 @@ class FinishedPilot:
         lock = read_lock(ledger, name)
         lock = lock.versions[max(entry.body["version"] for entry in ledger.of(name, "verdict"))]
         roles = published_roles(lock, recorded)
-        if findings := digest_findings(
-            study, study.reports(name), {file: recorded[file] for file in files_of(lock, roles, recorded)}
-        ):
+        digests = {file: recorded[file] for file in files_of(lock, roles, recorded)}
+        if findings := digest_findings(study, study.reports(name), digests):
             raise refusal(findings, "Restore the pilot's evidence.")
         return cls(study, lock, read_evidence(study, lock, roles, recorded))
 
     def measurements(self) -> Measurements:
-        plan, cells = self.lock.plan, []
+        plan = self.lock.plan
+        cells = []
         trees = pd.concat([self.evidence[role].outcomes for role in TREE_ROLES if role in self.evidence])
         screened = dict(by_cell(self.evidence["screening"].outcomes)) if "screening" in self.evidence else {}
         for cell, rows in by_cell(trees):
@@ -69,8 +69,13 @@ class FinishedPilot:
         return Measurements(cells=cells, tokens_per_second=by_source)
 
     def fit(self, plan: Plan) -> tuple[PilotFit, list[str]]:
-        """The components for `plan`, from the larger tree that has criterion a's depth, and what had to stand in."""
-        own, wanted, notes = self.lock.plan, plan.deciding_depth("predictor"), []
+        """Fit the variance components for `plan`, from the larger tree that has criterion a's depth.
+
+        The notes that come with the fit say what had to stand in for data that the pilot lacks.
+        """
+        own = self.lock.plan
+        wanted = plan.deciding_depth("predictor")
+        notes = []
         roles = [role for role in reversed(TREE_ROLES) if role in self.evidence]
         role = next((role for role in roles if wanted in own.tree(role).depths), roles[0])
         depth = str(wanted if wanted in own.tree(role).depths else own.deciding_depth(role))
@@ -78,10 +83,11 @@ class FinishedPilot:
             notes.append(f"the pilot has no tree at depth {wanted}, so V was fitted at {depth}")
         tree = graded(self.evidence[role].outcomes)
         tree = tree[(tree["depth"] == depth) & tree["dataset"].isin(own.deciding_benchmarks)]
-        gains = (
-            by_cell(primary_gains(self.lock, guided(self.lock, self.evidence))) if "outcome" in self.evidence else ()
-        )
-        spread = problem_sd(rows["gain"] for _, rows in gains)
+        gains = []
+        if "outcome" in self.evidence:
+            problems = primary_gains(self.lock, guided(self.lock, self.evidence))
+            gains = [rows["gain"] for _, rows in by_cell(problems)]
+        spread = problem_sd(gains)
         if not spread:
             notes.append("the pilot shows no spread of gains between problems, so the plan's `gain_sd_problem` is used")
         cells = {cell: roots_by_depth(rows)[depth] for cell, rows in by_cell(tree)}

@@ -23,9 +23,13 @@ from sampling.seeds import derive_seed
 
 
 def compute_power(plan: Plan, pilot: FinishedPilot | None, replicates: int) -> PowerResult:
-    components, record, warnings = (
-        (stated_components(plan.power.components), None, []) if pilot is None else _fitted(plan, pilot)
-    )
+    """Simulate every design of the plan's grid, with the components of `pilot` or else those that the plan states."""
+    if pilot is None:
+        components = stated_components(plan.power.components)
+        record = None
+        warnings: list[str] = []
+    else:
+        components, record, warnings = _fitted(plan, pilot)
     rows = _simulate(plan, grid(plan), components, replicates)
     if plan.criteria.b and not plan.pairs():
         warnings.append("criterion b has no pair of an SFT and an RL variant, so it is certain to be NOT_TESTABLE")
@@ -48,17 +52,17 @@ def compute_power(plan: Plan, pilot: FinishedPilot | None, replicates: int) -> P
 
 
 def power_of_amended(plan: Plan, earlier: PowerResult) -> PowerResult:
-    """For the plan's own design alone. A pilot's components enter by their medians."""
+    """Simulate an amended plan again, at its own size alone. A pilot's components enter by their medians."""
     stated = Components.model_construct(None, **earlier.components) if earlier.pilot else plan.power.components
-    rows = _simulate(
-        plan, [point for point in grid(plan) if point.planned], stated_components(stated), earlier.replicates
-    )
+    planned = [point for point in grid(plan) if point.planned]
+    rows = _simulate(plan, planned, stated_components(stated), earlier.replicates)
     changed = {"rows": rows, "smallest": [], "components": stated.model_dump(), "target": plan.power.target}
     return earlier.model_copy(update=changed | {"design": design_key(plan, fitted=earlier.pilot is not None)})
 
 
 def _fitted(plan: Plan, pilot: FinishedPilot) -> tuple[VarianceComponents, PilotRecord, list[str]]:
-    if pilot.lock.plan.simulated and not plan.simulated:
+    simulated = pilot.lock.plan.simulated
+    if simulated and not plan.simulated:
         raise UsageError(
             f"--from: {pilot.lock.name} is simulated, so it says nothing about real models. Use a real pilot."
         )
@@ -71,7 +75,7 @@ def _fitted(plan: Plan, pilot: FinishedPilot) -> tuple[VarianceComponents, Pilot
     record = PilotRecord(
         plan=pilot.lock.name,
         lock=pilot.lock.hash,
-        simulated=pilot.lock.plan.simulated,
+        simulated=simulated,
         r_hat=fit.r_hat,
         divergences=fit.divergences,
         converged=not fit.divergences and fit.r_hat is not None and fit.r_hat <= LARGEST_R_HAT,
@@ -87,9 +91,8 @@ def _simulate(plan: Plan, points: list[GridPoint], components: VarianceComponent
     try:
         os.environ["OMP_NUM_THREADS"] = "1"  # the matrices are tiny, and each core already has a process
         futures = [pool.submit(point.simulate, components, seed=seed, replicates=replicates) for point in points]
-        for future in track(
-            as_completed(futures), "simulating", len(futures), console=Console(stderr=True), transient=True
-        ):
+        finished = as_completed(futures)
+        for future in track(finished, "simulating", len(futures), console=Console(stderr=True), transient=True):
             future.result()
     finally:
         os.environ.pop("OMP_NUM_THREADS")

@@ -7,8 +7,9 @@ from harness.plan.study import Study
 
 
 def matching_power(study: Study, source: PlanSource) -> PowerResult | None:
-    """The stored result, if there is one. One that was computed for another design is refused."""
-    if (power := read_power(study, source.name)) is None:
+    """Read the plan's stored power result, if there is one, and refuse one computed for another design."""
+    power = read_power(study, source.name)
+    if power is None:
         return None
     from harness.verdict.power.designs import design_key  # it loads SciPy, which most locks do without
 
