@@ -1,4 +1,4 @@
-"""The first look at outcomes goes on record before anything of them is shown."""
+"""Recording the first look at outcomes, which happens before anything of them is shown."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ _TELLS_OF = {"predictor": "a", "tuning": "a", "outcome": "a", "oracle": "bc", "h
 
 
 def record_look(ledger: Ledger, lock: Lock, criteria: set[str], by: str, files: dict[str, str]) -> None:
-    """Call inside `writing`. Nothing is recorded if all of `criteria` were seen before."""
+    """Record that the outcomes of `criteria` have been seen, unless all were before. Call it inside `writing`."""
     if new := sorted(criteria - seen_criteria(ledger.of(lock.name, "unblinding"))):
         prose = f"`harness {by}` computed on outcomes. From here on, no amendment is blind for: {', '.join(new)}."
         ledger.append(
@@ -19,5 +19,8 @@ def record_look(ledger: Ledger, lock: Lock, criteria: set[str], by: str, files: 
 
 
 def told_by(roles: Iterable[str]) -> set[str]:
-    """The criteria that these rollouts decide, locked or not: one that is added later is no blinder for it."""
+    """Return the criteria that the rollouts of these roles decide.
+
+    Criteria that the plan lacks count too, since one that is added after the look is not blind either.
+    """
     return {criterion for role in roles for criterion in _TELLS_OF.get(role, "")}

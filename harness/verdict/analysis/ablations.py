@@ -1,8 +1,9 @@
 """What would change under other choices, as one table of figures over cells."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,8 +32,15 @@ NEEDS = {
 }
 
 
-class Ablation(NamedTuple):
-    """`mean` is of `measure` over `cells`. Spearman is across cells, with the plan's own choice and with the gain."""
+_NEED_TWO_VARIANTS = ("kind of depth", "segmentation", "guide")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ablation:
+    """One variant of one choice, with the mean of `measure` over `cells`.
+
+    The Spearman correlations are across cells: with the plan's own choice, and with the gain.
+    """
 
     ablation: str
     variant: str
@@ -50,29 +58,43 @@ def ablations(
     gains: ByCell,
     tuning: pd.DataFrame | None,
 ) -> dict[str, Any]:
-    """`found` holds the other analyses, and `problems` each tree's variance components."""
+    """List the ablations that the plan's data allow, and what the others need.
+
+    `found` holds the other analyses, and `problems` each tree's variance components.
+    """
     rows = [row for role, table in problems.items() for row in _of_tree(plan, role, table, gains)]
     rows += [*_tree_sizes(found["curves"]), *_selection(plan, found), *_guides(found.get("headroom", ()))]
     rows += [*_tuned_settings(tuning), *_families(plan, found.get("families", ()))]
-    variants = {name: {row.variant for row in rows if row.ablation == name} for name in NEEDS}
-    done = [name for name in NEEDS if len(variants[name]) > (name in ("kind of depth", "segmentation", "guide"))]
+    done = []
+    for name in NEEDS:
+        variants = {row.variant for row in rows if row.ablation == name}
+        if len(variants) >= (2 if name in _NEED_TWO_VARIANTS else 1):
+            done.append(name)
     return {
-        "rows": [row._asdict() for name in done for row in rows if row.ablation == name],
+        "rows": [asdict(row) for name in done for row in rows if row.ablation == name],
         "missing": [{"ablation": name, "needs": needs} for name, needs in NEEDS.items() if name not in done],
     }
 
 
 def _of_tree(plan: Plan, role: str, problems: pd.DataFrame, gains: ByCell) -> Iterator[Ablation]:
-    """The oracle's tree shares problems with the outcome, so only the predictor's is compared with the gain."""
-    problems, deciding = problems[problems["dataset"].isin(plan.deciding_benchmarks)], plan.deciding_depth(role)
+    """Vary the depth, the estimator and the aggregation of one tree's V.
+
+    The oracle's tree shares problems with the outcome, so only the predictor's is compared with the gain.
+    """
+    problems = problems[problems["dataset"].isin(plan.deciding_benchmarks)]
+    deciding = plan.deciding_depth(role)
     by_depth = {depth: problems[problems["depth"] == str(depth)] for depth in plan.tree(role).depths}
     v = {depth: _ratios(rows, rows["between"], rows["total"]) for depth, rows in by_depth.items()}
 
     def row(ablation: str, variant: str, values: ByCell) -> Ablation:
-        against = _spearman(values, v[deciding]), _spearman(values, gains) if role == "predictor" else None
-        return _averaged(ablation, f"{variant} ({role})", "V", values)._replace(
-            spearman_planned=against[0], spearman_gain=against[1]
+        return replace(
+            _averaged(ablation, f"{variant} ({role})", "V", values),
+            spearman_planned=_spearman(values, v[deciding]),
+            spearman_gain=_spearman(values, gains) if role == "predictor" else None,
         )
+
+    def distance_in_v(depth: Depth) -> float:
+        return round(abs((_mean(v[depth]) or 0) - (_mean(v[deciding]) or 0)), 9)
 
     yield from (row("depth", str(depth), values) for depth, values in v.items())
     kinds: dict[tuple[str, str], list[Depth]] = {}
@@ -82,7 +104,7 @@ def _of_tree(plan: Plan, role: str, problems: pd.DataFrame, gains: ByCell) -> It
             kinds.setdefault(("segmentation", depth.rule or "the benchmark's"), []).append(depth)
     for (ablation, kind), depths in kinds.items():  # each stands by the depth of its kind whose V is nearest
         if sum(name == ablation for name, _ in kinds) > 1:
-            nearest = min(depths, key=lambda depth: round(abs((_mean(v[depth]) or 0) - (_mean(v[deciding]) or 0)), 9))
+            nearest = min(depths, key=distance_in_v)
             yield row(ablation, f"{kind}: {nearest}", v[nearest])
 
     rows = by_depth[deciding]
@@ -100,24 +122,28 @@ def _of_tree(plan: Plan, role: str, problems: pd.DataFrame, gains: ByCell) -> It
 def _tree_sizes(curves: Rows) -> Iterator[Ablation]:
     for point in curves:
         if point["problems"] is None and point["tree"] == curves[-1]["tree"]:
-            gain = None if point["shares_outcome_problems"] else point["spearman_gain"]["median"]
-            variant, error = f"R = {point['roots']}, m = {point['continuations']} ({point['tree']})", point["rmse"]
-            measure = "RMSE against the whole tree"
             yield Ablation(
-                "tree size", variant, measure, error["cells"], error["median"], point["spearman_full"]["median"], gain
+                ablation="tree size",
+                variant=f"R = {point['roots']}, m = {point['continuations']} ({point['tree']})",
+                measure="RMSE against the whole tree",
+                cells=point["rmse"]["cells"],
+                mean=point["rmse"]["median"],
+                spearman_planned=point["spearman_full"]["median"],
+                spearman_gain=None if point["shares_outcome_problems"] else point["spearman_gain"]["median"],
             )
 
 
 def _selection(plan: Plan, found: Mapping[str, Any]) -> Iterator[Ablation]:
     measure = "gain over the pass rate"
-    if single := [
-        r for r in found.get("bounds", ()) if r["k"] == 1 and r["depth"] == str(plan.deciding_depth("oracle"))
-    ]:
+    depth = str(plan.deciding_depth("oracle"))
+    single = [row for row in found.get("bounds", ()) if row["k"] == 1 and row["depth"] == depth]
+    if single:
         yield _averaged("selection", "held-out half, one stage", measure, _column(single, "gain_held_out"))
         yield _averaged("selection", "same half, one stage", measure, _column(single, "gain_same_half"))
     for search in plan.headroom.searches if plan.headroom else ():
         rows = [row for row in found["headroom"] if row["method"] == search]
-        held_out, curse = _column(rows, "gain_over_pass_rate"), _column(rows, "winners_curse")
+        held_out = _column(rows, "gain_over_pass_rate")
+        curse = _column(rows, "winners_curse")
         yield _averaged("selection", f"held-out half, {search}", measure, held_out)
         same = {cell: (gain or 0) + (curse[cell] or 0) for cell, gain in held_out.items()}
         yield _averaged("selection", f"same half, {search}", measure, same)
@@ -138,20 +164,20 @@ def _tuned_settings(tuning: pd.DataFrame | None) -> Iterator[Ablation]:
 
 
 def _families(plan: Plan, contrasts: Rows) -> Iterator[Ablation]:
-    """Here `cells` counts pairs of models."""
+    """Compare the training regimes, with and without matching. In these rows `cells` counts pairs of models."""
     deciding = [row for row in contrasts if row["depth"] == str(plan.deciding_depth("oracle"))]
     for first, second in dict.fromkeys(tuple(row["regimes"]) for row in deciding):
         own = [row for row in deciding if row["regimes"] == [first, second]]
         for side in ("matched", "unmatched"):
             deltas = [row[side]["delta"] for row in own if row[side]["delta"] is not None]
             if deltas and first and second and first != second:
-                yield Ablation("regime", f"{second} - {first}, {side}", "difference in V", len(deltas), fmean(deltas))
+                yield _over_pairs("regime", f"{second} - {first}, {side}", "difference in V", deltas)
     both = [row for row in deciding if None not in (row["matched"]["delta"], row["unmatched"]["delta"])]
     if pairs := [row for row in both if row["regimes"] == ["sft", "rl"]]:
         for side in ("matched", "unmatched"):
             gaps = [row[side]["pass_rates"][1] - row[side]["pass_rates"][0] for row in pairs]
-            yield Ablation("matching", side, "rl - sft in V", len(pairs), fmean(row[side]["delta"] for row in pairs))
-            yield Ablation("matching", side, "rl - sft in pass rate", len(pairs), fmean(gaps))
+            yield _over_pairs("matching", side, "rl - sft in V", [row[side]["delta"] for row in pairs])
+            yield _over_pairs("matching", side, "rl - sft in pass rate", gaps)
 
 
 def _kind(depth: Depth) -> str:
@@ -175,7 +201,12 @@ def _mean(values: ByCell) -> float | None:
 
 
 def _averaged(ablation: str, variant: str, measure: str, values: ByCell) -> Ablation:
-    return Ablation(ablation, variant, measure, sum(value is not None for value in values.values()), _mean(values))
+    cells = sum(value is not None for value in values.values())
+    return Ablation(ablation=ablation, variant=variant, measure=measure, cells=cells, mean=_mean(values))
+
+
+def _over_pairs(ablation: str, variant: str, measure: str, values: list[float]) -> Ablation:
+    return Ablation(ablation=ablation, variant=variant, measure=measure, cells=len(values), mean=fmean(values))
 
 
 def _spearman(one: ByCell, other: ByCell) -> float | None:

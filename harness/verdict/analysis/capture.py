@@ -15,27 +15,37 @@ _MEASURES = ("tau", "auroc")
 
 
 def capture_by_problem(plan: Plan, tree: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
-    """A measure is NaN where ties leave it undefined. `pass_rate` is of the held-out continuations.
+    """Measure on each problem how well each PRM's scores rank the roots.
 
-    `gain` is what keeping the best-scored root adds to that.
+    A measure is NaN where ties leave it undefined. `pass_rate` is that of the held-out continuations, and `gain` is
+    what keeping the best-scored root adds to it.
     """
     held_out = graded(tree[tree["continuation"] % 2 == 1]).rename(columns={"root": "chain"})
     counts = held_out.groupby([*WHERE, "depth", "chain"], as_index=False)["correct"].agg(["sum", "size"])
-    roots, keys, rows = scores.merge(counts), [*WHERE, "scorer", "depth"], []
-    right, n, overflowed = (roots[name].to_numpy(dtype=np.int64) for name in ("sum", "size", "overflowed"))
+    roots = scores.merge(counts)
+    keys = [*WHERE, "scorer", "depth"]
+    rows = []
+    right = roots["sum"].to_numpy(dtype=np.int64)
+    tried = roots["size"].to_numpy(dtype=np.int64)
+    overflowed = roots["overflowed"].to_numpy(dtype=np.int64)
     values = {scorer.name: roots[scorer.aggregation].to_numpy() for scorer in plan.scorers}
     groups: dict[Any, Any] = roots.groupby(keys).indices
     for key, at in sorted(groups.items()):
-        score, rate = values[key[3]][at], right[at].sum() / n[at].sum()
-        measures = kendall_tau_b(score, right[at] / n[at]), auroc(score, right[at], n[at])
-        gain = (right[at] / n[at])[score == score.max()].mean() - (right[at] / n[at]).mean()
-        rows.append((*key, *measures, rate, gain, overflowed[at].mean()))
+        row = dict(zip(keys, key, strict=True))
+        score = values[row["scorer"]][at]
+        success = right[at] / tried[at]
+        row["tau"] = kendall_tau_b(score, success)
+        row["auroc"] = auroc(score, right[at], tried[at])
+        row["pass_rate"] = right[at].sum() / tried[at].sum()
+        row["gain"] = success[score == score.max()].mean() - success.mean()
+        row["overflow_rate"] = overflowed[at].mean()
+        rows.append(row)
     numbers = [*_MEASURES, "pass_rate", "gain", "overflow_rate"]
     return pd.DataFrame(rows, columns=[*keys, *numbers]).astype(dict.fromkeys(numbers, float))
 
 
 def capture(plan: Plan, problems: pd.DataFrame) -> list[dict[str, Any]]:
-    """Means over the problems on which a measure is defined, with their count."""
+    """Average each measure in each cell over the problems on which it is defined, and count those."""
     rows = []
     for cell, own in by_cell(problems):
         for (scorer, depth), found in own.groupby(["scorer", "depth"], sort=True):
@@ -43,7 +53,8 @@ def capture(plan: Plan, problems: pd.DataFrame) -> list[dict[str, Any]]:
             for name in _MEASURES:
                 values = found[name].dropna().to_numpy()
                 seed = bootstrap_seed(plan, "capture", *cell)
-                row[name], row[f"{name}_problems"] = float(values.mean()) if len(values) else None, len(values)
+                row[name] = float(values.mean()) if len(values) else None
+                row[f"{name}_problems"] = len(values)
                 row[f"{name}_ci"] = mean_interval(values, seed=seed, draws=plan.bootstrap_draws)
             rows.append(row | {"overflow_rate": float(found["overflow_rate"].mean())})
     return rows

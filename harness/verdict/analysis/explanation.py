@@ -16,14 +16,17 @@ _CELL = ["model", "dataset"]
 
 
 def consistency(problems: pd.DataFrame, h: pd.DataFrame) -> dict[str, Any]:
-    """`problems` is the oracle's tree at its deciding depth; H comes from other rollouts of the same problems."""
+    """Test whether a problem's V helps to explain its headroom H.
+
+    `problems` is the oracle's tree at its deciding depth. H comes from other rollouts of the same problems.
+    """
     rows = problems[problems["total"] > ZERO_VARIANCE].merge(h, on=WHERE)
     rows = rows.assign(v=rows["between"] / rows["total"], difficulty=rows["pass_rate"] * (1 - rows["pass_rate"]))
     return asdict(consistency_check(rows))
 
 
 def decompositions(gains: pd.DataFrame, h: pd.DataFrame, capture: pd.DataFrame) -> list[dict[str, Any]]:
-    """One fit for each method that uses a PRM, over cell means. `capture` is at the deciding depth."""
+    """Regress the cells' gains on H and capture, for each method with a PRM. `capture` is at the deciding depth."""
     cells = gains.groupby([*_CELL, "scorer", "method"], as_index=False)[["gain"]].mean()
     cells = cells.join(h.groupby(_CELL)["h"].mean(), _CELL)
     cells = cells.join(capture.groupby([*_CELL, "scorer"])["tau"].mean().rename("capture"), [*_CELL, "scorer"])
@@ -31,10 +34,12 @@ def decompositions(gains: pd.DataFrame, h: pd.DataFrame, capture: pd.DataFrame) 
 
 
 def gaussian(capture: pd.DataFrame, roots: int) -> dict[str, Any]:
-    """The gain of keeping a PRM's best root, measured and as the model has it, on problems that have an AUROC."""
-    defined, points = capture.dropna(subset="auroc"), []
+    """Compare the gain of keeping a PRM's best root with a Gaussian model's, on the problems that have an AUROC."""
+    defined = capture.dropna(subset="auroc")
+    points = []
     for key, rows in defined.groupby([*_CELL, "scorer"], sort=True):
-        p, auroc = _typical(rows["pass_rate"]), float(rows["auroc"].mean())
+        p = _typical(rows["pass_rate"])
+        auroc = float(rows["auroc"].mean())
         [expected] = latent_curve(p, roots, [auroc]).points
         point = {"problems": len(rows), "p": p, "auroc": auroc, "gain": float(rows["gain"].mean())}
         points.append(dict(zip((*_CELL, "scorer"), key, strict=True)) | point | {"gaussian_gain": expected.gain})

@@ -14,12 +14,13 @@ from harness.store.evidence.gains import WHERE
 
 
 def top_k_bounds(plan: Plan, tree: pd.DataFrame) -> list[dict[str, Any]]:
-    """For each cell and depth of the oracle's tree, and k = 1, 2, 4, ... below R."""
+    """Set the bound beside the oracle's gain, for each cell and depth of its tree and k = 1, 2, 4, ... below R."""
     rows = []
     for cell, depth, k, _, found in _prunings(plan, tree):
         row: dict[str, Any] = {"model": cell[0], "dataset": cell[1], "depth": depth, "k": k}
         row |= {"problems": len(found.held_out), "bound": found.bound, "bound_dependent": found.bound_dependent}
-        curse, seed = found.same_half - found.held_out, bootstrap_seed(plan, "oracle", *cell)
+        curse = found.same_half - found.held_out
+        seed = bootstrap_seed(plan, "oracle", *cell)
         for name, values in {"gain_held_out": found.held_out, "winners_curse": curse}.items():
             row[name] = float(values.mean())
             row[f"{name}_ci"] = mean_interval(values, seed=seed, draws=plan.bootstrap_draws)
@@ -29,7 +30,10 @@ def top_k_bounds(plan: Plan, tree: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def pruning_by_problem(plan: Plan, tree: pd.DataFrame) -> pd.DataFrame:
-    """`squared_bound` is unbiased and can be negative; a cell's bound is the root of its mean."""
+    """Tabulate the bound and the oracle's gain for each problem.
+
+    `squared_bound` is unbiased and can be negative. A cell's bound is the root of its mean.
+    """
     rows = [
         (*cell, names[problem], depth, k, *values)
         for cell, depth, k, names, found in _prunings(plan, tree)

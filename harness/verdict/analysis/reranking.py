@@ -15,7 +15,10 @@ from harness.store.evidence.gains import WHERE, ballots, grouped
 
 
 def reranking_curves(plan: Plan, tables: Tables, gains: pd.DataFrame) -> list[dict[str, Any]]:
-    """With the settings that tuning chose, on the problems in `gains`. The vote here is among the pool's own chains."""
+    """Compute accuracy by n on the problems in `gains`, with the settings that tuning chose.
+
+    The majority vote here is among the pool's own chains.
+    """
     pools = grouped(tables.outcomes[tables.outcomes["arm"] == POOL], WHERE, "chain")
     scores = grouped(tables.scores, [*WHERE, "scorer", "steps"], "chain")
     settings = {
@@ -25,20 +28,23 @@ def reranking_curves(plan: Plan, tables: Tables, gains: pd.DataFrame) -> list[di
         for each in method.candidates()
     }
     curves: dict[tuple[str, ...], dict[str, ScoredChains]] = defaultdict(dict)
-    for model, dataset, problem, *arm in gains[[*WHERE, "method", "setting"]].to_numpy().tolist():
-        if setting := settings.get((arm[0], arm[1])):
-            scorer, steps, aggregation = setting[0], plan.scorer_steps(dataset, setting[1]), setting[2]
-            pool, scored = pools[model, dataset, problem], scores.get((model, dataset, problem, scorer, steps), ())
-            pool = [chain for chain in pool if not chain.over_budget]  # at most the last, and no sample of the policy
-            if not pool:
-                continue
-            known = {row.chain: getattr(row, aggregation) for row in scored if pool[row.chain].answered}
-            curves[model, dataset, scorer, steps, aggregation][problem] = ScoredChains(
-                ballots(pool),
-                [chain.correct is True for chain in pool],
-                [known.get(index, -1.0) for index in range(len(pool))],  # one with no answer is never preferred
-                bootstrap_seed(plan, "subsets", model, dataset, problem),
-            )
+    for model, dataset, problem, method, setting in gains[[*WHERE, "method", "setting"]].to_numpy().tolist():
+        if (method, setting) not in settings:
+            continue  # a search, which has no pool
+        scorer, segmentation, aggregation = settings[method, setting]
+        steps = plan.scorer_steps(dataset, segmentation)
+        # At most the last chain was cut by the budget, which makes it no sample of the policy.
+        pool = [chain for chain in pools[model, dataset, problem] if not chain.over_budget]
+        if not pool:
+            continue
+        scored = scores.get((model, dataset, problem, scorer, steps), ())
+        known = {row.chain: getattr(row, aggregation) for row in scored if pool[row.chain].answered}
+        curves[model, dataset, scorer, steps, aggregation][problem] = ScoredChains(
+            answers=ballots(pool),
+            correct=[chain.correct is True for chain in pool],
+            scores=[known.get(index, -1.0) for index in range(len(pool))],  # one with no answer is never preferred
+            seed=bootstrap_seed(plan, "subsets", model, dataset, problem),
+        )
     names = "model", "dataset", "scorer", "segmentation", "aggregation"
     return [
         dict(zip(names, key, strict=True)) | asdict(point)

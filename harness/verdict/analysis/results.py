@@ -29,12 +29,12 @@ _OF_THE_ORACLE = ["probe_tokens", "same_half", "winners_curse"]
 
 
 def analysis_file(lock: Lock) -> str:
-    return "analysis" + f".amendment-{lock.version}" * bool(lock.seen) + ".json"
+    return f"analysis.amendment-{lock.version}.json" if lock.seen else "analysis.json"
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """Each table is None where the evidence lacks its role."""
+    """The secondary analyses of one version of a plan. Each table is None where the evidence lacks its role."""
 
     lock: Lock
     evidence: Evidence
@@ -73,8 +73,10 @@ class Analysis:
         return {name: table for name, table in tables.items() if table is not None}
 
     def document(self) -> dict[str, Any]:
-        """As its file holds it. It needs the evidence of every role of the plan."""
-        lock, plan, evidence = self.lock, self.lock.plan, self.evidence
+        """Compute the JSON of analysis.json. It needs the evidence of every role of the plan."""
+        lock = self.lock
+        plan = self.lock.plan
+        evidence = self.evidence
         require_planned_grid(lock, evidence, roles_of(plan))
         found: dict[str, Any] = {"atlas": self.atlas}
         gains: dict[Cell, float] = {}
@@ -86,9 +88,9 @@ class Analysis:
             found["bounds"] = top_k_bounds(plan, evidence["oracle"].outcomes)
         if self.searches is not None:
             found |= self._of_headroom(self.searches)
-        found["curves"] = [
-            p for role in self.components for p in stability_curves(plan, role, evidence[role].outcomes, gains)
-        ]
+        found["curves"] = []
+        for role in self.components:
+            found["curves"] += stability_curves(plan, role, evidence[role].outcomes, gains)
         tuning = realised(lock, "tuning", evidence["tuning"]) if "tuning" in evidence else None
         found["ablations"] = ablations(plan, found, self.components, gains, tuning)
         if plan.pilot:

@@ -13,8 +13,10 @@ from harness.store.evidence.cells import Cell, bootstrap_seed, by_cell
 
 
 def stability_curves(plan: Plan, role: str, tree: pd.DataFrame, gains: Mapping[Cell, float]) -> list[dict[str, Any]]:
-    """At the tree's deciding depth, without the problems on which the checker ever failed."""
-    shape, grades, cells = plan.tree(role), [], []
+    """Draw smaller checkups from a tree at its deciding depth, without problems on which the checker ever failed."""
+    shape = plan.tree(role)
+    grades = []
+    cells = []
     deciding = tree[(tree["depth"] == str(plan.deciding_depth(role))) & tree["dataset"].isin(plan.deciding_benchmarks)]
     for cell, rows in by_cell(deciding):
         ordered = rows.sort_values(["problem", "root", "continuation"])["correct"].to_numpy(float, na_value=np.nan)
