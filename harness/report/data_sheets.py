@@ -29,7 +29,9 @@ def cost_sheets(units: pd.DataFrame) -> list[Sheet]:
     cells = units.pivot_table("tokens", _CELL, "role", "sum", fill_value=0)[roles].reset_index()
     by_cell = [[*row[:2], *(f"{count:,}" for count in row[2:])] for row in cells.itertuples(index=False)]
     return [
-        Sheet("Generated tokens by role", ["role", "chains", "tokens", "share"], by_role, 1, "cost-by-role"),
+        Sheet(
+            "Generated tokens by role", ["role", "chains", "tokens", "share"], by_role, labels=1, name="cost-by-role"
+        ),
         Sheet("Generated tokens by cell and role", ["model", "benchmark", *roles], by_cell, name="cost-by-cell"),
     ]
 
@@ -37,11 +39,11 @@ def cost_sheets(units: pd.DataFrame) -> list[Sheet]:
 def quality_sheets(units: pd.DataFrame) -> list[Sheet]:
     by_cell = [
         [
-            *named_cell(r),
-            f"{r['chains']:,}",
-            *(f"{r[key] / r['chains']:.2%}" if r["chains"] else "n/a" for key in FAULTS),
+            *named_cell(row),
+            f"{row['chains']:,}",
+            *(f"{row[key] / row['chains']:.2%}" if row["chains"] else "n/a" for key in FAULTS),
         ]
-        for r in cell_totals(units)
+        for row in cell_totals(units)
     ]
     counts = ["chains", "tokens", *FAULTS]
     totals = units.groupby([*_CELL, "role", "arm"], sort=False)[counts].sum().reset_index()
@@ -51,5 +53,11 @@ def quality_sheets(units: pd.DataFrame) -> list[Sheet]:
     ]
     return [
         Sheet("Data quality by cell", ["model", "benchmark", "chains", *FAULTS.values()], by_cell, name="quality"),
-        Sheet("Tokens and data quality", ["model", "benchmark", "role", "arm", *counts], by_arm, 4, "quality-by-arm"),
+        Sheet(
+            "Tokens and data quality",
+            ["model", "benchmark", "role", "arm", *counts],
+            by_arm,
+            labels=4,
+            name="quality-by-arm",
+        ),
     ]

@@ -22,21 +22,20 @@ _LATEX = str.maketrans(
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """Write a table as CSV. A text that a spreadsheet would run as a formula gets an apostrophe before it."""
     texts = table.select_dtypes(["str", "object"]).astype(object)
     guarded = table.assign(**{str(name): texts[name].replace(_FORMULA, "'", regex=True) for name in texts})
     return guarded.to_csv(index=False, float_format="%.6g", lineterminator="\n")
 
 
 def sheet_as_csv(sheet: Sheet) -> str:
-    """Numbers as the report rounds them. An interval's ends and a note in brackets get columns of their own."""
+    """Write a sheet as CSV, rounded as in the report. Interval ends and notes in brackets get their own columns."""
+    suffixes = ("", " low", " high", " Monte Carlo error" if "Monte Carlo" in sheet.title else " note")
     columns: list[list[str]] = []
     for index, heading in enumerate(sheet.header):
         cells = [row[index] for row in sheet.rows]
         parts = [_parts(cell) if index >= sheet.labels else (_guarded(cell), "", "", "") for cell in cells]
-        for place, suffix in enumerate(
-            ("", " low", " high", " Monte Carlo error" if "Monte Carlo" in sheet.title else " note")
-        ):
+        for place, suffix in enumerate(suffixes):
             if not place or any(part[place] for part in parts):
                 name = _guarded(heading.removesuffix(" [95%]") + suffix)
                 columns.append([name, *(part[place] for part in parts)])
@@ -46,6 +45,7 @@ def sheet_as_csv(sheet: Sheet) -> str:
 
 
 def _parts(cell: str) -> tuple[str, ...]:
+    """Split a cell of numbers into its value, the two ends of its interval and its note."""
     if found := _ESTIMATE.fullmatch(cell):
         return tuple("optimistic" if part == "o" else part.replace(",", "") for part in found.groups(""))
     return "" if cell == "n/a" else _guarded(cell), "", "", ""
@@ -56,13 +56,15 @@ def _guarded(text: str) -> str:
 
 
 def sheet_as_latex(sheet: Sheet, stamp: str = "") -> str:
-    """A bare tabular for booktabs, so that the paper sets the float and the caption."""
+    """Write a sheet as a bare tabular for booktabs, so that the paper sets the float and the caption."""
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(_latex(cell, index >= sheet.labels) for index, cell in enumerate(cells)) + r" \\"
 
     columns = "".join("l" if index < sheet.labels else "r" for index in range(len(sheet.header)))
-    title = f"{stamp}: " * bool(stamp) + printable(sheet.title).replace("^", "^ ")  # ^^M would end the comment
+    title = printable(sheet.title).replace("^", "^ ")  # ^^M would end the comment
+    if stamp:
+        title = f"{stamp}: {title}"
     lines = [f"% {title}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", line(sheet.header), r"\midrule"]
     return "\n".join([*lines, *map(line, sheet.rows), r"\bottomrule", r"\end{tabular}", ""])
 

@@ -1,4 +1,4 @@
-"""reports/PLAN/report.md and report.html, with their figures and tables."""
+"""Writing reports/PLAN/report.md and report.html, with their figures and tables, and recording them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,7 +47,7 @@ def refresh_reports(study: Study, but: str | None = None) -> None:
                 locks.append(_brought_up_to_date(study, read_lock(ledger, name)))
     for lock in locks:  # only now does the head stand still
         with _warning_of_failure(lock.name):
-            _write_report(study, lock, None, None)
+            _write_report(study, lock, analysis=None, by_problem=None)
 
 
 def require_verdict(ledger: Ledger, plan: str) -> None:
@@ -104,9 +104,9 @@ def _write_report(study: Study, lock: Lock, analysis: Analysis | None, by_proble
 
 
 def _current_figures(ledger: Ledger, plan: str) -> dict[str, bytes]:
-    """The stored figures, if they are intact and neither results nor code have changed since they were drawn."""
+    """Read the stored figures, if they are intact and neither results nor code have changed since they were drawn."""
     kinds = [entry.kind for entry in ledger.entries if entry.plan == plan]
-    since_last_change = takewhile(_DRAW_NOTHING_NEW.__contains__, reversed(kinds))
+    since_last_change = takewhile(lambda kind: kind in _DRAW_NOTHING_NEW, reversed(kinds))
     figures = {name: digest for name, digest in ledger.recorded_files(plan).items() if name.startswith("figures/")}
     folder = ledger.study.reports(plan)
     if "report" not in since_last_change or digest_findings(ledger.study, folder, figures):

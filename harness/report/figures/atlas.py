@@ -41,22 +41,31 @@ _UNITS = {
     "tokens": "tokens",
     "steps": "steps",
 }
-_LEFT, _GAP = 0.62, 0.16
+_LEFT = 0.62  # inches
+_GAP = 0.16
 Profiles = dict[str, Rows]  # by model, shallowest first
 
 
 def atlas_charts(plan: Plan, rows: Rows) -> list[Chart]:
-    """Depths of one kind on one tree share an axis. The most numerous are the atlas; others with a line follow it."""
+    """Make a chart for each tree and kind of depth, since only depths of one kind can share an axis.
+
+    The chart with the most depths is the atlas. The others follow it if they have enough depths for a line.
+    """
     ladders: dict[tuple[str, str, str], Rows] = {}
     for row in sorted(rows, key=lambda row: Depth.parse(row["depth"])):
         depth = Depth.parse(row["depth"])
         key = row["tree"], depth.unit, depth.rule
-        ladders[key] = [*ladders.get(key, ()), row | {"x": depth.amount}]  # type: ignore[operator]
+        ladders[key] = [*ladders.get(key, ()), {**row, "x": depth.amount}]
     sizes = {key: len({row["x"] for row in own if row["v"] is not None}) for key, own in ladders.items()}
-    ranked = sorted(ladders, key=lambda key: (-sizes[key], list(_UNITS).index(key[1]) > 1, key))
+    # The most depths come first, and of as many, percentages come before tokens and steps.
+    ranked = sorted(ladders, key=lambda key: (-sizes[key], not key[1].startswith("percent"), key))
     charts: list[Chart] = []
-    for tree, unit, steps_by in (key for place, key in enumerate(ranked) if sizes[key] > bool(place)):
-        shape, axis = plan.tree(tree), _UNITS[unit] + f" by {steps_by}" * bool(steps_by)
+    for place, (tree, unit, steps_by) in enumerate(ranked):
+        fewest_depths = 1 if place == 0 else 2
+        if sizes[tree, unit, steps_by] < fewest_depths:
+            continue
+        shape = plan.tree(tree)
+        axis = f"{_UNITS[unit]} by {steps_by}" if steps_by else _UNITS[unit]
         caption = (
             "V(d) is the share of outcome variance that is already settled at depth d: at 0 a prefix says nothing "
             "about success, so there is nothing to guide by, and at 1 it decides it. Bars and bands are 95% intervals "
@@ -71,25 +80,32 @@ def atlas_charts(plan: Plan, rows: Rows) -> list[Chart]:
 
 
 def _draw(plan: Plan, rows: Rows, axis: str) -> Figure:
-    profiles: Profiles = {m.name: [row for row in rows if row["model"] == m.name] for m in plan.by_family()}
-    panels, canvas = _panels(plan), Canvas()
+    profiles: Profiles = {model.name: [row for row in rows if row["model"] == model.name] for model in plan.by_family()}
+    panels = _panels(plan)
+    canvas = Canvas()
     columns = ceil(len(panels) / ceil(len(panels) / 4))
     width = (WIDTH - _LEFT - 0.12 - _GAP * (columns - 1)) / columns
-    height, middle = 2.0 if len(panels) <= 4 else 1.55, _LEFT + (columns * (width + _GAP) - _GAP) / 2
+    height = 2.0 if len(panels) <= 4 else 1.55
+    middle = _LEFT + (columns * (width + _GAP) - _GAP) / 2
     canvas.text(_LEFT, 0.24, "How early is the outcome of a chain settled?", fontsize=11, fontweight="bold")
     canvas.top = 0.42
-    if regimes := [each for name, each in _REGIMES.items() if any(model.regime == name for model in plan.models)]:
+    present = {model.regime for model in plan.models}
+    regimes = [each for name, each in _REGIMES.items() if name in present]
+    if regimes:
         canvas.key(dict(regimes), _LEFT, size=8)
     headings = titles((title for title, _ in panels), width)
     ends = [end for row in rows for end in (row["v"], *(row["v_ci"] or ())) if end is not None]
-    span = max(min(-0.02, min(ends) - 0.02), min(-0.25, *(row["v"] - 0.05 for row in rows if row["v"] is not None)))
+    # The axis covers every estimate, but follows an interval only as far down as -0.25.
+    floor = min(-0.25, *(row["v"] - 0.05 for row in rows if row["v"] is not None))
+    bottom = max(min(-0.02, min(ends) - 0.02), floor)
     for first in range(0, len(panels), columns):
-        top, line = canvas.top + 0.28, panels[first : first + columns]
+        top = canvas.top + 0.28
+        line = panels[first : first + columns]
         for column, (title, styles) in enumerate(line):
             x = _LEFT + column * (width + _GAP)
             axes = canvas.panel(x, top, width, height, headings[title])
             _panel(axes, profiles, styles, axis)
-            axes.set_ylim(span, max(0.1, max(ends) + 0.04))
+            axes.set_ylim(bottom, max(0.1, max(ends) + 0.04))
             axes.tick_params(axis="y", length=0, labelleft=not column)
             labels = fitted(styles, width - 0.25, size=6.5)
             for place, (model, style) in enumerate(styles.items()):
@@ -102,15 +118,17 @@ def _draw(plan: Plan, rows: Rows, axis: str) -> Figure:
 
 
 def _panels(plan: Plan) -> list[tuple[str, dict[str, Style]]]:
-    """A title and the style of each model. Further variants of one regime have hollow markers."""
+    """Give each panel a title and the style of each of its models. Further variants of a regime have hollow markers."""
     families: dict[str, dict[str, Style]] = {}
-    seen = Counter[tuple[str, str | None]]()
+    seen: Counter[tuple[str, str | None]] = Counter()
     for model in (model for model in plan.by_family() if model.base):
         earlier = seen[model.base, model.regime]
         seen[model.base, model.regime] += 1
         style = _REGIMES[model.regime][1] if model.regime else _NO_REGIME[earlier % 4]
         if model.regime and earlier:
-            style = style | {"markerfacecolor": "white"} | ({"marker": "<>ph"[earlier % 4]} if earlier > 1 else {})
+            style = style | {"markerfacecolor": "white"}
+            if earlier > 1:
+                style["marker"] = "<>ph"[earlier % 4]
         families.setdefault(model.base, {})[model.name] = style
     alone = [model.name for model in plan.by_family() if not model.base]
     others = [dict(zip(alone[at : at + 4], _NO_REGIME, strict=False)) for at in range(0, len(alone), 4)]
@@ -121,12 +139,14 @@ def _panel(axes: Axes, profiles: Profiles, styles: dict[str, Style], axis: str) 
     depths = sorted({row["x"] for own in profiles.values() for row in own})
     doubling = axis[0] != "%" and depths[-1] > 8 * depths[0]
     places = {depth: log2(depth) if doubling else depth for depth in depths}
-    low, high = places[depths[0]], places[depths[-1]]
+    low = places[depths[0]]
+    high = places[depths[-1]]
     reach = high - low or 1
+    # The other panels' models are one faint line, broken by a None after each.
     others = [row for model, own in profiles.items() if model not in styles for row in (*own, None)]
     axes.plot(
-        floats(row and places[row["x"]] for row in others),  # type: ignore[misc]
-        floats(row and row["v"] for row in others),  # type: ignore[misc]
+        floats(places[row["x"]] if row else None for row in others),
+        floats(row["v"] if row else None for row in others),
         color=FAINT,
         linewidth=0.6,
         marker="" if len(depths) > 1 else "_",
@@ -137,15 +157,18 @@ def _panel(axes: Axes, profiles: Profiles, styles: dict[str, Style], axis: str) 
         own = profiles[model]
         x = [places[row["x"]] + nudge * (index - (len(styles) - 1) / 2) for row in own]
         spans = [row["v_ci"] for row in own]
-        band = (floats(span and span[end] for span in spans) for end in (0, 1))
-        axes.fill_between(x, *band, color=style["color"], alpha=0.13, linewidth=0)
+        lows = floats(span[0] if span else None for span in spans)
+        highs = floats(span[1] if span else None for span in spans)
+        axes.fill_between(x, lows, highs, color=style["color"], alpha=0.13, linewidth=0)
         whiskers(axes, x, spans, color=style["color"])
         axes.plot(x, floats(row["v"] for row in own), zorder=3, **style)
     if all(row["v"] is None for model in styles for row in profiles[model]):
         axes.text(0.5, 0.5, "V is undefined:\nno outcomes vary", transform=axes.transAxes, ha="center", color=GREY)
     ticks = depths[:1]
     for depth in depths[1:]:
-        ticks += [depth] * (places[depth] - places[ticks[-1]] >= reach * (0.06 + 0.045 * len(f"{depth:g}")))
+        room_for_label = reach * (0.06 + 0.045 * len(f"{depth:g}"))
+        if places[depth] - places[ticks[-1]] >= room_for_label:
+            ticks.append(depth)
     pad = 0.08 * reach if len(depths) > 1 else 0.6
     axes.set_xticks([places[depth] for depth in ticks], [f"{depth:g}" for depth in ticks])
     axes.set_xlim(low - pad, high + pad)

@@ -27,7 +27,7 @@ Style = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Chart:
-    """`name` is the stem of its files. Nothing is drawn until `draw` is called."""
+    """A figure with its title and caption. `name` is the stem of its files. Nothing is drawn until `draw` is called."""
 
     name: str
     title: str
@@ -36,7 +36,7 @@ class Chart:
 
 
 def series(index: int) -> Style:
-    """The first 36 differ in colour or marker, and neighbours in both."""
+    """Return the style of a series. The first 36 differ in colour or marker, and neighbours in both."""
     marker = MARKERS[(index + index // len(PALETTE)) % len(MARKERS)]
     return {"color": PALETTE[index % len(PALETTE)], "marker": marker, "linestyle": LINES[index % len(LINES)]}
 
@@ -54,18 +54,22 @@ def inches(text: str, size: float = SMALL) -> float:
 
 
 def fitted(names: Iterable[str], width: float, size: float = SMALL) -> dict[str, str]:
-    """Names that are too wide lose their middle. Those that then look alike are numbered in their order."""
+    """Shorten names to fit `width` by cutting out their middle. Those that then look alike are numbered in order."""
 
     def cut(name: str, room: float) -> str:
         whole = text = printable(name)
         kept = len(whole)
-        while kept > 2 and (taken := inches(text, size)) > room:
+        while kept > 2:
+            taken = inches(text, size)
+            if taken <= room:
+                break
             kept = max(2, min(kept - 1, int(kept * room / taken)))
             text = f"{whole[: ceil(kept / 2)]}…{whole[-(kept // 2) :]}"
         return text
 
     short = {name: cut(name, width) for name in dict.fromkeys(names)}
-    counts, seen = Counter(short.values()), Counter[str]()
+    counts = Counter(short.values())
+    seen: Counter[str] = Counter()
     for name, text in short.items():
         if counts[text] > 1:
             seen[text] += 1
@@ -74,20 +78,21 @@ def fitted(names: Iterable[str], width: float, size: float = SMALL) -> dict[str,
 
 
 def limits(values: Iterable[float | None]) -> tuple[float, float]:
+    """Return the ends of an axis that covers the values with a small margin."""
     known = [value for value in values if value is not None] or [0.0]
     pad = max(0.06 * (max(known) - min(known)), 0.01)
     return min(known) - pad, max(known) + pad
 
 
 def floats(values: Iterable[float | None]) -> Any:
-    """A missing value becomes NaN, which is not drawn."""
+    """Make an array to plot. A missing value becomes NaN, which is not drawn."""
     return np.array(list(values), dtype=float)
 
 
 def whiskers(
     axes: Axes, places: Sequence[float], spans: Sequence[Sequence[float] | None], *, across: bool = False, **style: Any
 ) -> None:
-    """All in one path, which keeps the files small."""
+    """Draw an interval at each place. They are all one path, which keeps the files small."""
     known = [(place, span) for place, span in zip(places, spans, strict=True) if span]
     at = floats(each for place, _ in known for each in (place, place, None))
     ends = floats(each for _, span in known for each in (*span, None))
@@ -96,10 +101,11 @@ def whiskers(
 
 
 class Canvas:
-    """Grows downward. `top` is the first free height, and `finish` cuts the page there."""
+    """A figure that grows downward. `top` is the first free height, and `finish` cuts the page there."""
 
     def __init__(self) -> None:
-        self.figure, self.top = Figure(figsize=(WIDTH, 1)), 0.2  # above it is the place of the stamp
+        self.figure = Figure(figsize=(WIDTH, 1))
+        self.top = 0.2  # above it is the place of the stamp
         self._panels: list[tuple[Axes, tuple[float, float, float, float]]] = []
         self._placed: list[tuple[Any, float, float]] = []
 
@@ -109,7 +115,7 @@ class Canvas:
         self._placed.append((placed, x, y))
 
     def entry(self, x: float, y: float, label: str, style: Style, size: float = SMALL) -> None:
-        """One line of a key, written by hand because matplotlib's legends drop names that start with `_`."""
+        """Draw one line of a key. This is done by hand, because matplotlib's legends drop names that start with `_`."""
         line = Line2D([x, x + 0.12, x + 0.24], [0] * 3, markevery=[1], transform=self.figure.dpi_scale_trans, **style)
         self._placed.append((self.figure.add_artist(line), x, y))
         self.text(x + 0.29, y, label, fontsize=size)
@@ -119,7 +125,8 @@ class Canvas:
         for name, label in fitted(styles, 3, size).items():
             width = 0.29 + inches(label, size)
             if x + width > WIDTH - 0.05:
-                x, self.top = left, self.top + LINE
+                x = left
+                self.top = self.top + LINE
             self.entry(x, self.top + LINE / 2, label, styles[name], size)
             x += width + 0.2
         self.top += LINE + 0.06
@@ -150,7 +157,7 @@ def titles(names: Iterable[str], width: float) -> dict[str, str]:
 
 
 def rule(axes: Axes, *, x: float | None = None, y: float | None = None) -> None:
-    """A line of reference, such as no gain."""
+    """Draw a line of reference, such as that of no gain."""
     if x is not None:
         axes.axvline(x, color=GREY, linewidth=0.5, zorder=1)
     if y is not None:
@@ -158,7 +165,7 @@ def rule(axes: Axes, *, x: float | None = None, y: float | None = None) -> None:
 
 
 def name_rows(axes: Axes, labels: Sequence[str], *, shown: bool = True) -> None:
-    """Row i lies at y = i, from the top, and every other one is shaded."""
+    """Label the rows of a panel and shade every other one. Row i lies at y = i, counted from the top."""
     axes.set(ylim=(len(labels) - 0.5, -0.5), yticks=[])
     axes.spines["left"].set_visible(False)
     beside = axes.get_yaxis_transform()

@@ -33,12 +33,19 @@ class Point(NamedTuple):
 
 
 def by_cell_figure(plan: Plan, points: Sequence[Point], label: str, shown: Sequence[float] = (0,)) -> Figure:
-    """The axis always covers the values in `shown`, and the first of them gets a line."""
-    styles, present = dots_by_name(point.series for point in points), {point.model for point in points}
+    """Draw a panel for each benchmark, with a row for each model.
+
+    The axis always covers the values in `shown`, and the first of them gets a line.
+    """
+    styles = dots_by_name(point.series for point in points)
+    present = {point.model for point in points}
     models = fitted((model.name for model in plan.by_family() if model.name in present), 1.7)
-    places, datasets = {model: place for place, model in enumerate(models)}, sorted({p.dataset for p in points})
-    left, columns = 0.2 + max(map(inches, models.values())), ceil(len(datasets) / ceil(len(datasets) / 5))
-    width, height = (WIDTH - left) / columns - _GAP, len(models) * max(0.17, 0.058 * len(styles))
+    places = {model: place for place, model in enumerate(models)}
+    datasets = sorted({point.dataset for point in points})
+    left = 0.2 + max(map(inches, models.values()))
+    columns = ceil(len(datasets) / ceil(len(datasets) / 5))
+    width = (WIDTH - left) / columns - _GAP
+    height = len(models) * max(0.17, 0.058 * len(styles))
     span = limits([*shown, *(end for point in points for end in (point.value, *(point.interval or ())))])
     canvas = Canvas()
     canvas.key(styles, left)

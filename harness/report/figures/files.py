@@ -40,7 +40,7 @@ _METADATA: dict[str, dict[str, Any]] = {
 
 
 def draw_figures(charts: Iterable[Chart], stamp: str = "") -> dict[str, bytes]:
-    """By path under reports/PLAN. `stamp` goes on each figure, which may be shown without its report."""
+    """Draw charts as files, by path under reports/PLAN. `stamp` goes on each, as it may be shown without its report."""
     # The user's matplotlibrc is set aside, and a name may hold glyphs that the font lacks.
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
@@ -65,7 +65,7 @@ def _saved(figure: Figure, kind: str) -> bytes:
 
 
 def _compact(svg: bytes) -> bytes:
-    """Half the size, and on one line, so that a checkout with CRLF line ends leaves its digest alone."""
+    """Halve an SVG's size and put it on one line, so that a checkout with CRLF line ends leaves its digest alone."""
 
     def shorter(tag: re.Match[bytes]) -> bytes:
         text = re.sub(rb' id="[a-zA-Z0-9.]+_\d+"| transform="rotate\(-0 [^"]*"', b"", b" ".join(tag[0].split()))

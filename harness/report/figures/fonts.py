@@ -16,7 +16,10 @@ from matplotlib.text import Text
 
 @contextmanager
 def small_fonts(figures: Iterable[Figure]) -> Iterator[None]:
-    """The figures must have been drawn, so that their ticks have labels, and are of no use afterwards."""
+    """Give the figures' texts fonts that hold only their own characters, for the length of the block.
+
+    The figures must have been drawn, so that their ticks have labels, and are of no use afterwards.
+    """
     by_font: dict[str, list[Text]] = {}
     for text in (text for figure in figures for text in figure.findobj(Text)):
         by_font.setdefault(str(findfont(text.get_fontproperties())), []).append(text)
@@ -24,7 +27,8 @@ def small_fonts(figures: Iterable[Figure]) -> Iterator[None]:
     options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for source, texts in by_font.items():
-            path, cutter = Path(folder, Path(source).name), subset.Subsetter(options)
+            path = Path(folder, Path(source).name)
+            cutter = subset.Subsetter(options)
             cutter.populate(text="lp" + "".join(text.get_text() for text in texts))  # lines are spaced by l and p
             with subset.load_font(source, options) as font:
                 cutter.subset(font)

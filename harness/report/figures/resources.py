@@ -16,11 +16,13 @@ from harness.report.style import GREY
 
 
 def power_charts(power: PowerResult) -> list[Chart]:
+    if not power.rows:
+        return []
     caption = (
         f"The share of {power.replicates:,} simulated studies that pass, as computed before the lock. With no effect "
         "it is the rate of a false PASS."
     )
-    return [Chart("power", "Power by the number of models", caption, partial(power_figure, power))] * bool(power.rows)
+    return [Chart("power", "Power by the number of models", caption, partial(power_figure, power))]
 
 
 def cost_chart(plan: Plan, units: pd.DataFrame) -> Chart:
@@ -29,10 +31,13 @@ def cost_chart(plan: Plan, units: pd.DataFrame) -> Chart:
 
 
 def _cost(plan: Plan, units: pd.DataFrame) -> Figure:
-    """A panel for each role, on one scale, reads without colour where stacked bars do not."""
-    totals, roles = units.groupby(["role", "model"])["tokens"].sum(), list(units["role"].unique())
-    models, canvas = fitted((model.name for model in plan.by_family()), 1.5), Canvas()
-    left, height = 0.2 + max(map(inches, models.values())), 0.15 * len(models)
+    """Draw a panel for each role, on one scale. Unlike stacked bars, that can be read without colour."""
+    totals = units.groupby(["role", "model"])["tokens"].sum()
+    roles = list(units["role"].unique())
+    models = fitted((model.name for model in plan.by_family()), 1.5)
+    canvas = Canvas()
+    left = 0.2 + max(map(inches, models.values()))
+    height = 0.15 * len(models)
     step = (WIDTH - left) / len(roles)
     for column, role in enumerate(roles):
         axes = canvas.panel(left + column * step, canvas.top + 0.36, step - 0.14, height)
@@ -51,7 +56,12 @@ def _cost(plan: Plan, units: pd.DataFrame) -> Figure:
 
 def quality_chart(plan: Plan, units: pd.DataFrame) -> Chart:
     points = [
-        Point(row["model"], row["dataset"], words, 100 * row[key] / row["chains"] if row["chains"] else None)
+        Point(
+            model=row["model"],
+            dataset=row["dataset"],
+            series=words,
+            value=100 * row[key] / row["chains"] if row["chains"] else None,
+        )
         for row in cell_totals(units)
         for key, words in FAULTS.items()
     ]

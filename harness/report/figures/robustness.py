@@ -36,7 +36,8 @@ _ROW = 0.135
 
 
 def stability_charts(curves: Rows) -> list[Chart]:
-    points = [p for p in curves if p["roots"] == p["continuations"] and any(_known(p, key) for key in _CURVES)]
+    square = [point for point in curves if point["roots"] == point["continuations"]]
+    points = [point for point in square if any(_known(point, key) for key in _CURVES)]
     caption = (
         "Smaller checkups drawn from the stored trees: medians with their 5-95% range. The SD and the two samples show "
         "stability, and the others fidelity. A hollow point is optimistic, as its two sides share problems, and the SD "
@@ -51,7 +52,8 @@ def _known(point: Mapping[str, Any], key: str) -> bool:
 
 
 def _stability(points: Rows) -> Figure:
-    sizes, canvas = sorted({point["roots"] for point in points}), Canvas()
+    sizes = sorted({point["roots"] for point in points})
+    canvas = Canvas()
     canvas.key({f"R = m = {size}": series(index) for index, size in enumerate(sizes)}, 0.5)
     keys = [key for key in _CURVES if any(_known(point, key) for point in points)]
     step = (WIDTH - 0.1) / len(keys)
@@ -70,7 +72,8 @@ def _curve(axes: Axes, points: Rows, sizes: list[int], key: str) -> None:
     counts = list(dict.fromkeys(point["problems"] for point in points))
     doubt = {"rmse": "optimistic", "spearman_full": "optimistic", "spearman_gain": "shares_outcome_problems"}.get(key)
     for index, size in enumerate(sizes):
-        own, style = [point for point in points if point["roots"] == size and _known(point, key)], series(index)
+        own = [point for point in points if point["roots"] == size and _known(point, key)]
+        style = series(index)
         x = [counts.index(point["problems"]) + 0.14 * (index - (len(sizes) - 1) / 2) for point in own]
         whiskers(axes, x, [(point[key]["low"], point[key]["high"]) for point in own], color=style["color"])
         axes.plot(x, [point[key]["median"] for point in own], linewidth=1, **style)
@@ -102,8 +105,11 @@ def _ablations(rows: Rows) -> Figure:
     canvas = Canvas()
     tops = [canvas.top] * 2
     for index, (title, own) in enumerate(groups.items()):
-        column = int(sum(heights[:index]) + heights[index] / 2 > sum(heights) / 2 + 1e-9)
-        x, top, means = column * WIDTH / 2, tops[column], [row["mean"] for row in own]
+        middle = sum(heights[:index]) + heights[index] / 2
+        column = 1 if middle > sum(heights) / 2 + 1e-9 else 0  # so that the two columns are about as long
+        x = column * WIDTH / 2
+        top = tops[column]
+        means = [row["mean"] for row in own]
         canvas.text(x + 0.1, top + 0.1, title, fontweight="bold", fontsize=7.5)
         axes = canvas.panel(x + 2.02, top + 0.22, 1.1, _ROW * len(own))
         whiskers(axes, range(len(own)), [(0, mean) for mean in means], across=True, color=dots(0)["color"])
