@@ -30,7 +30,10 @@ Then compare the ledger's head, which it prints, with the one that the authors p
 
 
 def write_bundle(study: Study, path: Path) -> list[str]:
-    """Only files that the ledger records. A plan goes in as it was locked, without its comments and paths."""
+    """Pack the ledger and the files that it records into a zip, and return their names.
+
+    A plan goes in as it was locked, without its comments and paths.
+    """
     ledger = Ledger.read(study)
     contents = {
         "README.txt": f"{_READ_ME}The head of this ledger is {ledger.head}\n".encode(),
@@ -54,7 +57,7 @@ def write_bundle(study: Study, path: Path) -> list[str]:
 
 
 def require_free(path: Path) -> None:
-    """An earlier bundle may be replaced, but nothing else."""
+    """Refuse to write a bundle over any file but an earlier bundle."""
     with (
         suppress(OSError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error),
         zipfile.ZipFile(path) as archive,
@@ -68,7 +71,7 @@ def require_free(path: Path) -> None:
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[Study]:
-    """In a temporary folder. The study may lie in one folder of the zip, as after zipping it by hand."""
+    """Unpack a bundle into a temporary folder. The study may lie in one folder of the zip, as after zipping by hand."""
     with TemporaryDirectory() as folder:
         try:
             with zipfile.ZipFile(path) as archive:
@@ -92,10 +95,8 @@ def _checked_root(path: Path, members: list[zipfile.ZipInfo]) -> PurePosixPath:
     for name, member in zip(names, members, strict=True):
         if name.is_absolute() or ".." in name.parts or "\\" in member.filename or member.filename[1:2] == ":":
             raise refuse(f"has the path {member.filename[:100]!r}, which leaves it")
-        if stat.S_ISLNK(member.external_attr >> 16) or member.compress_type not in (
-            zipfile.ZIP_STORED,
-            zipfile.ZIP_DEFLATED,
-        ):
+        is_link = stat.S_ISLNK(member.external_attr >> 16)
+        if is_link or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise refuse(f"has {member.filename[:100]!r} as a link or in an unusual compression")
     if len({str(name).casefold() for name in names}) < len(names):
         raise refuse("has two files of one name, and a reader might see the other")

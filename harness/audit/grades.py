@@ -28,9 +28,11 @@ class GradesAudit:
         self._explained = 0  # grades that differ because a correction or an amendment changed their checker
 
     def findings(self, store: Store, unit: Unit, layers: Mapping[str, Layer]) -> list[Finding]:
+        """Check one unit's grades: the checker that made them, the answers that they used, and each grade itself."""
         shown = store.study.relative(store.folder / store.files(unit)["grades"])
         expected = store.graded_by(unit).digest
-        if (found := layers["grades"].metadata.get("checker")) != expected:
+        found = layers["grades"].metadata.get("checker")
+        if found != expected:
             return [Finding(shown, "was graded by other code than the checker on record", expected, found)]
         kind = store.lock.plan.checker(unit.dataset)
         if reason := reason_not_to_regrade(kind, regrade=self._regrade):
@@ -42,8 +44,10 @@ class GradesAudit:
         golds = {problem: str(stored.get(problem)) if isinstance(stored, dict) else "" for problem in problems}
         contents = store.lock.pins.benchmarks[unit.dataset].contents
         for problem, gold in golds.items():
-            if (found := gold_hash(problem, gold)) != contents[problem][1]:
-                return [Finding(shown, f"{problem} was graded against another answer", contents[problem][1], found)]
+            locked = contents[problem][1]
+            found = gold_hash(problem, gold)
+            if found != locked:
+                return [Finding(shown, f"{problem} was graded against another answer", locked, found)]
 
         if kind not in self._checkers:
             self._checkers[kind] = open_checker(kind)
@@ -93,7 +97,10 @@ def reason_not_to_regrade(checker: str, *, regrade: bool) -> str | None:
 def _differences(
     shown: str, layers: Mapping[str, Layer], golds: Mapping[str, str], checker: Checker
 ) -> Iterator[Finding]:
-    """A checker can time out on one machine and not on another, so only two definite grades can disagree."""
+    """Grade the stored text again, and yield each grade that comes out otherwise.
+
+    A checker can time out on one machine and not on another, so only two definite grades can disagree.
+    """
     stored = {(problem, place): right for problem, place, right in layers["grades"].rows("problem", "place", "correct")}
     ended = defaultdict(list)
     for problem, place, finish, text in layers["rollouts"].rows("problem", "place", "finish", "text"):

@@ -29,12 +29,9 @@ def audit_plan(audit: Audit, ledger: Ledger, lock: Lock) -> None:
         audit.findings.append(Finding(f"prereg/{lock.name}.yaml", f"cannot be read: {' '.join(str(error).split())}"))
     else:
         differences = source.differences(lock.plan)
-        audit.findings += [
-            Finding(
-                source.document.shown_as, f"line {change.line}: {change.field} was edited", change.locked, change.now
-            )
-            for change in differences
-        ]
+        for change in differences:
+            problem = f"line {change.line}: {change.field} was edited"
+            audit.findings.append(Finding(source.document.shown_as, problem, change.locked, change.now))
         audit.checked.append(f"{lock.name}: the plan against its lock {lock.hash}")
         if not differences:
             _audit_inputs(audit, study, lock, source.plan)
@@ -58,12 +55,11 @@ def audit_plan(audit: Audit, ledger: Ledger, lock: Lock) -> None:
 
 def _audit_amendment(audit: Audit, version: Lock) -> None:
     assert version.amendment
-    before, where = version.earlier[-1].plan, f"amendment {version.version} of {version.name}"
+    before = version.earlier[-1].plan
+    where = f"amendment {version.version} of {version.name}"
     if set(version.amendment.seen) != version.seen:
-        found = Finding(
-            LEDGER_NAME, f"{where} misstates what had been seen", sorted(version.seen), version.amendment.seen
-        )
-        audit.findings.append(found)
+        problem = f"{where} misstates what had been seen"
+        audit.findings.append(Finding(LEDGER_NAME, problem, sorted(version.seen), version.amendment.seen))
     listed = {change.partition(" from ")[0] for change in version.amendment.changes}
     for change in changed_fields(before, version.plan):
         if change.partition(" from ")[0] not in listed:
@@ -73,18 +69,22 @@ def _audit_amendment(audit: Audit, version: Lock) -> None:
 
 
 def _audit_inputs(audit: Audit, study: Study, lock: Lock, written: Plan) -> None:
-    """Nothing outside the study's folder is opened, whatever path its plan names."""
+    """Check the models, PRMs and benchmarks that lie in the study's folder against their pins.
+
+    Nothing outside that folder is opened, whatever path the plan names.
+    """
 
     def at_hand(location: str) -> Path | None:
         path = (study.root / location).resolve()
         return path if path.is_relative_to(study.root.resolve()) and path.exists() else None
 
-    checked, absent = [], []
-    specs = [(m, lock.pins.models[m.name]) for m in written.models] + [
-        (s, lock.pins.scorers[s.name]) for s in written.scorers
-    ]
-    for spec, pinned in specs:
-        if pinned.sha256 and (folder := at_hand(spec.source)):
+    checked = []
+    absent = []
+    models = [(model, lock.pins.models[model.name]) for model in written.models]
+    scorers = [(scorer, lock.pins.scorers[scorer.name]) for scorer in written.scorers]
+    for spec, pinned in models + scorers:
+        folder = at_hand(spec.source) if pinned.sha256 else None
+        if folder:
             try:
                 found = folder_digest(folder)
             except SetupError:
@@ -95,10 +95,10 @@ def _audit_inputs(audit: Audit, study: Study, lock: Lock, written: Plan) -> None
         elif not written.simulated:
             absent.append(spec.name)
     for benchmark in written.benchmarks:
-        pin, files = lock.pins.benchmarks[benchmark.name], benchmark.path or [benchmark.source]
-        if benchmark.source == "arithmetic" or (
-            (benchmark.path or not benchmark.kind.hub) and all(map(at_hand, files))
-        ):
+        pin = lock.pins.benchmarks[benchmark.name]
+        files = benchmark.path or [benchmark.source]
+        is_local = benchmark.path or not benchmark.kind.hub
+        if benchmark.source == "arithmetic" or (is_local and all(map(at_hand, files))):
             try:
                 pinned_problems(study.root, benchmark, pin.model_copy(update={"commits": []}))
             except (HarnessError, SetupError):

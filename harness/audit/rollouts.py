@@ -1,4 +1,4 @@
-"""The units under runs/PLAN: their digests, their own coordinates and their seeds."""
+"""The check of the units under runs/PLAN: their digests, their own coordinates and their seeds."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -73,7 +73,7 @@ def audit_rollouts(audit: Audit, ledger: Ledger, lock: Lock, *, regrade: bool) -
 
 
 def _stored_units(store: Store) -> list[tuple[Store, Unit]]:
-    """Each stored unit with each of its gradings in force, and the store of the first version that has them."""
+    """List each stored unit once for each of its gradings in force, with the store of the first version that has it."""
     found = {}
     for version in reversed(store.lock.versions):
         own = replace(store, lock=version)
@@ -97,13 +97,15 @@ def _misplaced_rollouts(store: Store, unit: Unit, rollouts: Layer) -> Iterator[F
     for problem, place, kind, seed in rollouts.rows("problem", "place", "kind", "seed"):
         if problem not in seeds:
             yield Finding(shown, "holds a problem that is not its own", ", ".join(unit.problems)[:80], problem)
-        elif seed != (expected := derive_seed(seeds[problem], place)):
+            continue
+        expected = derive_seed(seeds[problem], place)
+        if seed != expected:
             yield Finding(shown, f"the seed of {problem} at {place} is not the locked one", expected, seed)
         elif kind in _HALVES and place[-1] not in _HALVES[kind]:
             yield Finding(shown, f"{problem} at {place} is in the wrong half", "the other half", kind)
 
 
 def _finding(error: IntegrityError) -> Finding:
-    """The store's errors start with the file that they are about."""
+    """Turn an error of the store, which starts with the file that it is about, into a finding."""
     file, _, problem = str(error).partition(" ")
     return Finding(file, problem)

@@ -18,9 +18,10 @@ from harness.text import plural
 
 
 def audit_study(study: Study, *, roots: list[Any] | None = None, rollouts: bool = True, regrade: bool = True) -> Audit:
-    """`roots` are the certificates that the auditor trusts for timestamps."""
+    """Audit a study's ledger and each plan that it locks. `roots` are the certificates trusted for timestamps."""
     ledger = Ledger.inspect(study)
-    audit, plans = Audit(ledger.head, list(ledger.findings)), ledger.locked_plans()
+    audit = Audit(head=ledger.head, findings=list(ledger.findings))
+    plans = ledger.locked_plans()
     if study.ledger_path.is_file():
         audit.checked.append(f"the hash chain of {LEDGER_NAME} ({len(ledger.entries)} in all)")
     else:
@@ -66,13 +67,16 @@ def _head_in_report(ledger: Ledger) -> str | None:
 
 
 def _audit_timestamps(audit: Audit, ledger: Ledger, roots: list[Any] | None) -> None:
-    study, stamps = ledger.study, [entry for entry in ledger.entries if entry.kind == "timestamp"]
+    study = ledger.study
+    stamps = [entry for entry in ledger.entries if entry.kind == "timestamp"]
     recorded = {token_path(study, entry.body["head"]) for entry in stamps}
     for path in sorted(set(study.root.glob("witness/*.tsr")) - recorded):
         audit.findings.append(Finding(study.relative(path), f"is a timestamp that {LEDGER_NAME} does not record"))
     for entry in stamps:
-        body, path = entry.body, token_path(study, entry.body["head"])
-        shown, head = study.relative(path), ledger.hashes.get(body["entry"])
+        body = entry.body
+        path = token_path(study, entry.body["head"])
+        shown = study.relative(path)
+        head = ledger.hashes.get(body["entry"])
         if head != body["head"]:
             audit.findings.append(
                 Finding(shown, f"stamps a head that entry {body['entry']} does not have", body["head"], head)
@@ -87,7 +91,8 @@ def _audit_timestamps(audit: Audit, ledger: Ledger, roots: list[Any] | None) -> 
             except ValueError as error:
                 audit.findings.append(Finding(shown, f"is not valid under the trusted root: {error}"))
                 continue
-            if attested != (stated := (body["time"], body["authority"])):
+            stated = (body["time"], body["authority"])
+            if attested != stated:
                 audit.findings.append(
                     Finding(LEDGER_NAME, f"entry {entry.index} misstates its token", attested, stated)
                 )
