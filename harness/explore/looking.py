@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,13 +21,24 @@ from harness.text import note
 from harness.verdict.blinding import record_look, told_by
 
 
+class _LivePlan(NamedTuple):
+    """A locked plan with outcomes that nobody has looked at yet."""
+
+    study: Study
+    lock: Lock
+    criteria: set[str]  # those that the file in question tells of
+
+
 @contextmanager
 def looking_at(path: Path, command: str, *, unblind: bool) -> Iterator[None]:
-    """Around an exploratory command's reading of `path`; its result is shown after the block."""
+    """Guard a block that reads `path`, whose result must be shown only after the block.
+
+    If the file holds outcomes of a blind study, this refuses, or with `unblind` records the look in its ledger.
+    """
     live = _live_plan(path)
     if live and not unblind:
         raise IntegrityError(
-            f"{path} holds outcomes of {live[1].name}, which is still blind, so nothing was shown. `harness status` "
+            f"{path} holds outcomes of {live.lock.name}, which is still blind, so nothing was shown. `harness status` "
             "shows its progress. To look anyway, add --unblind: the ledger and the report will say that you did."
         )
     yield
@@ -53,9 +65,10 @@ def is_simulated(path: Path) -> bool:
     return False
 
 
-def _live_plan(path: Path) -> tuple[Study, Lock, set[str]] | None:
-    """The plan whose unseen outcomes `path` holds, by its place or by the lock that it cites."""
-    path, cited = path.resolve(), _cited_lock(path)
+def _live_plan(path: Path) -> _LivePlan | None:
+    """Find the plan whose unseen outcomes `path` holds, by its place or by the lock that it cites."""
+    cited = _cited_lock(path)
+    path = path.resolve()
     for start in (path, Path.cwd()):
         try:
             study = Study.around(start)
@@ -70,12 +83,12 @@ def _live_plan(path: Path) -> tuple[Study, Lock, set[str]] | None:
                 parts = path.relative_to(study.runs(lock.name)).parts if inside else ()
                 criteria = told_by(role for role in ROLES if role in parts) or set("abc")
                 if (criteria & set(lock.criteria)) - seen_criteria(ledger.of(lock.name, "unblinding")):
-                    return study, lock, criteria
+                    return _LivePlan(study, lock, criteria)
     return None
 
 
 def _cited_lock(path: Path) -> str | None:
-    """Evidence is written only after a look, so it needs no guard."""
+    """Read the lock that a unit's file cites. Evidence is written only after a look, so it needs no guard."""
     with suppress(pa.ArrowException, OSError, LookupError, TypeError, ValueError):
         metadata = json.loads(pq.read_schema(path).metadata[METADATA_KEY])
         return str(metadata["lock"]) if "unit" in metadata else None

@@ -46,7 +46,8 @@ def rerank_file(
         raise HarnessError(f"{path}: the checker failed on every problem, as on {first_failure}. Add a column correct.")
 
     informative = sum(any(chains.correct) and not all(chains.correct) for chains in problems.values())
-    scores, correct = ([x for c in problems.values() for x in getattr(c, name)] for name in ("scores", "correct"))
+    scores = [score for chains in problems.values() for score in chains.scores]
+    correct = [right for chains in problems.values() for right in chains.correct]
     if informative and set(scores) == {0, 1} and sum(map(eq, scores, correct)) >= _ALL_BUT_SLIPS * len(scores):
         raise UsageError(
             f"{path}: the scores are 0 or 1 and repeat the grades, so they are no reward model's. "
@@ -93,23 +94,26 @@ def curve_sheet(result: Mapping[str, Any]) -> Sheet:
     ]
     baseline = "majority vote" if result["baseline"] == "majority" else "the pass rate, as programs do not vote"
     title = f"Accuracy on {plural(result['problems'], 'problem')}; gains are over {baseline}"
-    title += f"; step scores aggregated by {result['aggregation']}" * bool(result["aggregation"])
+    if result["aggregation"]:
+        title += f"; step scores aggregated by {result['aggregation']}"
     return Sheet(title, ["n", *accuracies, *gains], rows, labels=0)
 
 
 def _chains(problem: ScoredProblem, checker: Checker, seed: int) -> ScoredChains | str:
-    """The graded chains, or why the checker failed. They are sorted, so their order in the file changes nothing."""
+    """Grade a problem's chains, or say why the checker failed. They are sorted, so the file's order changes nothing."""
     labels = problem.correct or [False] * len(problem.scores)
     texts, scores, correct = zip(*sorted(zip(problem.completions, problem.scores, labels, strict=True)), strict=True)
     if problem.correct is None:
         grades = checker.grade(problem.gold, texts)
         if reasons := [grade.reason for grade in grades if grade.correct is None]:
             return reasons[0]
-        answers, correct = [grade.answer for grade in grades], tuple(grade.correct for grade in grades)
+        answers = [grade.answer for grade in grades]
+        correct = tuple(grade.correct for grade in grades)
     else:
         answers = checker.answers(texts)
     wrong = [None if right else answer for answer, right in zip(answers, correct, strict=True)]
-    return ScoredChains(checker.pool(wrong) if checker.votes else wrong, correct, scores, seed)
+    ballots = checker.pool(wrong) if checker.votes else wrong
+    return ScoredChains(answers=ballots, correct=correct, scores=scores, seed=seed)
 
 
 def _size_notes(problems: Mapping[str, ScoredChains]) -> Iterator[str]:
@@ -129,11 +133,12 @@ def _vote_notes(problems: Sequence[ScoredChains], checker_name: str) -> Iterator
             "some scores are negative. The weighted vote sums them, so agreeing on an answer can count against it; "
             "to avoid that, map the scores to 0..1 first, as with a sigmoid"
         )
-    wrong = [answer for c in problems for answer, right in zip(c.answers, c.correct, strict=True) if not right]
-    if None in wrong:
-        yield (
-            f"the {checker_name} checker finds no answer in {wrong.count(None):,} of "
+    wrong = []
+    for chains in problems:
+        wrong += [answer for answer, right in zip(chains.answers, chains.correct, strict=True) if not right]
+    if unread := wrong.count(None):
+        note = (
+            f"the {checker_name} checker finds no answer in {unread:,} of "
             f"{plural(len(wrong), 'wrong completion')}, which therefore do not vote"
-            + "; see --checker"
-            * (2 * wrong.count(None) > len(wrong))
         )
+        yield f"{note}; see --checker" if 2 * unread > len(wrong) else note

@@ -54,7 +54,10 @@ class ScoredFile:
 
 
 def read_scored(path: Path, aggregation: str | None) -> ScoredFile:
-    """Without `aggregation`, agg_scores is used where the file has it, and otherwise the last step's score."""
+    """Read a file of scored completions, in whichever layout it has.
+
+    Without `aggregation`, agg_scores is used where the file has it, and otherwise the last step's score.
+    """
     table = read_table(path, _REQUIRED, _OPTIONAL)
     scores = "agg_scores" if "agg_scores" in table.columns and aggregation is None else "scores"
     # In Qwen's layout, where pred_score is the reward, score is the grade.
@@ -84,17 +87,24 @@ def read_scored(path: Path, aggregation: str | None) -> ScoredFile:
             raise table.problem(row, "a completion is a list or an object. Give its text alone.")
         texts = list(map(text_of, given.columns["completions"]))
         values = [AGGREGATIONS[aggregation or "last"](steps[member]) for member in members]
-        problems.append(ScoredProblem(ids[row], row, gold, texts, values, given.flags(grades) if labelled else None))
-    return ScoredFile(table, problems, (aggregation or "last") if any(len(each) > 1 for each in steps) else None)
+        correct = given.flags(grades) if labelled else None
+        problems.append(
+            ScoredProblem(id=ids[row], row=row, gold=gold, completions=texts, scores=values, correct=correct)
+        )
+    if any(len(each) > 1 for each in steps):
+        return ScoredFile(table, problems, aggregation=aggregation or "last")
+    return ScoredFile(table, problems, aggregation=None)
 
 
 def _unpacked(table: UserTable, ids: list[str], scores: str, grades: str) -> tuple[UserTable, dict[int, list[int]]]:
-    """A row per completion from a row per problem, and the new rows that came from each old one."""
+    """Turn a row per problem into a row per completion, and list the new rows that came from each old one."""
     columns: dict[str, list[Any]] = {name: [] for name in ("completions", scores, grades) if name in table.columns}
     places: list[str] = []
-    groups, firsts = {}, dict[str, int]()
+    groups = {}
+    first_rows: dict[str, int] = {}
     for row, problem in enumerate(ids):
-        if (first := firsts.setdefault(problem, row)) != row:
+        first = first_rows.setdefault(problem, row)
+        if first != row:
             raise table.problem(
                 row, f"id {problem[:40]!r} is on {table.place_word} {table.places[first]} too. Give each its own id."
             )
@@ -115,7 +125,7 @@ def _unpacked(table: UserTable, ids: list[str], scores: str, grades: str) -> tup
 
 
 def _grouped(table: UserTable, ids: list[str]) -> tuple[UserTable, dict[int, list[int]]]:
-    """A table with a row per completion, and each problem's rows under its first."""
+    """Check a table that has a row per completion, and list each problem's rows under its first."""
     groups: dict[str, list[int]] = {}
     for row, problem in enumerate(ids):
         groups.setdefault(problem, []).append(row)
@@ -139,7 +149,7 @@ def _grouped(table: UserTable, ids: list[str]) -> tuple[UserTable, dict[int, lis
 
 
 def _step_scores(flat: UserTable, name: str, aggregation: str | None) -> list[list[float]]:
-    """Each completion's scores: one, or one per step."""
+    """Read each completion's scores: one, or one per step."""
     cells = [
         _list_in(flat, row, name) if isinstance(cell, list) or str(cell).lstrip().startswith("[") else [cell]
         for row, cell in enumerate(flat.columns[name])
@@ -182,7 +192,7 @@ def _list_in(table: UserTable, row: int, name: str) -> list[Any]:
 
 
 def _decoded(text: str) -> Any:
-    """JSON, or the Python literal that pandas writes for a list."""
+    """Parse JSON, or the Python literal that pandas writes for a list. Return None if the text is neither."""
     with suppress(ValueError, RecursionError):
         return json.loads(text, strict=False)
     with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
