@@ -19,6 +19,8 @@ from harness.lock.ledger.ledger import Ledger
 from harness.lock.matching import require_lock
 from harness.plan.study import Study
 from harness.store.evidence.evidence import published_evidence
+from harness.verdict.criteria.document import VerdictDocument
+from harness.verdict.criteria.statistics import PredictionStatistics
 from harness.verdict.criteria.verdict import judge
 
 NEW_MODELS = 2
@@ -35,7 +37,7 @@ _SHARED: dict[str, Any] = {
 
 
 def null_study(seed: int) -> tuple[bool, bool]:
-    """Whether a passes with one outcome, and with two PRMs pooled. Every cell has the same V."""
+    """Run a study whose cells all have the same V. Say whether a passes with one outcome, and with two PRMs pooled."""
     plan = {
         "seed": seed,
         "simulation": {"v_spread": 0},
@@ -47,46 +49,53 @@ def null_study(seed: int) -> tuple[bool, bool]:
         "guidance": [{"method": "best_of_n", "n": 4, "scorer": name, "name": name} for name in "pq"],
     }
     with TemporaryDirectory() as folder:
-        pooled, study = _verdict(Path(folder), plan), Study(Path(folder))
+        pooled = _verdict(Path(folder), plan)
+        study = Study(Path(folder))
         lock = require_lock(Ledger.read(study), None)[0]
         single = lock.plan.model_copy(deep=True)
         assert single.criteria.a
         single.criteria.a.outcomes = ["p"]
         alone = judge(replace(lock, plan=single), "a", published_evidence(study, lock))
-    return alone["verdict"] == "PASS", pooled["verdict"] == "PASS"
+    return alone.verdict == "PASS", pooled.verdict == "PASS"
 
 
 def planted_study(seed: int) -> list[bool]:
-    """For each new model, whether its checkup's forecast covers its realised gain; none unless a passes."""
+    """Run a study in which V predicts gain, and forecast the gains of new models from their checkups.
+
+    Return whether each forecast covers the realised gain, or nothing unless criterion a passes.
+    """
     plan = {"seed": seed, "scorers": ["simulated"], "guidance": [{"method": "best_of_n", "n": 4}]}
     new = [f"new{number}" for number in range(NEW_MODELS)]
     with TemporaryDirectory() as name:
         folder = Path(name)
-        if _verdict(folder / "study", plan | {"models": [f"m{number}" for number in range(10)]})["verdict"] != "PASS":
+        if _verdict(folder / "study", plan | {"models": [f"m{number}" for number in range(10)]}).verdict != "PASS":
             return []
         later = _verdict(folder / "later", plan | {"models": new, "benchmarks": ["arithmetic"]})
         options: dict[str, Any] = {"calibration": folder / "study/reports/plan/calibration.json", "out": folder}
         covered = []
-        for row in later["statistics"]["gains"]:
+        assert isinstance(later.statistics, PredictionStatistics)
+        for row in later.statistics.gains:
             with redirect_stderr(io.StringIO()):
-                found = harness.checkup(row["model"], "arithmetic", engine="simulated", seed=seed, **options)
-            if found.forecast and (interval := found.forecast[0]["interval"]):
-                covered.append(interval[0] <= row["gain"] <= interval[1])
+                found = harness.checkup(row.model, "arithmetic", engine="simulated", seed=seed, **options)
+            interval = found.forecast[0]["interval"] if found.forecast else None
+            if interval:
+                covered.append(interval[0] <= row.gain <= interval[1])
         return covered
 
 
-def _verdict(folder: Path, plan: dict[str, Any]) -> Any:
+def _verdict(folder: Path, plan: dict[str, Any]) -> VerdictDocument:
     path = folder / "prereg" / "plan.yaml"
     path.parent.mkdir(parents=True)
     path.write_text(json.dumps(_SHARED | plan))
     for command in (["lock"], ["run", "--criterion", "a"]):
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), suppress(SystemExit):
             app([*command, str(path)])
-    return json.loads((folder / "reports/plan/verdict-a.json").read_text())
+    return VerdictDocument.model_validate_json((folder / "reports/plan/verdict-a.json").read_text())
 
 
 def _line(name: str, hits: list[bool], studies: int, target: float, *, at_most: bool) -> bool:
-    rate, tolerance = sum(hits) / max(1, len(hits)), 3 * sqrt(target * (1 - target) / max(1, studies)) + 0.005
+    rate = sum(hits) / max(1, len(hits))
+    tolerance = 3 * sqrt(target * (1 - target) / max(1, studies)) + 0.005
     met = bool(hits) and (rate - target if at_most else abs(rate - target)) <= tolerance
     measured = f"{sum(hits)} of {len(hits)} ({rate:.1%})"
     print(f"| {name} | {measured} | {target:.0%} | {tolerance:.1%} | {'yes' if met else 'NO'} |")

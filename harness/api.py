@@ -14,8 +14,7 @@ from harness.checkups.result import Checkup, summarise
 from harness.checkups.saving import save
 from harness.collect.progress import RunProgress
 from harness.errors import HarnessError, UsageError
-from harness.explore.explore import PROFILE_COLUMNS, profile_table
-from harness.plan.inputs.user_tables import table_of_frame
+from harness.explore.profile import profile_frame
 from harness.plan.options import RunOptions
 from sampling.errors import EngineError, SetupError
 
@@ -56,19 +55,23 @@ def checkup(
     of_model = {"source": os.fspath(model), "revision": revision, "prompt": prompt, "system": system}
     of_benchmark = {"source": os.fspath(benchmark), "checker": checker, "columns": columns}
     request = Request(
-        of_model | {"tensor_parallel": tensor_parallel},
-        _given({**of_benchmark, "path": [os.fspath(file) for file in files]}),
-        _given({"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens}),
-        problems,
-        seed,
-        None if calibration is None else Calibration.read(Path(calibration)),
+        model=of_model | {"tensor_parallel": tensor_parallel},
+        benchmark=_given({**of_benchmark, "path": [os.fspath(file) for file in files]}),
+        sampling=_given({"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens}),
+        problems=problems,
+        seed=seed,
+        calibration=None if calibration is None else Calibration.read(Path(calibration)),
     )
-    options = RunOptions(engine, [server] if server else [], concurrency, unsafe_no_sandbox)
+    options = RunOptions(
+        engine=engine, servers=[server] if server else [], concurrency=concurrency, unsafe_no_sandbox=unsafe_no_sandbox
+    )
     try:
         with closing(RunProgress()) as progress:
             measured = measure(request, Path(out), options, progress)
-    except (SetupError, EngineError) as error:
-        raise (UsageError if isinstance(error, SetupError) else HarnessError)(str(error)) from error
+    except SetupError as error:
+        raise UsageError(str(error)) from error
+    except EngineError as error:
+        raise HarnessError(str(error)) from error
     size = min(problems, measured.available)
     figure = Path(out, f"{measured.lock.name}--{size}-problems.png")
     return save(summarise(measured, str(figure), request.calibration))
@@ -80,7 +83,7 @@ def profile(rollouts: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
     `rollouts` has one row per continuation: `problem`, `depth`, `root`, `correct`, and optionally `model` and
     `dataset`. Raises HarnessError, naming the row, for a missing column or an empty grade.
     """
-    return pd.DataFrame(profile_table(table_of_frame(rollouts, *PROFILE_COLUMNS), seed)["profile"])
+    return pd.DataFrame([row.model_dump(exclude_unset=True) for row in profile_frame(rollouts, seed)])
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:

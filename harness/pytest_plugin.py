@@ -24,10 +24,14 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
 
 @contextmanager
 def _own_packages() -> Iterator[None]:
-    """`python -m pytest` and a conftest.py put the user's own sampling.py first, and the user's tests may need it."""
+    """Make `estimators` and `sampling` mean this product's packages, for the length of the block.
+
+    `python -m pytest` and a conftest.py put the user's own sampling.py first, and the user's tests may need it.
+    """
     before = {}
     for name in ("estimators", "sampling"):
-        ours, found = PathFinder.find_spec(name, [str(Path(__file__).parents[1])]), PathFinder.find_spec(name)
+        ours = PathFinder.find_spec(name, [str(Path(__file__).parents[1])])
+        found = PathFinder.find_spec(name)
         if ours and found and found.origin != ours.origin:
             before[name] = sys.modules.get(name)
             sys.modules[name] = module_from_spec(ours)  # its __init__.py holds no code
@@ -43,7 +47,7 @@ def _own_packages() -> Iterator[None]:
 class PlanFolder(pytest.Directory):
     @_own_packages()
     def collect(self) -> list[pytest.Collector]:
-        """Deleting a locked plan's file must not hide its criteria."""
+        """List each plan that has a file or a lock, so that deleting its file does not hide a locked plan."""
         from harness.lock.ledger.ledger import Ledger
 
         study = Study(self.path.parent)
@@ -58,7 +62,8 @@ class PlanFile(pytest.File):
         from harness.lock.lock import read_lock
 
         try:
-            ledger, name = Ledger.read(Study(self.path.parent.parent)), self.path.stem
+            ledger = Ledger.read(Study(self.path.parent.parent))
+            name = self.path.stem
             criteria = read_lock(ledger, name).criteria if name in ledger.locked_plans() else []
         except HarnessError as error:
             raise self.CollectError(str(error)) from error
@@ -73,30 +78,31 @@ class CriterionTest(pytest.Item):
         from harness.lock.ledger.findings import refusal
         from harness.lock.ledger.ledger import Ledger
         from harness.lock.matching import require_lock
-        from harness.report.sheets import verdict_lines
+        from harness.report.verdict_sentences import verdict_lines
         from harness.verdict.corrected import beside_its_record
         from harness.verdict.recorded import recompute
 
-        study, criterion = Study(self.path.parent.parent), self.name.removeprefix("criterion_")
+        study = Study(self.path.parent.parent)
+        criterion = self.name.removeprefix("criterion_")
         ledger = Ledger.read(study)
         lock, _ = require_lock(ledger, self.path.stem)
         entry = ledger.verdicts(lock.name).get(criterion)
         if entry is None:
             raise HarnessError(f"PENDING: no verdict yet. Get one: harness run {lock.name} --criterion {criterion}")
         recomputed = recompute(study, lock, entry, ledger.standing(entry))
-        verdict = recomputed.result
+        verdict = recomputed.verdict
         if recomputed.findings or verdict is None:
             raise refusal(recomputed.findings, "See `harness audit`.")
         shown = beside_its_record(verdict)
-        if verdict["simulated"]:
+        if verdict.simulated:
             shown += " (SIMULATED)"
         for later in ledger.of(lock.name, "verdict"):
             if later.body["criterion"] == criterion and later is not entry:
                 word = ledger.standing(later).body["verdict"]
                 shown += f"; {word} under amendment {later.body['version']}, after unblinding"
         self.user_properties.append(("verdict", shown))
-        if verdict["verdict"] != "PASS":
-            raise HarnessError("\n".join([f"{verdict['verdict']}:", *verdict_lines(verdict)]).replace("\n", " ", 1))
+        if verdict.verdict != "PASS":
+            raise HarnessError(f"{verdict.verdict}: " + "\n".join(verdict_lines(verdict)))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         return str(excinfo.value) if isinstance(excinfo.value, HarnessError) else super().repr_failure(excinfo, style)

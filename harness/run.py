@@ -1,8 +1,13 @@
-"""`harness run`: collect what is missing, then publish evidence, verdicts and the report."""
+"""`harness run`, which takes a study from its lock to its report.
+
+A study goes plan -> lock -> collect -> store -> verdict -> report -> audit. The user writes the plan, and `harness
+lock` freezes it. `run_plan` does the next four steps, and skips whatever is done already, so the same call resumes.
+Anyone can then check its work with `harness audit`.
+"""
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.collect.claims import Claims, among_shards, only_run
@@ -29,24 +34,50 @@ from harness.store.vouching import checked_store
 from harness.text import plural
 from harness.verdict.analysis.results import Analysis
 from harness.verdict.correcting import correct_evidence, correct_results
-from harness.verdict.publishing import publish_evidence, record_analysis, settle, stored_verdict
+from harness.verdict.criteria.document import VerdictDocument
+from harness.verdict.headline import headline_verdict
+from harness.verdict.publishing import publish_evidence, record_analysis
 
 _SECONDS_BETWEEN_LOOKS = 2
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunResult:
+    verdicts: list[VerdictDocument]  # the headline of each criterion that was asked for
+    analysis: dict[str, Any] | None  # the JSON of analysis.json, once the whole plan is complete
+
+    @property
+    def review(self) -> dict[str, Any] | None:
+        """The part of the analysis that reviews a pilot."""
+        return self.analysis.get("pilot") if self.analysis else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ShardResult:
+    """What a shard has done. Its fields are the keys of `harness run --shard --json`."""
+
+    plan: str
+    lock: str
+    shard: str
+    units: int  # its own
+    missing: int  # of all shards
+    next: str  # the command that decides, once none is missing
+
+
 def run_plan(
     study: Study, lock: Lock, source: PlanSource, criterion: str | None, options: RunOptions, progress: Progress
-) -> tuple[list[dict[str, Any]], dict[str, Any] | None]:
-    """The headline verdict of one criterion or of all, and the secondary analyses once the plan is complete."""
+) -> RunResult:
+    """Collect, decide and report one criterion of a locked plan, or all of them."""
     with only_run(study, lock.name):
+        # Lock: the study must still match its record. Code that has changed since goes on record first.
         store, published, units = _planned_work(study, lock, criterion, options)
         lock = record_upgrade(study, lock)
-        store, units = replace(store, lock=lock), _units_of(lock, {unit.role for unit in units})
-        with writing(study):
-            remove_partial_files(study.root, below=False)
-            remove_partial_files(study.reports(lock.name))
-        remove_partial_files(store.folder)
+        store = replace(store, lock=lock)
+        units = _units_of(lock, {unit.role for unit in units})
+        _remove_leftovers(store)
+
         with underway(store, options.command or f"harness run {lock.name}", alone=True):
+            # Collect: sample and grade the units that are missing, into runs/PLAN.
             inputs = Inputs(study.root, source.plan)
             regrade(store, inputs, options)
             if options.ray:
@@ -54,15 +85,22 @@ def run_plan(
             else:
                 raise_failures(Collector(store, inputs, published, progress).collect(units, options))
 
+            # Store: condense the units into the evidence under reports/PLAN, which is all that a verdict reads.
             correct_evidence(store)
             published = published_evidence(study, lock)
             evidence = {**published, **publish_evidence(store, _roles(lock, criterion) - set(published))}
+
+            # Verdict: each is on record before anyone sees it.
             correct_results(study, lock)
-            verdicts = [_headline(store, name, evidence) for name in ([criterion] if criterion else lock.criteria)]
+            criteria = [criterion] if criterion else lock.criteria
+            verdicts = [headline_verdict(store, name, evidence) for name in criteria]
             analysis = Analysis(lock, evidence)
-            secondary = record_analysis(study, analysis) if set(evidence) == set(roles_of(lock.plan)) else None
+            is_complete = set(evidence) == set(roles_of(lock.plan))
+            secondary = record_analysis(study, analysis) if is_complete else None
+
+            # Report.
             publish_report(study, lock, analysis if evidence else None)
-    return verdicts, secondary
+    return RunResult(verdicts=verdicts, analysis=secondary)
 
 
 def run_shard(
@@ -73,7 +111,7 @@ def run_shard(
     options: RunOptions,
     progress: Progress,
     shard: Shard,
-) -> dict[str, Any]:
+) -> ShardResult:
     """Collect one share of the units. Nothing is published, and the ledger is only read."""
     with among_shards(study, lock.name), Claims.among_workers(study, lock.name) as claims:
         store, published, units = _planned_work(study, lock, criterion, options)
@@ -87,15 +125,26 @@ def run_shard(
             while left := list(filter(store.missing, own)):  # another worker has them, and may yet die
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
                 raise_failures(collector.collect(left, options))
-    return {"plan": lock.name, "lock": lock.hash, "shard": str(shard), "units": len(own)} | {
-        "missing": sum(bool(store.missing(unit)) for unit in units),
-        "next": f"harness run {lock.name}" + f" --criterion {criterion}" * bool(criterion),
-    }
+    command = f"harness run {lock.name}"
+    if criterion:
+        command += f" --criterion {criterion}"
+    missing = sum(bool(store.missing(unit)) for unit in units)
+    return ShardResult(plan=lock.name, lock=lock.hash, shard=str(shard), units=len(own), missing=missing, next=command)
+
+
+def _remove_leftovers(store: Store) -> None:
+    """Remove the partial files that a killed run may have left."""
+    study = store.study
+    with writing(study):
+        remove_partial_files(study.root, below=False)
+        remove_partial_files(study.reports(store.lock.name))
+    remove_partial_files(store.folder)
 
 
 def _roles(lock: Lock, criterion: str | None) -> set[str]:
-    withdrawn = criterion in lock.criteria and criterion not in lock.plan.criteria.names
-    return set(() if withdrawn else roles_of(lock.plan, criterion))
+    if criterion in lock.criteria and criterion not in lock.plan.criteria.names:
+        return set()  # an amendment has withdrawn it
+    return set(roles_of(lock.plan, criterion))
 
 
 def _units_of(lock: Lock, roles: set[str]) -> list[Unit]:
@@ -105,9 +154,12 @@ def _units_of(lock: Lock, roles: set[str]) -> list[Unit]:
 def _planned_work(
     study: Study, lock: Lock, criterion: str | None, options: RunOptions
 ) -> tuple[Store, Evidence, list[Unit]]:
-    roles, ledger = _roles(lock, criterion), require_unamended(study, lock)
+    """Check the study against its record. Return its store, its published evidence and the units that are needed."""
+    roles = _roles(lock, criterion)
+    ledger = require_unamended(study, lock)
     options.engine_for(lock.plan)
-    store, published = checked_store(ledger, lock), published_evidence(study, lock)
+    store = checked_store(ledger, lock)
+    published = published_evidence(study, lock)
     # Published evidence stands without its rollouts, as in a fresh clone.
     absent = {role for role in published if not (store.folder / "rollouts" / role).is_dir()}
     units = _units_of(lock, roles - absent)
@@ -131,32 +183,3 @@ def _require_ready(store: Store, units: Sequence[Unit]) -> None:
             "Nothing was sampled or changed. Copy the folder back from the machine that ran the study, or from a "
             "backup, then give the same command again."
         )
-
-
-def _headline(store: Store, criterion: str, evidence: Evidence) -> dict[str, Any]:
-    """The verdict under the last blind plan. One under a later amendment stands beside it, as `amended`."""
-    study, lock, blind = store.study, store.lock, store.lock.blind(criterion)
-    headline = stored_verdict(study, blind, criterion)
-    if headline is None:
-        headline = settle(
-            study, blind, criterion, evidence if blind is lock else _earlier_evidence(store, blind, criterion)
-        )
-    if blind is lock or criterion not in lock.plan.criteria.names:
-        return headline
-    return headline | {"amended": stored_verdict(study, lock, criterion) or settle(study, lock, criterion, evidence)}
-
-
-def _earlier_evidence(store: Store, blind: Lock, criterion: str) -> Evidence | None:
-    """None if that version's grid is incomplete. Nothing is sampled for a plan that has been replaced."""
-    if criterion not in blind.plan.criteria.names:
-        return None
-    store, published = replace(store, lock=blind), published_evidence(store.study, blind)
-    lacking = set(roles_of(blind.plan, criterion)) - set(published)
-    if missing := [unit for unit in planned_units(blind) if unit.role in lacking and store.missing(unit)]:
-        if all(map(store.vouches_for, missing)):
-            folder = store.study.relative(store.folder)
-            raise IntegrityError(
-                f"{folder} lacks {missing[0].name}, which the last blind plan's verdict needs. Restore it."
-            )
-        return None
-    return {**published, **publish_evidence(store, lacking)}

@@ -11,12 +11,17 @@ from benchmarks.speed.recomputing import recompute_all
 from benchmarks.speed.rows import Row, Setup, require, times
 from benchmarks.speed.studies import count_chains, harness, locked, simulated_plan
 from harness.audit.study import audit_study
-from harness.explore.explore import profile_file
+from harness.explore.profile import profile_file
 from harness.plan.study import Study
 
 MOST_GROWTH = 12
-_TABLE_PROBLEMS, _TABLE_CELLS, _TABLE_DEPTHS, _TABLE_ROOTS = 50, 4, 4, 8
-_STUDY_PROBLEMS, _STUDY_MODELS = 12, 8  # about the least at which criteria a and c can be tested
+_TABLE_PROBLEMS = 50
+_TABLE_CELLS = 4
+_TABLE_DEPTHS = 4
+_TABLE_ROOTS = 8
+# About the least at which criteria a and c can be tested.
+_STUDY_PROBLEMS = 12
+_STUDY_MODELS = 8
 
 
 def measure(setup: Setup) -> Iterator[Row]:
@@ -36,11 +41,22 @@ def measure(setup: Setup) -> Iterator[Row]:
 
 
 def _growth(name: str, work: Callable[[Path], object], small: Path, large: Path, sizes: str) -> Row:
-    """The small size counts by the quicker of two runs, since the first also pays for late imports."""
-    before, after = min(timed(lambda: work(small))[1] for _ in range(2)), timed(lambda: work(large))[1]
-    wall, cpu = after.wall / before.wall, after.cpu / before.cpu
-    target, detail = f"at most {times(MOST_GROWTH)} the time", f"{sizes}; {before.wall:.2f} s and {after.wall:.2f} s"
-    return Row(f"{name} at ten times the size", "itself", target, times(wall), times(cpu), wall <= MOST_GROWTH, detail)
+    """Time `work` at both sizes. The small one counts by the quicker of two runs, as the first also imports."""
+    before = min(timed(lambda: work(small))[1] for _ in range(2))
+    after = timed(lambda: work(large))[1]
+    wall = after.wall / before.wall
+    cpu = after.cpu / before.cpu
+    target = f"at most {times(MOST_GROWTH)} the time"
+    detail = f"{sizes}; {before.wall:.2f} s and {after.wall:.2f} s"
+    return Row(
+        work=f"{name} at ten times the size",
+        against="itself",
+        target=target,
+        measured=times(wall),
+        by_cpu=times(cpu),
+        met=wall <= MOST_GROWTH,
+        detail=detail,
+    )
 
 
 def _audit(folder: Path) -> None:
@@ -49,7 +65,8 @@ def _audit(folder: Path) -> None:
 
 
 def _write_rollouts(path: Path, problems: int) -> int:
-    shape, rng = (_TABLE_CELLS, problems, _TABLE_DEPTHS, _TABLE_ROOTS, _TABLE_ROOTS), np.random.default_rng(0)
+    shape = (_TABLE_CELLS, problems, _TABLE_DEPTHS, _TABLE_ROOTS, _TABLE_ROOTS)
+    rng = np.random.default_rng(0)
     model, problem, depth, root, _ = np.indices(shape).reshape(len(shape), -1)
     correct = (rng.random(shape) < rng.beta(1, 1, (*shape[:-1], 1))).ravel().astype(int)
     columns = {"model": model, "problem": problem, "depth": 64 * (depth + 1), "root": root, "correct": correct}

@@ -1,12 +1,20 @@
 """What an audit found, what it checked and what it could not."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from harness.lock.ledger.findings import Finding
+from harness.verdict.criteria.document import RecordedVerdict
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AmendedVerdict:
+    """A criterion's verdict under an amendment that followed a look at its outcomes."""
+
+    amendment: int
+    verdict: str | None  # None if it cannot be computed
+
+
+@dataclass(slots=True, kw_only=True)
 class AuditedVerdict:
     """A criterion's headline verdict, as its evidence gives it by the current rule."""
 
@@ -14,8 +22,8 @@ class AuditedVerdict:
     criterion: str
     verdict: str | None  # None if it cannot be computed
     simulated: bool
-    amended: list[dict[str, Any]] = field(default_factory=list)  # the verdicts under amendments that followed a look
-    recorded: dict[str, Any] | None = None  # the verdict as first recorded, where a correction touches it
+    amended: list[AmendedVerdict] = field(default_factory=list)
+    recorded: RecordedVerdict | None = None  # the verdict as first recorded, where a correction touches it
     matches: bool = False  # it was computed again, and every figure came out as on record
 
 

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from harness.audit.result import Audit, AuditedVerdict
+from harness.audit.result import AmendedVerdict, Audit, AuditedVerdict
 from harness.errors import IntegrityError
 from harness.lock.corrections import numbers_in_words
 from harness.lock.ledger.entries import Entry
@@ -13,11 +12,12 @@ from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock, seen_criteria
 from harness.lock.units import planned_units, roles_of
 from harness.plan.study import LEDGER_NAME
-from harness.report.sheets import key_figure
+from harness.report.verdict_sentences import key_figure_text
 from harness.store.store import Store
 from harness.store.vouching import vouched_digests
 from harness.text import plural
 from harness.verdict.corrected import corrections_to_apply
+from harness.verdict.criteria.document import VerdictDocument
 from harness.verdict.recorded import TOLERANCE, Recomputed, recompute
 
 _RESULTS = ("verdict-*.json", "analysis*.json", "calibration.json", "report.md", "report.html")
@@ -27,8 +27,11 @@ _SUMMARY_LINES = {"report.md": r"^\| {0} \| \*\*(\w+)\*\*(.*)$", "report.html": 
 
 
 def audit_results(audit: Audit, ledger: Ledger, lock: Lock) -> None:
-    study, recorded = ledger.study, ledger.recorded_files(lock.name)
-    reports, headlines = study.reports(lock.name), _audit_verdicts(audit, ledger, lock)
+    """Check a plan's verdicts, analyses and reports, and that its folder under reports/ holds what is on record."""
+    study = ledger.study
+    recorded = ledger.recorded_files(lock.name)
+    reports = study.reports(lock.name)
+    headlines = _audit_verdicts(audit, ledger, lock)
     for entry in ledger.of(lock.name, "analysis"):
         _audit_result(audit, ledger, lock, entry, "the secondary analyses")
     results = {entry.index for entry in ledger.of(lock.name, "verdict", "analysis")}
@@ -36,9 +39,8 @@ def audit_results(audit: Audit, ledger: Ledger, lock: Lock) -> None:
         if entry.body["corrects"] not in results or entry.body["corrects"] > entry.index:
             audit.findings.append(Finding(LEDGER_NAME, f"entry {entry.index} corrects no recorded result"))
     audit.findings += digest_findings(study, reports, recorded)
-    present = [
-        path for pattern in (*_RESULTS, *(f"{name}/**/[!.]*" for name in _FOLDERS)) for path in reports.glob(pattern)
-    ]
+    patterns = [*_RESULTS, *(f"{name}/**/[!.]*" for name in _FOLDERS)]
+    present = [path for pattern in patterns for path in reports.glob(pattern)]
     audit.findings += [
         Finding(study.relative(path), f"is not recorded in {LEDGER_NAME}")
         for path in sorted(present)
@@ -52,23 +54,29 @@ def audit_results(audit: Audit, ledger: Ledger, lock: Lock) -> None:
         _audit_reports(audit, ledger, lock, headlines)
 
 
-def _audit_verdicts(audit: Audit, ledger: Ledger, lock: Lock) -> dict[str, dict[str, Any]]:
+def _audit_verdicts(audit: Audit, ledger: Ledger, lock: Lock) -> dict[str, VerdictDocument]:
     """Add a row for each criterion, and return the headline verdicts as a current report must state them."""
-    rows = {name: AuditedVerdict(lock.name, name, "PENDING", lock.plan.simulated) for name in lock.criteria}
+
+    def pending(criterion: str) -> AuditedVerdict:
+        return AuditedVerdict(plan=lock.name, criterion=criterion, verdict="PENDING", simulated=lock.plan.simulated)
+
+    rows = {name: pending(name) for name in lock.criteria}
     headlines = {}
     for entry in ledger.of(lock.name, "verdict"):
         criterion = entry.body["criterion"]
         found = _audit_result(audit, ledger, lock, entry, f"criterion {criterion}")
-        word = found.result["verdict"] if found.result else None
-        row = rows.setdefault(criterion, AuditedVerdict(lock.name, criterion, "PENDING", lock.plan.simulated))
+        verdict = found.verdict
+        word = verdict.verdict.value if verdict else None
+        row = rows.setdefault(criterion, pending(criterion))
         if entry.body["headline"]:
             row.verdict = word
-            row.matches = bool(found.result) and not found.findings and not found.corrections
-            row.recorded = found.result.get("recorded") if found.result else None
-            if stated := (found.stored if found.corrections else found.result):
+            row.matches = verdict is not None and not found.findings and not found.corrections
+            row.recorded = verdict.recorded if verdict else None
+            stated = found.stored_verdict if found.corrections else verdict
+            if stated:
                 headlines[criterion] = stated
         else:
-            row.amended.append({"amendment": entry.body["version"], "verdict": word})
+            row.amended.append(AmendedVerdict(amendment=entry.body["version"], verdict=word))
         for problem in _misplacements(ledger, lock, entry, has_headline=row.verdict != "PENDING"):
             audit.findings.append(Finding(LEDGER_NAME, f"the verdict in entry {entry.index} {problem}"))
     audit.verdicts += rows.values()
@@ -76,7 +84,7 @@ def _audit_verdicts(audit: Audit, ledger: Ledger, lock: Lock) -> dict[str, dict[
 
 
 def _misplacements(ledger: Ledger, lock: Lock, entry: Entry, *, has_headline: bool) -> Iterator[str]:
-    """The ways in which a verdict's entry does not follow from those before it."""
+    """Yield each way in which a verdict's entry does not follow from those before it."""
     criterion = entry.body["criterion"]
     version = entry.body["version"]
     if criterion not in seen_criteria(look for look in ledger.of(lock.name, "unblinding") if look.index < entry.index):
@@ -92,19 +100,20 @@ def _misplacements(ledger: Ledger, lock: Lock, entry: Entry, *, has_headline: bo
 
 
 def _hides_a_grid(ledger: Ledger, lock: Lock, entry: Entry) -> bool:
-    blind = lock.blind(criterion := entry.body["criterion"])
+    """Whether a verdict says that its grid was never completed, though earlier entries vouch for every unit of it."""
+    criterion = entry.body["criterion"]
+    blind = lock.blind(criterion)
     if entry.body["complete"] or criterion not in blind.plan.criteria.names:
         return False
-    earlier = {
-        n: d for e in ledger.entries if e.plan == lock.name and e.index < entry.index for n, d in e.files.items()
-    }
+    recorded_before: dict[str, str] = {}
+    for earlier in ledger.entries:
+        if earlier.plan == lock.name and earlier.index < entry.index:
+            recorded_before |= earlier.files
     try:
-        store, roles = (
-            Store(ledger.study, blind, vouched_digests(ledger.study, lock, earlier)),
-            roles_of(blind.plan, criterion),
-        )
+        store = Store(ledger.study, blind, vouched_digests(ledger.study, lock, recorded_before))
     except IntegrityError:
         return True
+    roles = roles_of(blind.plan, criterion)
     return all(store.vouches_for(unit) for unit in planned_units(blind) if unit.role in roles)
 
 
@@ -149,12 +158,14 @@ def _audit_entry(audit: Audit, ledger: Ledger, lock: Lock, original: Entry, entr
     return found
 
 
-def _audit_reports(audit: Audit, ledger: Ledger, lock: Lock, headlines: dict[str, dict[str, Any]]) -> None:
+def _audit_reports(audit: Audit, ledger: Ledger, lock: Lock, headlines: dict[str, VerdictDocument]) -> None:
+    """Check that both rendered reports are current, and state each headline verdict and its key figure."""
     reports = ledger.study.reports(lock.name)
     # A run records its upgrade first, and may then sample for weeks.
     last = [entry for entry in ledger.entries if entry.plan == lock.name and entry.kind != "upgrade"][-1]
     for name, line in _SUMMARY_LINES.items():
-        shown, path = ledger.study.relative(reports / name), reports / name
+        shown = ledger.study.relative(reports / name)
+        path = reports / name
         if last.kind != "report":
             audit.findings.append(
                 Finding(shown, f"is stale: it was rendered before entry {last.index}; see `harness report`")
@@ -163,11 +174,12 @@ def _audit_reports(audit: Audit, ledger: Ledger, lock: Lock, headlines: dict[str
         page = path.read_text(errors="replace") if path.is_file() else ""
         for criterion, verdict in headlines.items():
             stated = re.search(line.format(criterion), page, re.MULTILINE)
-            if page and (not stated or stated[1] != verdict["verdict"]):
+            word = verdict.verdict.value
+            figure = key_figure_text(verdict)
+            if page and (not stated or stated[1] != word):
                 problem = f"states another verdict for criterion {criterion}"
-                audit.findings.append(Finding(shown, problem, verdict["verdict"], stated[1] if stated else "none"))
-            elif stated and (figure := key_figure(verdict)) not in stated[2]:
-                audit.findings.append(
-                    Finding(shown, f"states another estimate for criterion {criterion}", figure, stated[2][:120])
-                )
+                audit.findings.append(Finding(shown, problem, word, stated[1] if stated else "none"))
+            elif stated and figure not in stated[2]:
+                problem = f"states another estimate for criterion {criterion}"
+                audit.findings.append(Finding(shown, problem, figure, stated[2][:120]))
     audit.checked.append(f"{lock.name}: that the reports are current, and state these verdicts and estimates")

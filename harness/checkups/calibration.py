@@ -1,7 +1,5 @@
 """A study's fitted predictor, and the gain that it forecasts from a checkup."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,12 +9,13 @@ from estimators.forecast import COVERAGE_PERCENT, Predictor, forecast_gain
 from harness.errors import UsageError
 from harness.plan.fields import OneDepth
 from harness.plan.schema import Plan
+from harness.store.evidence.rows import ProfileRow
 
 MOST_BYTES = 1_000_000
 
 
 class Calibration(BaseModel):
-    """As criterion a writes it."""
+    """The content of calibration.json, which a study writes when its criterion a passes."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -51,28 +50,42 @@ class Calibration(BaseModel):
     def require_fit_for(self, plan: Plan) -> None:
         tree = plan.predictor
         if self.simulated != plan.simulated:
-            kinds = ("simulated", "real") if self.simulated else ("real", "simulated")
-            raise UsageError("this calibration comes from a {} study, so it cannot forecast a {} model.".format(*kinds))
+            study = "simulated" if self.simulated else "real"
+            model = "real" if self.simulated else "simulated"
+            raise UsageError(f"this calibration comes from a {study} study, so it cannot forecast a {model} model.")
         if (self.roots, self.continuations) != (tree.roots, tree.continuations):
             raise UsageError(
                 f"this calibration was fitted on trees of R = {self.roots}, m = {self.continuations}, and a checkup "
                 f"has R = {tree.roots}, m = {tree.continuations}. Use a study whose predictor is the checkup."
             )
 
-    def forecast(self, plan: Plan, row: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """From the profile's row at the study's depth; one forecast for each PRM that the study pooled."""
-        benchmark, temperature = plan.benchmarks[0], plan.models[0].sampling.temperature
+    def forecast(self, plan: Plan, row: ProfileRow) -> list[dict[str, Any]]:
+        """Forecast the gain from the checkup's row at the study's depth, once for each PRM that the study pooled."""
+        benchmark = plan.benchmarks[0]
+        temperature = plan.models[0].sampling.temperature
         same = [name for name, identity in self.benchmarks.items() if identity == benchmark.identity]
         dataset = same[0] if same else benchmark.identity
-        cautions = [f"the study's checkups had {max(self.problems)} problems"] * (row["problems"] not in self.problems)
-        cautions += [f"no model of the study ran at temperature {temperature:g}"] * (
-            temperature not in self.temperatures
-        )
-        inputs = {"v": row["v"], "difficulty": row["p"] and row["p"] * (1 - row["p"]), "length": row["length"]}
+        cautions = []
+        if row.problems not in self.problems:
+            cautions.append(f"the study's checkups had {max(self.problems)} problems")
+        if temperature not in self.temperatures:
+            cautions.append(f"no model of the study ran at temperature {temperature:g}")
+        difficulty = None if row.p is None else row.p * (1 - row.p)
         forecasts = []
         for scorer, f1 in self.scorers.items() or [(None, None)]:
-            found = forecast_gain(self.predictor, dataset, **inputs, processbench_f1=f1)
-            about = {"study": self.plan, "lock": self.lock, "outcome": self.outcome, "scorer": scorer}
-            numbers = {"level": COVERAGE_PERCENT / 100, "interval": found.interval and list(found.interval)}
-            forecasts.append(about | asdict(found) | numbers | {"warnings": [*found.warnings, *cautions]})
+            found = forecast_gain(
+                self.predictor, dataset, v=row.v, difficulty=difficulty, length=row.length, processbench_f1=f1
+            )
+            forecasts.append(
+                {
+                    "study": self.plan,
+                    "lock": self.lock,
+                    "outcome": self.outcome,
+                    "scorer": scorer,
+                    "gain": found.gain,
+                    "interval": list(found.interval) if found.interval else None,
+                    "warnings": [*found.warnings, *cautions],
+                    "level": COVERAGE_PERCENT / 100,
+                }
+            )
         return forecasts

@@ -6,11 +6,13 @@ from harness.checkups.result import Checkup
 from harness.report.style import GREY, PALETTE, plain, png
 from harness.text import plural, printable
 
-_LINE, _DECIDING, _THRESHOLD = PALETTE[0], PALETTE[1], GREY
+_LINE = PALETTE[0]
+_DECIDING = PALETTE[1]
+_THRESHOLD = GREY
 
 
 def draw(result: Checkup) -> bytes:
-    """As PNG."""
+    """Draw the checkup's figure, and return it as a PNG file."""
     figure = Figure(figsize=(6.4, 4), layout="constrained")
     axes = plain(figure.subplots())
     rows = [row for row in result.profile if row["v"] is not None]
@@ -27,7 +29,9 @@ def draw(result: Checkup) -> bytes:
     lowest = min([0.0, *((row["v_ci"] or [row["v"]])[0] for row in rows)])
     axes.set(xlim=(0, 1.1 * result.profile[-1]["depth"]), ylim=(lowest - 0.04, 1.04))
     axes.set(xlabel="depth (tokens)", ylabel="V: share of outcome variance already settled")
-    title = f"{'SIMULATED ' * result.simulated}{result.recommendation}: {result.model} on {result.benchmark}"
+    title = f"{result.recommendation}: {result.model} on {result.benchmark}"
+    if result.simulated:
+        title = f"SIMULATED {title}"
     axes.set_title(
         f"{printable(title)}\n{plural(result.problems, 'problem')}; exploratory",
         parse_math=False,

@@ -17,13 +17,15 @@ from harness.checkups.calibration import Calibration
 from harness.checkups.measure import DECIDING_DEPTH, Measurement
 from harness.errors import HarnessError
 from harness.lock.corrections import current_revision
-from harness.lock.sentences import SIMULATED_NOTICE
 from harness.store.evidence.cells import bootstrap_seed, graded, profile
+from harness.store.evidence.rows import ProfileRow
 from harness.text import number, plural
-from harness.verdict.criteria.disclosures import data_disclosures
+from harness.verdict.criteria.disclosures import data_disclosures, plan_notices
 
 CHECKUP_FORMAT = 1
-_EASY, _HARD, _OFTEN = 0.9, 0.1, 0.2
+_EASY = 0.9  # a pass rate above which a benchmark is called too easy
+_HARD = 0.1
+_OFTEN = 0.2  # a share of faulty chains that is worth a remark
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,30 +58,35 @@ class Checkup:
 
 
 def summarise(measured: Measurement, figure: str, calibration: Calibration | None) -> Checkup:
-    lock, tree = measured.lock, measured.evidence["predictor"].outcomes
-    plan, units = lock.plan, pd.concat(tables.units for tables in measured.evidence.values())
+    """Decide on a checkup's rollouts, and put the result in words. `figure` is the path that its figure will have."""
+    plan = measured.lock.plan
+    tree = measured.evidence["predictor"].outcomes
+    units = pd.concat(tables.units for tables in measured.evidence.values())
     rows = profile(plan, "predictor", tree, LEVEL)
-    deciding = next((row for row in rows if row["depth"] == DECIDING_DEPTH), None)
+    deciding = next((row for row in rows if row.depth == DECIDING_DEPTH), None)
     if deciding is None:
         raise HarnessError("the checker failed on every response. Try some with `harness grade`.")
-    found = Resolution(**{name: deciding[name] for name in Resolution.__slots__})
+    found = Resolution(**{name: getattr(deciding, name) for name in Resolution.__slots__})
     advice = advise(found)
     if units["ungraded"].sum() > plan.max_checker_failures * units["chains"].sum():
-        advice, reasons = Advice("NOT_TESTABLE", None), ["The checker failed on too many responses to trust the rest."]
+        advice = Advice(recommendation="NOT_TESTABLE", more_problems=None)
+        reasons = ["The checker failed on too many responses to trust the rest."]
     else:
         reasons = [_meaning(advice, found), *_difficulty(found, graded(tree[tree["depth"] == DECIDING_DEPTH]))]
         reasons += _next_step(advice, found, measured.available)
     spread = None if advice.recommendation == "NOT_TESTABLE" else found.sigma2
     forecast = None
     if calibration:
-        row = next((row for row in rows if row["depth"] == str(calibration.depth)), deciding)
-        forecast = calibration.forecast(plan, row | {"v": None} if advice.recommendation == "NOT_TESTABLE" else row)
+        row = next((row for row in rows if row.depth == str(calibration.depth)), deciding)
+        if advice.recommendation == "NOT_TESTABLE":
+            row = row.model_copy(update={"v": None})
+        forecast = calibration.forecast(plan, row)
     return Checkup(
         recommendation=advice.recommendation,
         reasons=reasons,
         model=plan.models[0].name,
         benchmark=plan.benchmarks[0].name,
-        deciding_depth=deciding["offset"],
+        deciding_depth=deciding.offset,
         threshold=THRESHOLD,
         profile=[_by_tokens(row) for row in rows],
         bound=None if spread is None else bound_constant(plan.predictor.roots) * sqrt(max(spread, 0)),
@@ -88,16 +95,18 @@ def summarise(measured: Measurement, figure: str, calibration: Calibration | Non
         problems=found.problems,
         tokens=int(units["tokens"].sum()),
         sampling=plan.models[0].sampling.model_dump(),
-        disclosures=[SIMULATED_NOTICE] * plan.simulated + measured.warnings + data_disclosures(units),
+        disclosures=plan_notices(plan) + measured.warnings + data_disclosures(units),
         figure=figure,
         simulated=plan.simulated,
         forecast=forecast,
     )
 
 
-def _by_tokens(row: dict[str, Any]) -> dict[str, Any]:
-    rest = {name: value for name, value in row.items() if name not in ("depth", "offset")}
-    return {"depth": row["offset"], "share": row["depth"], **rest, "v_ci": row["v_ci"] and list(row["v_ci"])}
+def _by_tokens(row: ProfileRow) -> dict[str, Any]:
+    """Turn a row into one of `Checkup.profile`, where `depth` is in tokens and `share` is the percentage."""
+    figures = row.to_json()
+    depth = {"depth": figures.pop("offset"), "share": figures.pop("depth")}
+    return depth | figures
 
 
 def _meaning(advice: Advice, found: Resolution) -> str:
@@ -108,25 +117,34 @@ def _meaning(advice: Advice, found: Resolution) -> str:
         return f"{needed}, and {found.informative or 'none'} of these {found.problems} had both."
     low, high = (number(end, 2) for end in found.v_ci)
     interval = f"V is {number(found.v, 2)} a quarter of the way in, and its 90% interval ({low} to {high})"
-    return {
-        "GO": f"{interval} lies above {THRESHOLD:.2f}: partial solutions already differ in their chance of success. "
-        "There is room for guidance, though a given PRM may not realise it.",
-        "NO_GO": f"{interval} lies below {THRESHOLD:.2f}: partial solutions are still much alike, so even a perfect "
-        "scorer has little to choose from early on.",
-        "UNDECIDED": f"{interval} includes {THRESHOLD:.2f}.",
-    }[advice.recommendation]
+    if advice.recommendation == "GO":
+        return (
+            f"{interval} lies above {THRESHOLD:.2f}: partial solutions already differ in their chance of success. "
+            "There is room for guidance, though a given PRM may not realise it."
+        )
+    if advice.recommendation == "NO_GO":
+        return (
+            f"{interval} lies below {THRESHOLD:.2f}: partial solutions are still much alike, so even a perfect "
+            "scorer has little to choose from early on."
+        )
+    return f"{interval} includes {THRESHOLD:.2f}."
 
 
 def _difficulty(found: Resolution, chains: pd.DataFrame) -> list[str]:
-    """Only a chain that reached an answer says how hard its problem is."""
+    """Remark on a benchmark that is too easy or too hard, and on chains that often give no answer.
+
+    Only a chain that reached an answer says how hard its problem is.
+    """
     answered = chains[chains["answered"] & ~chains["truncated"]]
-    truncated, unparsed = chains["truncated"].mean(), (~chains["answered"] & ~chains["truncated"]).mean()
+    truncated = chains["truncated"].mean()
+    unparsed = (~chains["answered"] & ~chains["truncated"]).mean()
+    right = answered["correct"].mean()
     remarks = []
     if found.p is not None and found.p > _EASY:
         remarks.append(
             f"The benchmark is too easy for this model: {found.p:.0%} of its solutions are right. Try harder problems."
         )
-    elif 2 * len(answered) >= len(chains) and (right := answered["correct"].mean()) < _HARD:
+    elif 2 * len(answered) >= len(chains) and right < _HARD:
         remarks.append(
             f"The benchmark is too hard for this model: {right:.0%} of its answers are right. Try easier problems."
         )
@@ -141,9 +159,9 @@ def _difficulty(found: Resolution, chains: pd.DataFrame) -> list[str]:
 
 def _next_step(advice: Advice, found: Resolution, available: int) -> list[str]:
     if advice.more_problems is None:
-        return ["V is too close to the threshold for more problems to settle it."] * (
-            advice.recommendation == "UNDECIDED"
-        )
+        if advice.recommendation == "UNDECIDED":
+            return ["V is too close to the threshold for more problems to settle it."]
+        return []
     total = found.problems + advice.more_problems
     remedy = (
         f"--problems {total} keeps what was sampled" if total <= available else f"the benchmark has only {available}"
@@ -155,9 +173,14 @@ def _next_step(advice: Advice, found: Resolution, available: int) -> list[str]:
 
 
 def _verifier_headroom(measured: Measurement) -> dict[str, Any]:
-    """One continuation from each root makes R independent chains, so the tree holds many such sets at no cost."""
-    plan, tree = measured.lock.plan, graded(measured.evidence["predictor"].outcomes)
-    n, votes = plan.predictor.roots, plan.votes(plan.benchmarks[0].name)
+    """Measure what a perfect check of finished answers would add: pass@n less the baseline's accuracy.
+
+    One continuation from each root makes R independent chains, so the tree holds many such sets at no cost.
+    """
+    plan = measured.lock.plan
+    tree = graded(measured.evidence["predictor"].outcomes)
+    n = plan.predictor.roots
+    votes = plan.votes(plan.benchmarks[0].name)
     scores = []
     for (problem, *_), chains in tree.groupby(["problem", "depth", "continuation"]):
         if len(chains) == n:
@@ -172,5 +195,5 @@ def _verifier_headroom(measured: Measurement) -> dict[str, Any]:
         "pass_at_n": float(best.mean()),
         "baseline_accuracy": float(baseline.mean()),
         "headroom": float((best - baseline).mean()),
-        "headroom_ci": interval and list(interval),
+        "headroom_ci": list(interval) if interval else None,
     }

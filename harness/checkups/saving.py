@@ -11,7 +11,7 @@ from harness.files import as_stored, json_text, write_atomically
 
 
 def save(result: Checkup) -> Checkup:
-    """Write both files, and return the result with the figure's path.
+    """Write a checkup's figure and its JSON, and return the result with the figure's path.
 
     A result from before a correction is kept, and the new one is written beside it.
     """

@@ -29,19 +29,18 @@ def grade(
     """
     with expected_failures(as_json):
         from harness.cli.screens.terminal import Terminal
-        from harness.explore.explore import grade_file
+        from harness.explore.grade import grade_file
         from harness.explore.looking import looking_at
-        from harness.report.sheets import grades
 
         with looking_at(file, "grade", unblind=unblind):
             result = grade_file(file, unsafe_no_sandbox=unsafe_no_sandbox)
-        if result["failed"]:
-            note(f"warning: the checker failed on {result['failed']} rows, which are neither right nor wrong")
+        if result.failed:
+            note(f"warning: the checker failed on {result.failed} rows, which are neither right nor wrong")
         if as_json:
-            print_json(result)
+            print_json(result.to_json())
         else:
-            Terminal().sheet(grades(result["rows"], _heading(file)))
-            Terminal().line(f"{result['correct']} of {len(result['rows']) - result['failed']} correct")
+            Terminal().sheet(result.sheet(_heading(file)))
+            Terminal().line(f"{result.correct} of {len(result.grades) - result.failed} correct")
 
 
 def profile(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: AsJson = False) -> None:
@@ -52,22 +51,22 @@ def profile(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: 
     """
     with expected_failures(as_json):
         from harness.cli.screens.terminal import Terminal
-        from harness.explore.explore import profile_file
         from harness.explore.looking import looking_at
-        from harness.report.sheets import profile_in_full
+        from harness.explore.profile import profile_file
+        from harness.report.profile_sheets import profile_in_full
 
         with looking_at(file, "profile", unblind=unblind):
-            result = profile_file(file, seed)
-        for row in result["profile"]:
-            remarks = [row["note"]] if row["note"] else []
-            if row["dropped"]:
-                remarks.append(f"{row['dropped']} problems dropped for having one root or one continuation a root")
+            rows = profile_file(file, seed)
+        for row in rows:
+            remarks = [row.note] if row.note else []
+            if row.dropped:
+                remarks.append(f"{row.dropped} problems dropped for having one root or one continuation a root")
             for remark in remarks:
-                note(f"warning: {row['model']!r} on {row['dataset']!r} at depth {row['depth']!r}: {remark}")
+                note(f"warning: {row.model!r} on {row.dataset!r} at depth {row.depth!r}: {remark}")
         if as_json:
-            print_json(result)
+            print_json({"exploratory": True, "seed": seed, "profile": [row.to_json() for row in rows]})
         else:
-            Terminal().sheet(profile_in_full(result["profile"], _heading(file)))
+            Terminal().sheet(profile_in_full(rows, _heading(file)))
 
 
 def rerank(
@@ -112,19 +111,19 @@ def lomo(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: AsJ
     """
     with expected_failures(as_json):
         from harness.cli.screens.terminal import Terminal
-        from harness.explore.explore import lomo_file
+        from harness.explore.lomo import lomo_file
         from harness.explore.looking import looking_at
-        from harness.report.sheets import lomo_lines
+        from harness.report.verdict_sentences import lomo_lines
 
         with looking_at(file, "lomo", unblind=unblind):
             result = lomo_file(file, seed)
-        for remark in result["notes"]:
+        for remark in result.notes:
             note(f"warning: {remark}")
         if as_json:
-            print_json(result)
+            print_json(result.to_json())
             return
         terminal = Terminal()
         terminal.line(_heading(file))
-        terminal.line(result["verdict"], "bold")
-        for line in (*result["reasons"], *lomo_lines(result)):
+        terminal.line(result.statistics.verdict.value, "bold")
+        for line in (*result.reasons, *lomo_lines(result.statistics)):
             terminal.line(f"    {line}")

@@ -49,7 +49,7 @@ def report(
         path = from_here(study.reports(lock.name) / REPORT_NAME)
         head = Ledger.read(study).head
         if as_json:
-            print_json({"plan": lock.name, "report": path, "bundle": bundle and str(bundle), "head": head})
+            print_json({"plan": lock.name, "report": path, "bundle": str(bundle) if bundle else None, "head": head})
             return
         terminal = Terminal()
         answer = "the bundle is packed" if bundle else f"the report of {lock.name} is rendered"

@@ -1,9 +1,9 @@
 """`harness run`."""
 
 import shlex
-from collections.abc import Mapping
 from contextlib import closing, suppress
-from typing import Annotated, Any, Literal
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
@@ -28,6 +28,10 @@ from harness.errors import Exit, UsageError
 from harness.plan.study import Study, locate_plan
 from harness.text import plural
 
+if TYPE_CHECKING:
+    from harness.lock.lock import Lock
+    from harness.run import RunResult, ShardResult
+
 _NOT_REPEATED = ("plan", "as_json", "rehearse", "verbose")
 
 
@@ -35,9 +39,12 @@ class RunCommand(TyperCommand):
     """Lets --ray stand without its address, which typer has no way to say."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        is_address = [not (word.startswith("-") or _names_a_plan(word)) for word in [*args[1:], "-"]]
-        words = zip(args, is_address, strict=False)
-        return super().parse_args(ctx, ["--ray=local" if w == "--ray" and not given else w for w, given in words])
+        words = list(args)
+        for place, word in enumerate(args):
+            following = args[place + 1] if place + 1 < len(args) else "-"
+            if word == "--ray" and (following.startswith("-") or _names_a_plan(following)):
+                words[place] = "--ray=local"
+        return super().parse_args(ctx, words)
 
 
 def _names_a_plan(word: str) -> bool:
@@ -85,35 +92,21 @@ def run(
     It resumes, and records an upgrade itself.
     """
     with expected_failures(as_json, collects=True):
-        if shard is not None and ray is not None:
-            raise UsageError("--shard and --ray are two ways to share the work. Give one of them.")
-        if ray == "":
-            raise UsageError("--ray got an empty address. Give HOST:PORT, or --ray alone to start Ray here.")
-        if model and shard is None:
-            raise UsageError("--model needs --shard. To collect one model in one process, add --shard 0/1.")
-        if shard is not None and (dry or tsa):
-            raise UsageError("--dry-run and --tsa are about the whole plan. Give them without --shard.")
+        _require_compatible(shard=shard, models=model, ray=ray, about_whole_plan=bool(dry or tsa))
         if dry:
             return _dry_run(plan, criterion, verbose=verbose, as_json=as_json)
+        rehearsed = None
         if rehearse:
             from harness.collect.rehearsal import prepare_rehearsal
 
-            home, name = _any_plan(plan)
-            plan = str(prepare_rehearsal(home, name))
+            rehearsed = _any_plan(plan)
+            plan = str(prepare_rehearsal(*rehearsed))
         study, locked, source = locked_plan(plan)
-        from harness.cli.screens.status import decide_command
-        from harness.cli.screens.terminal import Terminal
-        from harness.cli.screens.verdicts import show_verdicts
         from harness.collect.progress import RunProgress
         from harness.collect.shards import Shard
-        from harness.lock.ledger.ledger import Ledger
         from harness.lock.ledger.witness import Authority
-        from harness.lock.notices import sibling_notices
-        from harness.lock.upgrade_notices import upgrade_notices
         from harness.plan.options import RunOptions
-        from harness.report.publish import REPORT_NAME
         from harness.run import run_plan, run_shard
-        from harness.verdict.corrected import unapplied_corrections
 
         authority = Authority.named(tsa, tsa_root)
         options = RunOptions(
@@ -133,37 +126,83 @@ def run(
             with stdout_to_stderr(), closing(RunProgress()) as progress:
                 share = run_shard(study, locked, source, criterion, options, progress, Shard.parse(shard, model or ()))
             if rehearse:
-                share["next"] += " --rehearse"
-            return print_json(share) if as_json else _show_shard(share, simulated=locked.plan.simulated)
+                share = replace(share, next=f"{share.next} --rehearse")
+            return print_json(asdict(share)) if as_json else _show_shard(locked, share)
         with stdout_to_stderr(), closing(RunProgress()) as progress:
-            verdicts, analysis = run_plan(study, locked, source, criterion, options, progress)
+            result = run_plan(study, locked, source, criterion, options, progress)
         try_stamp(study, authority)
-        path = from_here(study.reports(locked.name) / REPORT_NAME)
-        review = analysis.get("pilot") if analysis else None
         if as_json:
-            everything = {"plan": locked.name, "lock": locked.hash, "verdicts": verdicts, "report": path}
-            if review:
-                everything["pilot"] = review
-            print_json(verdicts[0] if criterion else everything)
+            print_json(result.verdicts[0].to_json() if criterion else _whole_plan_json(study, locked, result))
         else:
-            ledger = Ledger.read(study)
-            notices = upgrade_notices(ledger, locked)[-1:] + unapplied_corrections(ledger, locked)
-            terminal = Terminal(verbose=verbose)
-            show_verdicts(terminal, locked, verdicts, review, notices + sibling_notices(ledger, locked))
-            terminal.line(f"Report: {path}, and report.html beside it")
-            if rehearse:
-                command = "run" if name in Ledger.read(home).locked_plans() else "lock"
-                terminal.next(f"harness {command} {name}", home)
-            elif review and not ledger.of(locked.name, "decision"):
-                terminal.next(decide_command(locked.name), study)
-            else:
-                terminal.next("harness audit" if analysis else f"harness run {locked.name}", study)
-        words = {verdict["verdict"] for verdict in verdicts}
-        raise typer.Exit(Exit.FAILED if "FAIL" in words else Exit.DONE if words == {"PASS"} else Exit.UNDECIDED)
+            _show_result(study, locked, result, rehearsed, verbose=verbose)
+        raise typer.Exit(_exit_code(result))
+
+
+def _require_compatible(
+    *, shard: str | None, models: list[str] | None, ray: str | None, about_whole_plan: bool
+) -> None:
+    if shard is not None and ray is not None:
+        raise UsageError("--shard and --ray are two ways to share the work. Give one of them.")
+    if ray == "":
+        raise UsageError("--ray got an empty address. Give HOST:PORT, or --ray alone to start Ray here.")
+    if models and shard is None:
+        raise UsageError("--model needs --shard. To collect one model in one process, add --shard 0/1.")
+    if shard is not None and about_whole_plan:
+        raise UsageError("--dry-run and --tsa are about the whole plan. Give them without --shard.")
+
+
+def _exit_code(result: "RunResult") -> Exit:
+    words = {verdict.verdict.value for verdict in result.verdicts}
+    if "FAIL" in words:
+        return Exit.FAILED
+    return Exit.DONE if words == {"PASS"} else Exit.UNDECIDED
+
+
+def _report_path(study: Study, lock: "Lock") -> str:
+    from harness.report.publish import REPORT_NAME
+
+    return from_here(study.reports(lock.name) / REPORT_NAME)
+
+
+def _whole_plan_json(study: Study, lock: "Lock", result: "RunResult") -> dict[str, Any]:
+    document = {
+        "plan": lock.name,
+        "lock": lock.hash,
+        "verdicts": [verdict.to_json() for verdict in result.verdicts],
+        "report": _report_path(study, lock),
+    }
+    return {**document, "pilot": result.review} if result.review else document
+
+
+def _show_result(
+    study: Study, lock: "Lock", result: "RunResult", rehearsed: tuple[Study, str] | None, *, verbose: bool
+) -> None:
+    """Show the verdicts and the next command. `rehearsed` is the real study and plan, if this ran a copy of them."""
+    from harness.cli.screens.status import decide_command
+    from harness.cli.screens.terminal import Terminal
+    from harness.cli.screens.verdicts import show_verdicts
+    from harness.lock.ledger.ledger import Ledger
+    from harness.lock.notices import sibling_notices
+    from harness.lock.upgrade_notices import upgrade_notices
+    from harness.verdict.corrected import unapplied_corrections
+
+    ledger = Ledger.read(study)
+    notices = upgrade_notices(ledger, lock)[-1:] + unapplied_corrections(ledger, lock) + sibling_notices(ledger, lock)
+    terminal = Terminal(verbose=verbose)
+    show_verdicts(terminal, lock, result.verdicts, result.review, notices)
+    terminal.line(f"Report: {_report_path(study, lock)}, and report.html beside it")
+    if rehearsed:
+        home, name = rehearsed
+        command = "run" if name in Ledger.read(home).locked_plans() else "lock"
+        terminal.next(f"harness {command} {name}", home)
+    elif result.review and not ledger.of(lock.name, "decision"):
+        terminal.next(decide_command(lock.name), study)
+    else:
+        terminal.next("harness audit" if result.analysis else f"harness run {lock.name}", study)
 
 
 def _command_line(context: typer.Context, plan: str) -> str:
-    """This command with its plan named, since the default plan may change."""
+    """Write this command out again with its plan named, since the default plan may change."""
     words = ["harness", "run", plan]
     for option in context.command.params:
         value = context.params[option.name or ""]
@@ -173,20 +212,21 @@ def _command_line(context: typer.Context, plan: str) -> str:
     return shlex.join(words)
 
 
-def _show_shard(share: Mapping[str, Any], *, simulated: bool) -> None:
+def _show_shard(lock: "Lock", share: "ShardResult") -> None:
     from harness.cli.screens.terminal import Terminal
 
     terminal = Terminal()
-    answer = f"shard {share['shard']} of {share['plan']} has stored its {plural(share['units'], 'unit')}"
-    terminal.banner(answer, simulated=simulated)
-    if share["missing"]:
-        terminal.line(f"The plan lacks {share['missing']:,} more, so wait for the last shard.")
+    answer = f"shard {share.shard} of {share.plan} has stored its {plural(share.units, 'unit')}"
+    terminal.banner(answer, simulated=lock.plan.simulated)
+    if share.missing:
+        terminal.line(f"The plan lacks {share.missing:,} more, so wait for the last shard.")
     else:
         terminal.line("All units are in.")
-    terminal.next(share["next"])
+    terminal.next(share.next)
 
 
 def _any_plan(plan: str | None) -> tuple[Study, str]:
+    """Find a plan, locked or not. Where none is named, a locked one comes first."""
     from harness.lock.ledger.ledger import Ledger
 
     study, name = locate_plan(plan)

@@ -1,1 +1,1 @@
-"""What people read: the report and the summaries on a terminal."""
+"""What people read: the report, and the tables and sentences that it shares with the terminal."""

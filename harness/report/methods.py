@@ -10,6 +10,7 @@ from harness.lock.notices import seen_of_plan
 from harness.lock.sentences import statements, threshold_in_words
 from harness.plan.guidance import AgreementSearch, AnyMethod, Beam
 from harness.plan.schema import Plan
+from harness.report.labels import page_labels
 from harness.text import plural
 from sampling.depths import Depth
 
@@ -17,13 +18,13 @@ _PARTS = {"predictor": "for the checkup", "tuning": "for tuning", "outcome": "fo
 
 
 def methods_paragraph(lock: Lock, units: pd.DataFrame | None) -> str:
-    """For a paper. It describes the plan as last amended, and says so."""
+    """Write the methods paragraph for a paper. It describes the plan as last amended, and says so."""
     plan = lock.plan
     intervals = f"Intervals are 95% bootstrap percentile intervals over problems ({plan.bootstrap_draws:,} draws)"
     intervals += "; that of criterion b resamples bases too." if plan.criteria.b else "."
-    return " ".join(
-        [*_registration(lock), *_subjects(plan, units), *_trees(plan), *_guidance(lock), *_rules(plan), intervals]
-    )
+    sentences = [*_registration(lock), _subjects(plan), _sampling(plan, units), *_problems(plan)]
+    sentences += [*_trees(plan), *_guidance(lock), *_rules(plan), intervals]
+    return " ".join(sentences)
 
 
 def _listed(items: Iterable[str], last: str = "and") -> str:
@@ -37,7 +38,7 @@ def _span(values: Iterable[float]) -> str:
 
 
 def _depths(depths: Iterable[Depth]) -> str:
-    return _listed(f"{depth}" + " tokens" * (depth.unit == "tokens") for depth in depths)
+    return _listed(f"{depth} tokens" if depth.unit == "tokens" else str(depth) for depth in depths)
 
 
 def _registration(lock: Lock) -> Iterator[str]:
@@ -47,43 +48,48 @@ def _registration(lock: Lock) -> Iterator[str]:
         late = sum(bool(version.amendment and seen_of_plan(version.amendment, version)) for version in lock.versions)
         yield (
             f"It has {plural(lock.version, 'amendment')}, {late or 'none'} made after outcomes were seen, and is "
-            "described here as last amended." + " Each verdict is that of the last blind plan." * bool(late)
+            "described here as last amended."
         )
+        if late:
+            yield "Each verdict is that of the last blind plan."
     if lock.plan.pilot:
         yield "It is an exploratory pilot."
 
 
-def _subjects(plan: Plan, units: pd.DataFrame | None) -> Iterator[str]:
+def _subjects(plan: Plan) -> str:
     bases = len(plan.families)
-    yield (
-        f"We studied {plural(len(plan.models), 'simulated policy model' if plan.simulated else 'model')} of "
+    return (
+        f"We studied {plural(len(plan.models), page_labels(plan).model)} of "
         f"{plural(bases, 'independent base')} ({_listed(model.name for model in plan.by_family())}) on "
         f"{_listed(benchmark.name for benchmark in plan.benchmarks)}, in {plural(len(plan.cells()), 'cell')}."
     )
+
+
+def _sampling(plan: Plan, units: pd.DataFrame | None) -> str:
     settings = [model.sampling for model in plan.models]
     words = {"top_p": "top-p", "top_k": "top-k", "min_p": "min-p", "repetition_penalty": "repetition penalty"}
-    used = [f"temperature {_span(each.temperature for each in settings)}"] + [
-        f"{word} {_span(getattr(each, key) for each in settings)}"
-        for key, word in words.items()
-        if any(getattr(each, key) != type(each).model_fields[key].default for each in settings)
-    ]
-    columns = ["engine", "version", "device", "dtype"]
-    setups = [] if units is None else units[columns].drop_duplicates().to_numpy().tolist()
-    engines = " and ".join("{} {} (device {}, dtype {})".format(*setup) for setup in setups)
-    yield (
-        f"Chains were sampled at {_listed(used)}, up to {_span(each.max_tokens for each in settings)} tokens"
-        + f", with the engine {engines}" * bool(engines)
-        + "; one that hit the limit counted as wrong."
-    )
-    counts = {
-        part: [
-            min(count, plan.model(model).max_problems)
-            for model, dataset in plan.cells()
-            if (count := plan.problem_counts(plan.benchmark(dataset))[part])
-        ]
-        for part in _PARTS
-    }
-    if parts := [f"{_span(counts[part])} {use}" for part, use in _PARTS.items() if counts[part]]:
+    used = [f"temperature {_span(each.temperature for each in settings)}"]
+    for key, word in words.items():
+        if any(getattr(each, key) != type(each).model_fields[key].default for each in settings):
+            used.append(f"{word} {_span(getattr(each, key) for each in settings)}")
+    sentence = f"Chains were sampled at {_listed(used)}, up to {_span(each.max_tokens for each in settings)} tokens"
+    if units is not None and len(units):
+        setups = units[["engine", "version", "device", "dtype"]].drop_duplicates().to_numpy().tolist()
+        engines = [f"{engine} {version} (device {device}, dtype {dtype})" for engine, version, device, dtype in setups]
+        sentence += f", with the engine {' and '.join(engines)}"
+    return f"{sentence}; one that hit the limit counted as wrong."
+
+
+def _problems(plan: Plan) -> Iterator[str]:
+    parts = []
+    for part, use in _PARTS.items():
+        counts = []
+        for model, dataset in plan.cells():
+            if count := plan.problem_counts(plan.benchmark(dataset))[part]:
+                counts.append(min(count, plan.model(model).max_problems))
+        if counts:
+            parts.append(f"{_span(counts)} {use}")
+    if parts:
         yield f"The plan gave each cell these numbers of problems: {_listed(parts)}. No two roles shared a rollout."
     if screened := plan.screening.criteria:
         yield (
@@ -124,10 +130,11 @@ def _guidance(lock: Lock) -> Iterator[str]:
             f"{what} with the {'PRM' if len(set(prms)) == 1 else 'PRMs'} {_listed(prms)}" if prms else what
             for what, prms in guides.items()
         ]
-        code = not all(plan.votes(name) for name in plan.criteria.a.benchmarks)
+        all_vote = all(plan.votes(name) for name in plan.criteria.a.benchmarks)
+        for_code = "" if all_vote else " (for code, minus the pass rate)"
         yield (
             f"We ran {'; '.join(ran)}. A method's gain is its accuracy minus that of a majority vote over separate "
-            f"chains at equal generated tokens{' (for code, minus the pass rate)' * code}."
+            f"chains at equal generated tokens{for_code}."
         )
         if plan.tunes:
             yield "Settings were chosen on the tuning problems."
@@ -151,24 +158,35 @@ def _rules(plan: Plan) -> Iterator[str]:
 
 
 def limits_of(plan: Plan) -> list[str]:
-    a, b, c = plan.criteria.a, plan.criteria.b, plan.criteria.c
-    bases = len(plan.families)
-    limits = {
-        "The data are simulated. They exercise the analysis and say nothing about any real model.": plan.simulated,
-        f"The results hold for {plural(len(plan.models), 'model')} of {plural(bases, 'base')} on "
+    """List what the plan's results do not show."""
+    limits = [
+        *page_labels(plan).limits,
+        f"The results hold for {plural(len(plan.models), 'model')} of {plural(len(plan.families), 'base')} on "
         f"{plural(len(plan.benchmarks), 'benchmark')}, with these prompts and sampling settings. Nothing here shows "
-        "that they carry over to other sizes, families or tasks.": True,
+        "that they carry over to other sizes, families or tasks.",
         "V measures what a prefix settles, not whether a scorer can read it. A high V leaves room for guidance and "
-        "promises no gain.": True,
+        "promises no gain.",
         "Most intervals resample only problems, run a little narrow when those are few, and are not adjusted for "
-        "the number of cells, depths and methods shown.": True,
-        "Gains are at equal generated tokens. Prompts, the PRM's work and time on the clock are not charged.": a,
-        "Variants of one base differ in data and training as well as in regime, so criterion b shows an association "
-        "and no cause.": b,
-        "The bound covers one stage of selection and the gain over the pass rate. It says nothing of several stages, "
-        "of reranking finished chains, or of the gain over majority vote.": c,
-        "The oracle chooses on a few noisy probes, which are not charged, so H is neither a method's gain nor a strict "
-        "ceiling.": plan.headroom,
-        "A FAIL withdraws a claim and does not prove its opposite: a weak real effect often gets one.": True,
-    }
-    return [limit for limit, applies in limits.items() if applies]
+        "the number of cells, depths and methods shown.",
+    ]
+    if plan.criteria.a:
+        limits.append(
+            "Gains are at equal generated tokens. Prompts, the PRM's work and time on the clock are not charged."
+        )
+    if plan.criteria.b:
+        limits.append(
+            "Variants of one base differ in data and training as well as in regime, so criterion b shows an "
+            "association and no cause."
+        )
+    if plan.criteria.c:
+        limits.append(
+            "The bound covers one stage of selection and the gain over the pass rate. It says nothing of several "
+            "stages, of reranking finished chains, or of the gain over majority vote."
+        )
+    if plan.headroom:
+        limits.append(
+            "The oracle chooses on a few noisy probes, which are not charged, so H is neither a method's gain nor a "
+            "strict ceiling."
+        )
+    limits.append("A FAIL withdraws a claim and does not prove its opposite: a weak real effect often gets one.")
+    return limits

@@ -1,22 +1,25 @@
 """What a report says, as plain text that Markdown and HTML lay out in their own ways."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
 from harness.lock.notices import amendment_notices, blindness, look_notices, sibling_notices
-from harness.lock.sentences import NO_POWER, PILOT_NOTICE, SIMULATED_NOTICE, threshold_in_words
+from harness.lock.sentences import NO_POWER, threshold_in_words
 from harness.lock.upgrade_notices import correction_notices, upgrade_notices
-from harness.report import sheets
+from harness.plan.schema import Plan
+from harness.report.labels import page_labels
 from harness.report.results import Results, stating_version
 from harness.report.sections import Section, build_sections
 from harness.report.sheets import Sheet
+from harness.report.verdict_sentences import counted, key_estimate
 from harness.text import plural
 from harness.verdict.corrected import beside_its_record, unapplied_corrections
+from harness.verdict.criteria.disclosures import plan_notices
+from harness.verdict.criteria.document import RecordedVerdict, VerdictDocument
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Standing:
     """A criterion's line on the first screen."""
 
@@ -28,11 +31,13 @@ class Standing:
     cells: str
     consequence: str
     applies: bool
-    recorded: dict[str, Any] | None  # the verdict as it was before a correction
+    recorded: RecordedVerdict | None  # the verdict as it was before a correction
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Page:
+    """A whole report: its first screen, then its sections."""
+
     title: str
     banners: list[str]
     rationale: str
@@ -44,58 +49,77 @@ class Page:
 
     @property
     def sheets(self) -> list[Sheet]:
-        return [self.deviations] * bool(self.deviations.rows) + [s for each in self.sections for s in each.sheets]
+        sheets = [self.deviations] if self.deviations.rows else []
+        for section in self.sections:
+            sheets += section.sheets
+        return sheets
 
 
 def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) -> Page:
-    plan, first = lock.plan, lock.versions[0]
-    siblings, peeks = sibling_notices(ledger, lock), look_notices(ledger, lock, len(ledger.entries) + 1)
-    flags = [notice for notice in siblings if notice.startswith("NOT BLIND")] + peeks + _code_notices(ledger, lock)
-    flags += correction_notices(ledger, lock, ledger.next_index) + unapplied_corrections(ledger, lock)
-    upgrades = upgrade_notices(ledger, lock)
-    banners = [SIMULATED_NOTICE] * plan.simulated + [PILOT_NOTICE] * bool(plan.pilot)
-    headlines = [(name, line) for name, verdict in results.headlines.items() for line in verdict["disclosures"]]
-    # Each criterion counts the chains that it reads.
-    told = [f"Criterion {name}: o{line[1:]}" if line.startswith("Of ") else line for name, line in headlines]
-    known = {*(line for _, line in headlines), *peeks, *amendment_notices(lock)}
-    told += [
-        f"Under amendment {v['amendment']}: {line}"
-        for v in results.amended
-        for line in v["disclosures"]
-        if line not in known
-    ]
-    flags += dict.fromkeys(line for line in told if line.startswith(("The units were not all", "Criterion a departs")))
-    flags = list(dict.fromkeys(flags))
-    shown = {*banners, *flags, *amendment_notices(lock)}
-    disclosures = [
-        line
-        for line in dict.fromkeys([*siblings, *upgrades, *told, *[NO_POWER] * (not lock.pins.power)])
-        if line not in shown
-    ]
+    """Gather what a plan's report says. `tables` names the files that have a row for each problem."""
+    plan = lock.plan
+    banners = plan_notices(plan)
+    amendments = amendment_notices(lock)
+    siblings = sibling_notices(ledger, lock)
+    looks = look_notices(ledger, lock, len(ledger.entries) + 1)
+    of_verdicts = _verdict_disclosures(results, shown_elsewhere=[*looks, *amendments])
 
-    facts = {
+    # The first screen flags each departure from the plan. The other notices have a section of their own.
+    not_blind = [notice for notice in siblings if notice.startswith("NOT BLIND")]
+    flags = [
+        *not_blind,
+        *looks,
+        *_code_notices(ledger, lock),
+        *correction_notices(ledger, lock, ledger.next_index),
+        *unapplied_corrections(ledger, lock),
+        *(line for line in of_verdicts if line.startswith(("The units were not all", "Criterion a departs"))),
+    ]
+    notices = [*siblings, *upgrade_notices(ledger, lock), *of_verdicts]
+    if not lock.pins.power:
+        notices.append(NO_POWER)
+    shown = {*banners, *flags, *amendments}
+    disclosures = [line for line in dict.fromkeys(notices) if line not in shown]
+
+    return Page(
+        title=f"{page_labels(plan).title}: {plan.title or lock.name}",
+        banners=banners,
+        rationale=plan.rationale,
+        standings=[_standing(lock, results, name) for name in _ever_locked(lock)],
+        facts=_facts(ledger, lock, looked_early=bool(looks or not_blind)),
+        flags=list(dict.fromkeys(flags)),
+        deviations=_deviations(lock),
+        sections=build_sections(ledger, lock, results, disclosures=disclosures, tables=tables),
+    )
+
+
+def _verdict_disclosures(results: Results, shown_elsewhere: list[str]) -> list[str]:
+    """List what the headline verdicts disclose, then whatever those under later amendments add."""
+    lines = []
+    known = set(shown_elsewhere)
+    for name, verdict in results.headlines.items():
+        known.update(verdict.disclosures)
+        for line in verdict.disclosures:
+            # A line such as "Of 1,200 chains, ..." counts only the chains that its criterion reads.
+            lines.append(f"Criterion {name}: o{line[1:]}" if line.startswith("Of ") else line)
+    for verdict in results.amended:
+        lines += [f"Under amendment {verdict.amendment}: {line}" for line in verdict.disclosures if line not in known]
+    return lines
+
+
+def _facts(ledger: Ledger, lock: Lock, *, looked_early: bool) -> dict[str, str]:
+    first = lock.versions[0]
+    models = f"{len(lock.plan.models)}, on {plural(len(lock.plan.families), 'independent base')}"
+    if lock.version:
+        models += ", as last amended"
+    return {
         "Lock": f"{first.hash} of the plan {lock.name}, at {first.time}",
         "Ledger head": f"{ledger.head} (entry {ledger.head_index}); `harness audit` prints the same hash",
-        "Models": f"{len(plan.models)}, on {plural(len(plan.families), 'independent base')}"
-        + ", as last amended" * bool(lock.version),
-        "Blinding": "looked at early; see below"
-        if peeks or any(f.startswith("NOT BLIND") for f in flags)
-        else "no recorded look before the verdicts",
+        "Models": models,
+        "Blinding": "looked at early; see below" if looked_early else "no recorded look before the verdicts",
         "Amendments": f"{lock.version}; see the deviations" if lock.version else "none",
         "Upgrades": _upgrades(ledger, lock),
         "Outside witness": _witness(ledger, lock),
     }
-    title = f"{'SIMULATED' if plan.simulated else 'Report'}: {plan.title or lock.name}"
-    return Page(
-        title,
-        banners,
-        plan.rationale,
-        [_standing(lock, results, name) for name in _ever_locked(lock)],
-        facts,
-        flags,
-        _deviations(lock),
-        build_sections(ledger, lock, results, disclosures, tables),
-    )
 
 
 def _ever_locked(lock: Lock) -> list[str]:
@@ -103,56 +127,69 @@ def _ever_locked(lock: Lock) -> list[str]:
 
 
 def _standing(lock: Lock, results: Results, name: str) -> Standing:
-    verdict, stating = results.headlines.get(name), stating_version(lock, name)
-    later = [each for each in results.amended if each["criterion"] == name]
-    beside = [f"{beside_its_record(each)} under amendment {each['amendment']}, after unblinding" for each in later]
-    if name in lock.seen and lock.version not in [each["amendment"] for each in later]:
-        beside.append(
-            f"{'pending' if name in lock.plan.criteria.names else 'withdrawn'} under amendment {lock.version}"
-        )
-    statistics, cells = (verdict or {}).get("statistics", {}), ""
-    if "cells" in statistics:
-        before, now = (
-            len(v.plan.cells(name)) if name in v.plan.criteria.names else 0 for v in (lock.versions[0], stating)
-        )
-        cells = f"{statistics['cells']} of {statistics['planned_cells']} {sheets.counted(statistics)}"
-        cells += f" (the first lock had {before} cells and the amended plan {now})" * (before != now)
+    verdict = results.headlines.get(name)
+    stating = stating_version(lock, name)
+    later = [each for each in results.amended if each.criterion == name]
+    beside = [f"{beside_its_record(each)} under amendment {each.amendment}, after unblinding" for each in later]
+    if name in lock.seen and lock.version not in [each.amendment for each in later]:
+        state = "pending" if name in lock.plan.criteria.names else "withdrawn"
+        beside.append(f"{state} under amendment {lock.version}")
+    undecided = "PENDING" if name in lock.criteria else "WITHDRAWN"
     return Standing(
-        name,
-        verdict["verdict"] if verdict else "PENDING" if name in lock.criteria else "WITHDRAWN",
-        beside,
-        sheets.key_estimate(verdict) if verdict else "",
-        threshold_in_words(stating.plan, name),
-        cells,
-        getattr(stating.plan.criteria, name).consequence,
-        bool(verdict and verdict["consequence_applies"]),
-        verdict.get("recorded") if verdict else None,
+        criterion=name,
+        verdict=verdict.verdict.value if verdict else undecided,
+        beside=beside,
+        estimate=key_estimate(verdict) if verdict else "",
+        threshold=threshold_in_words(stating.plan, name),
+        cells=_analysed_cells(stating, verdict) if verdict else "",
+        consequence=getattr(stating.plan.criteria, name).consequence,
+        applies=verdict is not None and verdict.consequence_applies,
+        recorded=verdict.recorded if verdict else None,
     )
+
+
+def _analysed_cells(stating: Lock, verdict: VerdictDocument) -> str:
+    """Say how many of the planned cells a verdict rests on, and whether an amendment changed their number."""
+    statistics = verdict.statistics
+    if statistics is None:
+        return ""
+
+    def planned(plan: Plan) -> int:
+        return len(plan.cells(verdict.criterion)) if verdict.criterion in plan.criteria.names else 0
+
+    words = f"{statistics.cells} of {statistics.planned_cells} {counted(statistics)}"
+    before = planned(stating.versions[0].plan)
+    now = planned(stating.plan)
+    if before != now:
+        words += f" (the first lock had {before} cells and the amended plan {now})"
+    return words
 
 
 def _deviations(lock: Lock) -> Sheet:
-    rows = [
-        [str(v.version), v.time, blindness(amendment, v), "; ".join(amendment.changes), amendment.reason]
-        + [f"{amendment.kept:,} kept, {amendment.stale:,} stale", v.hash[:12]]
-        for v in lock.versions
-        if (amendment := v.amendment)
-    ]
-    return Sheet(
-        "Deviations from the locked plan",
-        ["amendment", "time", "blind?", "changes", "reason", "units", "lock"],
-        rows,
-        7,
-        "deviations",
-    )
+    header = ["amendment", "time", "blind?", "changes", "reason", "units", "lock"]
+    rows = []
+    for version in lock.versions:
+        if amendment := version.amendment:
+            rows.append(
+                [
+                    str(version.version),
+                    version.time,
+                    blindness(amendment, version),
+                    "; ".join(amendment.changes),
+                    amendment.reason,
+                    f"{amendment.kept:,} kept, {amendment.stale:,} stale",
+                    version.hash[:12],
+                ]
+            )
+    return Sheet("Deviations from the locked plan", header, rows, labels=len(header), name="deviations")
 
 
 def _witness(ledger: Ledger, lock: Lock) -> str:
-    """The first timestamp that covers the lock, and the first that covers the last verdict."""
-    stamps, found = [entry.body for entry in ledger.entries if entry.kind == "timestamp"], []
-    for what, entry in {
-        "the lock": ledger.of(lock.name, "lock")[0],
-        "the verdicts": ledger.of(lock.name, "verdict")[-1],
-    }.items():
+    """Name the first timestamp that covers the lock, and the first that covers the last verdict."""
+    stamps = [entry.body for entry in ledger.entries if entry.kind == "timestamp"]
+    found = []
+    covered = {"the lock": ledger.of(lock.name, "lock")[0], "the verdicts": ledger.of(lock.name, "verdict")[-1]}
+    for what, entry in covered.items():
         if stamp := next((stamp for stamp in stamps if stamp["entry"] >= entry.index), None):
             found.append(f"{what} existed at {stamp['time']}, by an RFC 3161 timestamp of {stamp['authority']}")
     return "; ".join(found) or "none, so nothing here shows when these files were written"

@@ -12,6 +12,7 @@ from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
 from harness.report.exports import csv_text, sheet_as_csv, sheet_as_latex
 from harness.report.figures.files import draw_figures
+from harness.report.labels import figure_stamp
 from harness.report.page import build_page
 from harness.report.results import Results
 from harness.text import markdown, printable
@@ -23,26 +24,28 @@ _LONGEST = {"longest_open": 10, "longest_inline": 60}
 def render(
     ledger: Ledger, lock: Lock, results: Results, *, by_problem: bool, figures: dict[str, bytes]
 ) -> dict[str, bytes]:
-    """A report's files by their path under reports/PLAN. The figures are drawn unless `figures` holds them."""
+    """Make a report's files, by their path under reports/PLAN. The figures are drawn unless `figures` holds them."""
     detail = results.source.by_problem() if by_problem else {}
     texts = {f"tables/{name}-by-problem.csv": csv_text(table) for name, table in detail.items()}
     page = build_page(ledger, lock, results, sorted(texts))
-    stamp = "SIMULATED" if lock.plan.simulated else "EXPLORATORY" if lock.plan.pilot else ""
-    figures = figures or draw_figures([chart for section in page.sections for chart in section.charts], stamp)
+    stamp = figure_stamp(lock.plan)
+    if not figures:
+        figures = draw_figures([chart for section in page.sections for chart in section.charts], stamp)
     images = {Path(name).stem: svg for name, svg in figures.items() if name.endswith(".svg")}
     for name in ("report.md", "report.html"):
         texts[name] = _template(name).render(page=page, images=images, **_LONGEST)
     for sheet in page.sheets:
         texts[f"tables/{sheet.name}.csv"] = sheet_as_csv(sheet)
         texts[f"tables/{sheet.name}.tex"] = sheet_as_latex(sheet, stamp)
-    if calibration := results.headlines.get("a", {}).get("calibration"):
-        texts["calibration.json"] = json_text(calibration)
+    prediction = results.headlines.get("a")
+    if prediction and prediction.calibration:
+        texts["calibration.json"] = json_text(prediction.calibration)
     return {name: text.encode() for name, text in texts.items()} | figures
 
 
 @cache
 def _template(name: str) -> Template:
-    """Every value is escaped, so outside text stays text."""
+    """Load a template that escapes every value, so that outside text stays text."""
     is_html = name.endswith(".html")
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
@@ -62,5 +65,5 @@ def _one_line(value: object) -> str:
 
 
 def _data_url(svg: bytes) -> Markup:
-    """For an attribute in single quotes. As an image, an SVG can run no script and load nothing."""
+    """Embed an SVG for an attribute in single quotes. As an image, it can run no script and load nothing."""
     return Markup("data:image/svg+xml," + quote(svg, safe=' "<>=/:;,()'))

@@ -8,22 +8,21 @@ from harness.lock.lock import Lock
 from harness.store.evidence.evidence import published_roles, read_evidence
 from harness.verdict.analysis.results import Analysis
 from harness.verdict.corrected import result_file
-from harness.verdict.publishing import analysis_entry, stored_result
+from harness.verdict.criteria.document import VerdictDocument
+from harness.verdict.publishing import analysis_entry, stored_analysis, stored_verdict
 
-Verdict = dict[str, Any]
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Results:
-    headlines: dict[str, Verdict]
-    amended: list[Verdict]  # under amendments that came after unblinding
+    headlines: dict[str, VerdictDocument]  # by criterion
+    amended: list[VerdictDocument]  # under amendments that came after unblinding
     source: Analysis
-    secondary: dict[str, Any] | None
+    secondary: dict[str, Any] | None  # the JSON of analysis.json
     secondary_file: str
 
 
 def read_results(ledger: Ledger, lock: Lock, analysis: Analysis | None) -> Results:
-    """What decides nothing is shown for the latest version that has evidence."""
+    """Read a plan's recorded results. Those that decide nothing are of the latest version that has evidence."""
     recorded = ledger.recorded_files(lock.name)
     if analysis is None:
         decided = {entry.body["version"] for entry in ledger.of(lock.name, "verdict") if entry.body["complete"]}
@@ -33,7 +32,7 @@ def read_results(ledger: Ledger, lock: Lock, analysis: Analysis | None) -> Resul
     headlines = {}
     amended = []
     for entry in ledger.of(lock.name, "verdict"):
-        verdict = stored_result(ledger, lock.versions[entry.body["version"]], entry)
+        verdict = stored_verdict(ledger, lock.versions[entry.body["version"]], entry)
         assert verdict
         if entry.body["headline"]:
             headlines[entry.body["criterion"]] = verdict
@@ -44,11 +43,12 @@ def read_results(ledger: Ledger, lock: Lock, analysis: Analysis | None) -> Resul
         headlines=headlines,
         amended=amended,
         source=analysis,
-        secondary=stored_result(ledger, analysis.lock, secondary),
+        secondary=stored_analysis(ledger, analysis.lock, secondary),
         secondary_file=result_file(analysis.lock, secondary, ledger.standing(secondary).index) if secondary else "",
     )
 
 
 def stating_version(lock: Lock, criterion: str) -> Lock:
-    """The version whose rule is the headline's, or else the last that has the criterion at all."""
-    return next(v for v in (lock.blind(criterion), *reversed(lock.versions)) if criterion in v.plan.criteria.names)
+    """Find the version of the plan whose rule a criterion's headline follows, or else the last that has it."""
+    versions = [lock.blind(criterion), *reversed(lock.versions)]
+    return next(version for version in versions if criterion in version.plan.criteria.names)

@@ -1,14 +1,13 @@
 """Which corrections reach a recorded result, and what a corrected verdict may say."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from estimators.verdict import Verdict
 from harness.lock.corrections import Correction, corrections_after
 from harness.lock.ledger.entries import Entry
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
 from harness.store.evidence.evidence import evidence_files, published_roles
 from harness.verdict.analysis.results import analysis_file
+from harness.verdict.criteria.document import RecordedVerdict, VerdictDocument
 from harness.verdict.criteria.verdict import verdict_file
 
 NEVER_RAISED = (
@@ -18,12 +17,16 @@ NEVER_RAISED = (
 
 
 def rule_corrections(original: Entry, revision: int) -> list[Correction]:
-    """The corrections after `revision` that change how a verdict or an analysis follows from its evidence."""
+    """List the corrections after `revision` that change how a verdict or an analysis follows from its evidence."""
     return corrections_after(revision, [original.body.get("criterion", "analysis")])
 
 
 def corrections_to_apply(original: Entry, revision: int) -> list[Correction]:
-    """The same, and for a verdict those of sampling too: it must name the cells that were sampled before them."""
+    """List the corrections after `revision` for which a recorded result must be computed again.
+
+    Those are the corrections of its rule. A verdict adds those of sampling, since it must name the cells that were
+    sampled before them.
+    """
     if original.kind == "verdict":
         return corrections_after(revision, [original.body["criterion"], "sampling"])
     return rule_corrections(original, revision)
@@ -65,22 +68,23 @@ def result_file(version: Lock, original: Entry, corrected_in: int | None = None)
     return f"{name.removesuffix('.json')}.corrected-{corrected_in}.json"
 
 
-def beside_recorded(verdict: dict[str, Any], version: Lock, original: Entry) -> dict[str, Any]:
-    """A verdict computed after a correction, with the recorded one beside it."""
-    recorded = {
-        "verdict": original.body["verdict"],
-        "entry": original.index,
-        "release": original.harness,
-        "file": result_file(version, original),
-    }
-    corrected = verdict | {"recorded": recorded}
-    if verdict["verdict"] == "PASS" and recorded["verdict"] != "PASS":
-        corrected |= {"verdict": "INCONCLUSIVE", "reasons": [NEVER_RAISED, *verdict["reasons"]], "calibration": None}
+def beside_recorded(verdict: VerdictDocument, version: Lock, original: Entry) -> VerdictDocument:
+    """Put the recorded verdict beside one computed after a correction, which may not raise it to PASS."""
+    recorded = RecordedVerdict(
+        verdict=original.body["verdict"],
+        entry=original.index,
+        release=original.harness,
+        file=result_file(version, original),
+    )
+    corrected = verdict.model_copy(update={"recorded": recorded})
+    if verdict.verdict == Verdict.PASS and recorded.verdict != Verdict.PASS:
+        reasons = [NEVER_RAISED, *verdict.reasons]
+        return corrected.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "reasons": reasons, "calibration": None})
     return corrected
 
 
-def beside_its_record(verdict: Mapping[str, Any]) -> str:
-    """A verdict in a word, such as "FAIL", or "FAIL (corrected; recorded as PASS)"."""
-    if recorded := verdict.get("recorded"):
-        return f"{verdict['verdict']} (corrected; recorded as {recorded['verdict']})"
-    return str(verdict["verdict"])
+def beside_its_record(verdict: VerdictDocument) -> str:
+    """Put a verdict in words, such as "FAIL", or "FAIL (corrected; recorded as PASS)"."""
+    if verdict.recorded:
+        return f"{verdict.verdict} (corrected; recorded as {verdict.recorded.verdict})"
+    return verdict.verdict.value

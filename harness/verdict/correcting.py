@@ -15,6 +15,7 @@ from harness.store.evidence.evidence import evidence_file, files_of, published_r
 from harness.store.store import Store
 from harness.text import markdown
 from harness.verdict.corrected import corrections_to_apply, evidence_corrections, result_file
+from harness.verdict.criteria.document import VerdictDocument
 from harness.verdict.publishing import encoded_evidence, ledger_notices, publish_file, record_result
 from harness.verdict.recorded import compute_result
 
@@ -27,7 +28,8 @@ def correct_evidence(store: Store) -> None:
             roles = []
             numbers = set()
             for role in published_roles(version, ledger.recorded_files(version.name)):
-                if (corrections := evidence_corrections(ledger, version, role)) and _can_make_again(own, role):
+                corrections = evidence_corrections(ledger, version, role)
+                if corrections and _can_make_again(own, role):
                     roles.append(role)
                     numbers |= {correction.number for correction in corrections}
             if roles:
@@ -92,17 +94,19 @@ def _record_correction(ledger: Ledger, version: Lock, original: Entry) -> None:
             numbers.update(entry.body["corrections"])
     body = {"corrects": original.index, "corrections": sorted(numbers)}
     prose = f"Entry {original.index}, computed again after {numbers_in_words(sorted(numbers))}."
-    if criterion:
-        result["disclosures"] += ledger_notices(ledger, version, criterion, ledger.next_index)
-        heading = f"Corrected criterion {criterion} of {markdown(version.name)}: {result['verdict']}"
+    if isinstance(result, VerdictDocument):
+        verdict = result.disclosing(ledger_notices(ledger, version, result.criterion, ledger.next_index))
+        document = verdict.to_json()
+        heading = f"Corrected criterion {criterion} of {markdown(version.name)}: {verdict.verdict}"
         prose += f" The recorded verdict was {original.body['verdict']}.\n"
-        prose += "".join(f"\n- {markdown(reason)}" for reason in result["reasons"])
-        body["verdict"] = result["verdict"]
+        prose += "".join(f"\n- {markdown(reason)}" for reason in verdict.reasons)
+        body["verdict"] = verdict.verdict.value
     else:
+        document = result
         heading = f"Corrected secondary analyses of {markdown(version.name)}"
         if "pilot" in result:
             body["recommendation"] = result["pilot"]["recommendation"]
     name = result_file(version, original, corrected_in=ledger.next_index)
-    publish_file(ledger, version, name, json_text(result).encode())
+    publish_file(ledger, version, name, json_text(document).encode())
     files = [name, *files_of(version, roles, recorded)]
     record_result(ledger, version, kind="correction", heading=heading, prose=prose, body=body, files=files)

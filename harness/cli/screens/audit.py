@@ -53,9 +53,9 @@ def _recomputed_in_words(audit: Audit) -> str:
 def _verdicts_in_words(verdicts: list[AuditedVerdict]) -> str:
     words = []
     for verdict in verdicts:
-        remarks = [f"{each['verdict']} under amendment {each['amendment']}" for each in verdict.amended]
+        remarks = [f"{each.verdict} under amendment {each.amendment}" for each in verdict.amended]
         if verdict.recorded:
-            remarks.insert(0, f"corrected; recorded as {verdict.recorded['verdict']}")
+            remarks.insert(0, f"corrected; recorded as {verdict.recorded.verdict}")
         word = f"{verdict.criterion} {verdict.verdict or 'cannot be computed'}"
         words.append(f"{word} ({'; '.join(remarks)})" if remarks else word)
     listed = ", ".join(words)

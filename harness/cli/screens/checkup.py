@@ -56,15 +56,18 @@ def _profile(result: Checkup) -> Sheet:
             f"{plural(row['depth'], 'token')} ({row['share']})",
             with_interval(row["v"], row["v_ci"]),
             number(row["p"], 2),
-            "decides" * (row["share"] == DECIDING_DEPTH),
+            "decides" if row["share"] == DECIDING_DEPTH else "",
         ]
         for row in result.profile
     ]
-    return Sheet("V: the share of outcome variance already settled", ["depth", "V [90%]", "pass rate", ""], rows, 1)
+    return Sheet(
+        "V: the share of outcome variance already settled", ["depth", "V [90%]", "pass rate", ""], rows, labels=1
+    )
 
 
 def _headroom(result: Checkup) -> list[str]:
-    lines, final = [], result.pass_at_n
+    lines = []
+    final = result.pass_at_n
     pruning = f"Keeping the best of {final['n']} prefixes at {plural(result.deciding_depth, 'token')}"
     if result.bound:
         lines.append(

@@ -4,14 +4,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from estimators.verdict import Verdict
 from harness.cli.screens.terminal import Terminal, style_of
 from harness.lock.lock import Lock
 from harness.lock.sentences import SIMULATED_NOTICE, claim_in_short
-from harness.report import sheets
+from harness.report.profile_sheets import profile_by_depth
 from harness.report.results import stating_version
+from harness.report.verdict_sentences import verdict_lines
 from harness.text import number, plural, with_interval
 from harness.verdict.analysis.review import review_lines
 from harness.verdict.corrected import NEVER_RAISED, beside_its_record
+from harness.verdict.criteria.document import VerdictDocument
+from harness.verdict.criteria.statistics import PairsStatistics, PredictionStatistics, Statistics
 
 _TALLY = {"PASS": "passed", "FAIL": "failed", "INCONCLUSIVE": "inconclusive", "NOT_TESTABLE": "not testable"}
 _INDENT = " " * len("a  INCONCLUSIVE  ")
@@ -20,67 +24,70 @@ _INDENT = " " * len("a  INCONCLUSIVE  ")
 def show_verdicts(
     terminal: Terminal,
     lock: Lock,
-    verdicts: Sequence[Mapping[str, Any]],
+    verdicts: Sequence[VerdictDocument],
     review: Mapping[str, Any] | None,
     notices: Sequence[str],
 ) -> None:
-    """`review` is a pilot's, and `notices` are those of the ledger."""
-    tally = Counter(verdict["verdict"] for verdict in verdicts)
+    """Show the verdicts of a run, after its `review` if it is a pilot. `notices` are those of the ledger."""
+    simulated = lock.plan.simulated
     if review:
-        terminal.banner(f"the review of {lock.name} says {review['recommendation']}", simulated=lock.plan.simulated)
+        terminal.banner(f"the review of {lock.name} says {review['recommendation']}", simulated=simulated)
         for line in review_lines(review):
             terminal.paragraph(line, label="  ")
     else:
+        tally = Counter(verdict.verdict.value for verdict in verdicts)
         answer = ", ".join(f"{count} {_TALLY[word]}" for word, count in tally.items())
-        terminal.banner(f"{lock.name}: {answer}", style_of(tally), simulated=lock.plan.simulated)
+        terminal.banner(f"{lock.name}: {answer}", style_of(tally), simulated=simulated)
     notes = list(notices)
     for verdict in verdicts:
         _show_verdict(terminal, lock, verdict)
-        notes += verdict["disclosures"]
-        if later := verdict.get("amended"):
-            notes += later["disclosures"]
-    if terminal.verbose and (profile := verdicts[0].get("amended", verdicts[0])["statistics"].get("profile")):
+        notes += verdict.disclosures
+        if verdict.amended:
+            notes += verdict.amended.disclosures
+    statistics = (verdicts[0].amended or verdicts[0]).statistics
+    if terminal.verbose and statistics and statistics.profile:
         terminal.line()
-        terminal.sheet(sheets.profile_by_depth(profile, "V by depth [95% interval]"))
+        terminal.sheet(profile_by_depth(statistics.profile, "V by depth [95% interval]"))
     terminal.notes(note for note in notes if note != SIMULATED_NOTICE)
 
 
-def _show_verdict(terminal: Terminal, lock: Lock, verdict: Mapping[str, Any]) -> None:
-    name = verdict["criterion"]
-    word = verdict["verdict"]
+def _show_verdict(terminal: Terminal, lock: Lock, verdict: VerdictDocument) -> None:
+    name = verdict.criterion
+    word = verdict.verdict.value
     claim = claim_in_short(stating_version(lock, name).plan, name)
     terminal.paragraph(f"Claim: {claim}", style_of([word]), label=f"{name}  {word}".ljust(len(_INDENT)))
     lines = _details(verdict, verbose=terminal.verbose)
-    if recorded := verdict.get("recorded"):
-        lines.append(f"Corrected: release {recorded['release']} recorded {recorded['verdict']}, in {recorded['file']}.")
-    if later := verdict.get("amended"):
-        lines.append(f"Under amendment {later['amendment']}, after unblinding: {beside_its_record(later)}.")
+    if recorded := verdict.recorded:
+        lines.append(f"Corrected: release {recorded.release} recorded {recorded.verdict}, in {recorded.file}.")
+    if later := verdict.amended:
+        lines.append(f"Under amendment {later.amendment}, after unblinding: {beside_its_record(later)}.")
         if terminal.verbose:
-            lines += sheets.verdict_lines(later)
+            lines += verdict_lines(later)
     for line in lines:
         terminal.paragraph(line, label=_INDENT)
 
 
-def _details(verdict: Mapping[str, Any], *, verbose: bool) -> list[str]:
+def _details(verdict: VerdictDocument, *, verbose: bool) -> list[str]:
     if verbose:
-        return sheets.verdict_lines(verdict)
-    reason = verdict["reasons"][0]
-    if verdict["verdict"] == "NOT_TESTABLE" or reason == NEVER_RAISED:
+        return verdict_lines(verdict)
+    reason = verdict.reasons[0]
+    testable = verdict.verdict != Verdict.NOT_TESTABLE and verdict.key_figure is not None
+    if verdict.statistics is None or not testable or reason == NEVER_RAISED:
         return [f"Why: {reason}."]
-    lines = [f"Found: {_finding(verdict)}."]
-    if verdict["consequence_applies"]:
-        lines.append(f"Consequence: {verdict['consequence']}")
+    lines = [f"Found: {_finding(verdict.statistics)}."]
+    if verdict.consequence_applies:
+        lines.append(f"Consequence: {verdict.consequence}")
     return lines
 
 
-def _finding(verdict: Mapping[str, Any]) -> str:
-    """The one number of a criterion that could be tested."""
-    statistics = verdict["statistics"]
-    if verdict["criterion"] == "a":
-        reduction = statistics["error_reduction"]
+def _finding(statistics: Statistics) -> str:
+    """Put in words the one number of a criterion that could be tested."""
+    if isinstance(statistics, PredictionStatistics):
+        reduction = statistics.error_reduction
+        assert reduction is not None  # it is the key figure
         change = "lowers" if reduction >= 0 else "raises"
         finding = f"V {change} the error of that prediction by {number(100 * abs(reduction), 1)}%"
-        return f"{finding}, but gain falls as V rises" if (statistics["slope"] or 0) < 0 else finding
-    if verdict["criterion"] == "b":
-        return f"V in RL models less V in SFT models is {with_interval(statistics['delta'], statistics['delta_ci'], 3)}"
-    return f"the bound is looser than that in {statistics['flagged']} of {plural(statistics['planned_cells'], 'cell')}"
+        return f"{finding}, but gain falls as V rises" if statistics.gain_falls_with_v else finding
+    if isinstance(statistics, PairsStatistics):
+        return f"V in RL models less V in SFT models is {with_interval(statistics.delta, statistics.delta_ci, 3)}"
+    return f"the bound is looser than that in {statistics.flagged} of {plural(statistics.planned_cells, 'cell')}"

@@ -15,24 +15,27 @@ from harness.verdict.criteria.pairs import matching_rule, pair_of, well_placed, 
 
 
 def atlas(plan: Plan, evidence: Evidence) -> list[dict[str, Any]]:
-    """One row per tree, model and depth, over the problems of all benchmarks but the saturation check."""
+    """Estimate V for each tree, model and depth, over the problems of all benchmarks but the saturation check."""
     rows = []
     for role in (role for role in TREE_ROLES if role in evidence):
         tree = evidence[role].outcomes
         tree = tree[tree["dataset"].isin(plan.deciding_benchmarks)]
         pooled = tree.assign(problem=tree["dataset"] + "\n" + tree["problem"], dataset="")
         for row in profile(plan, role, pooled):
-            model = plan.model(row["model"])
-            del row["dataset"]
-            rows.append({"tree": role, "base": model.family, "regime": model.regime} | row)
+            model = plan.model(row.model)
+            about = {"tree": role, "base": model.family, "regime": model.regime}
+            rows.append(about | row.model_dump(exclude={"dataset"}))
     order = {model.name: place for place, model in enumerate(plan.by_family())}
     return sorted(rows, key=lambda row: (row["tree"], order[row["model"]]))
 
 
 def family_contrasts(plan: Plan, evidence: Evidence, problems: pd.DataFrame) -> list[dict[str, Any]]:
-    """Every two variants of one base at each depth of the oracle's tree, with criterion b's matching and without."""
-    criterion, rows = plan.criteria.b or CriterionB(benchmarks=plan.deciding_benchmarks), []
-    rule, seed, draws = matching_rule(criterion), bootstrap_seed(plan, "families"), plan.bootstrap_draws
+    """Compare every two variants of a base at each depth of the oracle's tree, with b's matching and without."""
+    criterion = plan.criteria.b or CriterionB(benchmarks=plan.deciding_benchmarks)
+    rows = []
+    rule = matching_rule(criterion)
+    seed = bootstrap_seed(plan, "families")
+    draws = plan.bootstrap_draws
     problems = with_pass_rates(problems[problems["dataset"].isin(criterion.benchmarks)], evidence)
     for depth in plan.tree("oracle").depths:
         at_depth = problems[problems["depth"] == str(depth)]
@@ -42,10 +45,15 @@ def family_contrasts(plan: Plan, evidence: Evidence, problems: pd.DataFrame) -> 
             if first.base and first.base == second.base:
                 pair = [pair_of(at_depth, first, second)]
                 rows.append(
-                    {"base": first.base, "first": first.name, "second": second.name, "depth": str(depth)}
-                    | {"regimes": [first.regime, second.regime]}
-                    | {"matched": _contrast(judge_pairs(pair, rule, seed=seed, draws=draws).deciding)}
-                    | {"unmatched": _contrast(unmatched_contrast(pair, rule, seed=seed, draws=draws))}
+                    {
+                        "base": first.base,
+                        "first": first.name,
+                        "second": second.name,
+                        "depth": str(depth),
+                        "regimes": [first.regime, second.regime],
+                        "matched": _contrast(judge_pairs(pair, rule, seed=seed, draws=draws).deciding),
+                        "unmatched": _contrast(unmatched_contrast(pair, rule, seed=seed, draws=draws)),
+                    }
                 )
     return rows
 

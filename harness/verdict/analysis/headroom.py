@@ -11,13 +11,14 @@ from harness.store.evidence.gains import WHERE, summary
 
 
 def headroom(plan: Plan, searches: pd.DataFrame) -> list[dict[str, Any]]:
-    """One row per cell and search. The `gain` of a row with no scorer is H."""
+    """Summarise each search in each cell. The `gain` of a row with no scorer is H."""
     rows = []
     for cell, arms in by_cell(searches):
         oracle = arms[arms["scorer"].isna()].set_index(["method", "problem"])["accuracy"]
         for method, arm in arms.groupby("method", sort=True):
             search = str(method).partition("@")[0]
-            row = summary(plan, "headroom", cell, arm) | {"search": search, "shortfall": None, "shortfall_ci": None}
+            row = summary(plan, "headroom", cell, arm).to_json()
+            row |= {"search": search, "shortfall": None, "shortfall_ci": None}
             if row["scorer"]:  # what the PRM loses to the oracle in the same search
                 lost = oracle[search].loc[arm["problem"]].to_numpy() - arm["accuracy"].to_numpy()
                 seed = bootstrap_seed(plan, "headroom", *cell)
@@ -28,20 +29,21 @@ def headroom(plan: Plan, searches: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def oracle_gains(plan: Plan, searches: pd.DataFrame) -> pd.DataFrame:
-    """H on each problem, from the plan's first search: the beam, if it has both."""
+    """Return H on each problem, from the plan's first search: the beam, if it has both."""
     assert plan.headroom
     return searches.loc[searches["method"] == plan.headroom.searches[0], [*WHERE, "gain"]].rename(columns={"gain": "h"})
 
 
 def share_captured(plan: Plan, h: pd.DataFrame, gains: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each method's gain over H, on the problems that have both. H must be above 0 there and in the whole cell."""
+    """Divide each method's gain by H, on the problems that have both. H must be above 0 there and in the whole cell."""
     rows: list[dict[str, Any]] = []
     whole = {cell: own["h"].to_numpy() for cell, own in by_cell(h)}
     for cell, arms in by_cell(gains.merge(h, on=WHERE)):
         seed = bootstrap_seed(plan, "headroom", *cell)
         overall = mean_interval(whole[cell], seed=seed, draws=plan.bootstrap_draws)
         for method, arm in arms.groupby("method", sort=True):
-            gain, room = arm["gain"].to_numpy(), arm["h"].to_numpy()
+            gain = arm["gain"].to_numpy()
+            room = arm["h"].to_numpy()
             interval = mean_interval(room, seed=seed, draws=plan.bootstrap_draws)
             row: dict[str, Any] = {"model": cell[0], "dataset": cell[1], "method": method}
             row["best"] = bool(arm["best"].iloc[0])

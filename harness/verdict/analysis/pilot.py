@@ -2,83 +2,107 @@
 
 from collections.abc import Mapping, Sequence
 from math import hypot
-from typing import Any
+from typing import Any, NamedTuple
 
 from estimators.prediction_rule import FEWEST_MODELS
 from estimators.verdict import ENOUGH_INFORMATIVE
 from harness.plan.planning import Pilot
 from harness.plan.schema import Plan
-from harness.store.evidence.cells import profile
+from harness.store.evidence.cells import Cell, profile
 from harness.store.evidence.evidence import Evidence
+from harness.store.evidence.rows import ProfileRow
 from harness.text import plural
 
 _TOO_FEW = "no cell has enough informative problems to {}"
 
 
 def pilot_review(plan: Plan, rules: Pilot, evidence: Evidence, bounds: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Recommend GO if the pilot meets all three checks. `bounds` are the rows of `top_k_bounds`."""
     depth = str(plan.deciding_depth("predictor"))
-    cheap, full = (
-        {(row["model"], row["dataset"]): row for row in profile(plan, role, tree[tree["depth"] == depth])}
-        for role in ("predictor", "oracle")
-        for tree in [evidence[role].outcomes]
-    )
+    checkups = _profile_at(plan, evidence, "predictor", depth)
+    full = _profile_at(plan, evidence, "oracle", depth)
     pruned = {(row["model"], row["dataset"]): row for row in bounds if (row["depth"], row["k"]) == (depth, 1)}
-    cells = [
-        {"model": cell[0], "dataset": cell[1]} | _reading(rules, cheap.get(cell), full.get(cell), pruned.get(cell))
-        for cell in plan.cells()
-        if cell[1] in plan.deciding_benchmarks
-    ]
-    stable = sum(bool(cell["stable"]) for cell in cells)
-    broken, tested = (sum(cell["bound_holds"] in kinds for cell in cells) for kinds in ((False,), (True, False)))
-    agreeing, compared = (sum(cell["agrees"] in kinds for cell in cells) for kinds in ((True,), (True, False)))
+    cells: list[dict[str, Any]] = []
+    for cell in plan.cells():
+        model, dataset = cell
+        if dataset in plan.deciding_benchmarks:
+            reading = _reading(rules, checkup=checkups.get(cell), full=full.get(cell), pruned=pruned.get(cell))
+            cells.append({"model": model, "dataset": dataset} | reading)
     checks = {
-        "stable": (
-            2 * stable > len(cells),
-            f"V has {ENOUGH_INFORMATIVE} informative problems and a 95% margin of at most {rules.max_v_margin:g} in "
-            f"{stable} of {len(cells)} cells; more than half are needed",
-        ),
-        "bound_holds": (
-            tested > 0 and not broken,
-            f"the oracle's held-out gain lies clearly above the bound in {broken} of the {tested} cells that show it"
-            if tested
-            else _TOO_FEW.format("test the bound"),
-        ),
-        "checkup_agrees": (
-            compared > 0 and agreeing >= rules.min_agreeing * compared,
-            f"the checkup's V is within sampling error of the full tree's in {agreeing} of {compared} cells; "
-            f"{rules.min_agreeing:.0%} are needed"
-            if compared
-            else _TOO_FEW.format("compare the checkup with the full tree"),
-        ),
+        "stable": _is_stable(rules, [cell["stable"] for cell in cells]),
+        "bound_holds": _bound_holds([cell["bound_holds"] for cell in cells if cell["bound_holds"] is not None]),
+        "checkup_agrees": _checkup_agrees(rules, [cell["agrees"] for cell in cells if cell["agrees"] is not None]),
     }
-    models = plural(len(plan.models), "model")
+    note = "A pilot is exploratory: it shows whether the quantities can be measured, not whether the claims hold."
+    if len(plan.models) < FEWEST_MODELS:
+        note = f"{plural(len(plan.models), 'model')} cannot test criterion a, which needs {FEWEST_MODELS}. {note}"
     return {
-        "recommendation": "GO" if all(met for met, _ in checks.values()) else "NO_GO",
+        "recommendation": "GO" if all(check.met for check in checks.values()) else "NO_GO",
         "depth": depth,
-        "checks": {name: {"met": met, "reason": reason} for name, (met, reason) in checks.items()},
+        "checks": {name: check._asdict() for name, check in checks.items()},
         "cells": cells,
-        "note": f"{models} cannot test criterion a, which needs {FEWEST_MODELS}. " * (len(plan.models) < FEWEST_MODELS)
-        + "A pilot is exploratory: it shows whether the quantities can be measured, not whether the claims hold.",
+        "note": note,
     }
+
+
+class _Check(NamedTuple):
+    met: bool
+    reason: str
+
+
+def _is_stable(rules: Pilot, stable: list[bool]) -> _Check:
+    reason = (
+        f"V has {ENOUGH_INFORMATIVE} informative problems and a 95% margin of at most {rules.max_v_margin:g} in "
+        f"{sum(stable)} of {len(stable)} cells; more than half are needed"
+    )
+    return _Check(met=2 * sum(stable) > len(stable), reason=reason)
+
+
+def _bound_holds(holds: list[bool]) -> _Check:
+    if not holds:
+        return _Check(met=False, reason=_TOO_FEW.format("test the bound"))
+    broken = f"{holds.count(False)} of the {len(holds)} cells that show it"
+    return _Check(met=all(holds), reason=f"the oracle's held-out gain lies clearly above the bound in {broken}")
+
+
+def _checkup_agrees(rules: Pilot, agrees: list[bool]) -> _Check:
+    if not agrees:
+        return _Check(met=False, reason=_TOO_FEW.format("compare the checkup with the full tree"))
+    reason = (
+        f"the checkup's V is within sampling error of the full tree's in {sum(agrees)} of {len(agrees)} cells; "
+        f"{rules.min_agreeing:.0%} are needed"
+    )
+    return _Check(met=sum(agrees) >= rules.min_agreeing * len(agrees), reason=reason)
+
+
+def _profile_at(plan: Plan, evidence: Evidence, role: str, depth: str) -> dict[Cell, ProfileRow]:
+    tree = evidence[role].outcomes
+    return {(row.model, row.dataset): row for row in profile(plan, role, tree[tree["depth"] == depth])}
 
 
 def _reading(
-    rules: Pilot, cheap: Mapping[str, Any] | None, full: Mapping[str, Any] | None, pruned: Mapping[str, Any] | None
+    rules: Pilot, *, checkup: ProfileRow | None, full: ProfileRow | None, pruned: Mapping[str, Any] | None
 ) -> dict[str, Any]:
-    """A check is None where the cell has too few informative problems for it."""
+    """Apply the three checks to one cell. A check is None where the cell has too few informative problems for it."""
     found: dict[str, Any] = {"stable": False, "bound_holds": None, "agrees": None}
-    for name, row in {"v": full, "checkup_v": cheap}.items():
-        found |= {name: row and row["v"], f"{name}_ci": row and row["v_ci"]}
-    found |= {key: pruned and pruned[key] for key in ("bound", "gain_held_out", "gain_held_out_ci")}
-    if not full or full["informative"] < ENOUGH_INFORMATIVE:
+    for name, row in {"v": full, "checkup_v": checkup}.items():
+        found[name] = row.v if row else None
+        found[f"{name}_ci"] = row.v_ci if row else None
+    for key in ("bound", "gain_held_out", "gain_held_out_ci"):
+        found[key] = pruned[key] if pruned else None
+    if not full or full.informative < ENOUGH_INFORMATIVE:
         return found
     found["stable"] = _margin(full) <= rules.max_v_margin
     if pruned and pruned["gain_held_out_ci"]:
         found["bound_holds"] = pruned["gain_held_out_ci"][0] <= pruned["bound"]
-    if cheap and cheap["informative"] >= ENOUGH_INFORMATIVE:
-        found["agrees"] = abs(cheap["v"] - full["v"]) <= hypot(_margin(cheap), _margin(full))
+    if checkup and checkup.informative >= ENOUGH_INFORMATIVE:
+        assert checkup.v is not None and full.v is not None  # both have informative problems
+        found["agrees"] = abs(checkup.v - full.v) <= hypot(_margin(checkup), _margin(full))
     return found
 
 
-def _margin(row: Mapping[str, Any]) -> float:
-    return float(row["v_ci"][1] - row["v_ci"][0]) / 2
+def _margin(row: ProfileRow) -> float:
+    """Half the width of V's interval, for a row with enough informative problems to have one."""
+    assert row.v_ci
+    low, high = row.v_ci
+    return (high - low) / 2

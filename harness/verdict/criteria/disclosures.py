@@ -1,27 +1,46 @@
 """What a reader of a verdict must be told about its data."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import pandas as pd
 
 from estimators.verdict import ENOUGH_INFORMATIVE
+from harness.lock.sentences import PILOT_NOTICE, SIMULATED_NOTICE
+from harness.plan.schema import Plan
 from harness.store.evidence.cells import by_cell
+from harness.store.evidence.rows import ArmSummary, CellRow, ProfileRow
 
 _MOST_NAMED = 4
 
 
+def plan_notices(plan: Plan) -> list[str]:
+    """Say so if a plan is simulated or a pilot. These lines lead every verdict, report and checkup."""
+    notices = []
+    if plan.simulated:
+        notices.append(SIMULATED_NOTICE)
+    if plan.pilot:
+        notices.append(PILOT_NOTICE)
+    return notices
+
+
 def data_disclosures(units: pd.DataFrame) -> list[str]:
+    """Tell of chains that were cut short or not graded, of mixed engines, and of grades that were changed."""
     totals = units[["chains", "truncated", "unparsed", "ungraded"]].sum()
-    units, disclosures = units[units["checker"] != ""], []  # the others hold only a PRM's scores
+    units = units[units["checker"] != ""]  # the others hold only a PRM's scores
+    disclosures = []
     if totals["truncated"] or totals["unparsed"]:
         disclosures.append(
             f"Of {totals['chains']:,} chains, {totals['truncated']:,} ran out of tokens and {totals['unparsed']:,} "
             "more gave no readable answer. Both count as wrong and cast no vote."
         )
-    cells = units.groupby(["model", "dataset"], as_index=False)[["chains", "truncated"]].sum().to_dict("records")
-    disclosures += _cells_where(cells, lambda c: c["truncated"] > c["chains"] / 2, "Most chains ran out of tokens")
+    cells = list(by_cell(units))
+    cut_short = [
+        CellRow(model=model, dataset=dataset)
+        for (model, dataset), own in cells
+        if own["truncated"].sum() > own["chains"].sum() / 2
+    ]
+    disclosures += _in_cells("Most chains ran out of tokens", cut_short, len(cells))
     if totals["ungraded"]:
         disclosures.append(
             f"The checker failed on {totals['ungraded']:,} chains. They are left out of V, and their "
@@ -31,49 +50,51 @@ def data_disclosures(units: pd.DataFrame) -> list[str]:
     if len(setups) > 1:
         listed = "; ".join(f"{count} on {setup}" for setup, count in sorted(setups.items()))
         disclosures.append(f"The units were not all sampled alike: {listed}.")
-    if len(regraded := units[units["flipped"].notna()]):
+    regraded = units[units["flipped"].notna()]
+    if len(regraded):
         flips = {cell: int(rows["flipped"].sum()) for cell, rows in by_cell(regraded)}
         listed = "; ".join(f"{count:,} for {model} on {dataset}" for (model, dataset), count in flips.items() if count)
-        disclosures.append(
-            f"Grading again changed {sum(flips.values()):,} of {regraded['chains'].sum():,} earlier grades"
-            + f": {listed}" * bool(listed)
-            + "."
-        )
+        changed = f"Grading again changed {sum(flips.values()):,} of {regraded['chains'].sum():,} earlier grades"
+        disclosures.append(f"{changed}: {listed}." if listed else f"{changed}.")
     return disclosures
 
 
 def repeated_texts(predictor: pd.DataFrame, outcome: pd.DataFrame) -> list[str]:
-    """From the two roles' units. They share no problem, so a long text in both hints at a copy."""
+    """Count the long texts that the two roles' units have in common. They share no problem, so one hints at a copy."""
     known = {each for prints in predictor["fingerprints"] for each in prints}
     repeated = [each in known for prints in outcome["fingerprints"] for each in prints]
-    return [f"{sum(repeated):,} of {len(repeated):,} long outcome texts equal a predictor text."] * bool(repeated)
+    if not repeated:
+        return []
+    return [f"{sum(repeated):,} of {len(repeated):,} long outcome texts equal a predictor text."]
 
 
-def depth_disclosures(deciding: Sequence[Mapping[Any, Any]]) -> list[str]:
-    """From the profile's rows at a criterion's depth."""
+def depth_disclosures(deciding: Sequence[ProfileRow]) -> list[str]:
+    """Name the cells whose V says little, given the profile's rows at a criterion's depth."""
     late = "Over a quarter of the roots had ended before the deciding depth, so V there measures no partial solution,"
     few = f"V rests on fewer than {ENOUGH_INFORMATIVE} informative problems"
     return [
-        *_cells_where(deciding, lambda row: row["ended"] > 0.25, late),
-        *_cells_where(deciding, lambda row: row["informative"] < ENOUGH_INFORMATIVE, few),
+        *_in_cells(late, [row for row in deciding if row.ended > 0.25], len(deciding)),
+        *_in_cells(few, [row for row in deciding if row.informative < ENOUGH_INFORMATIVE], len(deciding)),
     ]
 
 
-def guidance_disclosures(arms: Sequence[Mapping[Any, Any]]) -> list[str]:
-    """From the summaries of guided arms."""
+def guidance_disclosures(arms: Sequence[ArmSummary]) -> list[str]:
+    """Name the cells in which a PRM's context or the token budget held a method back."""
     found = []
-    for method in sorted({arm["method"] for arm in arms}):
-        own = [arm for arm in arms if arm["method"] == method]
+    for method in sorted({arm.method for arm in arms}):
+        own = [arm for arm in arms if arm.method == method]
         long = f"Over a tenth of what {method} scored was longer than its PRM's context"
-        found += _cells_where(own, lambda arm: (arm["overflow_rate"] or 0) > 0.1, long)
+        found += _in_cells(long, [arm for arm in own if (arm.overflow_rate or 0) > 0.1], len(own))
         starved = f"The token budget stopped {method} on most problems"
-        found += _cells_where(own, lambda arm: arm["starved"] > 0.5, starved)
+        found += _in_cells(starved, [arm for arm in own if arm.starved > 0.5], len(own))
     return found
 
 
-def _cells_where(
-    cells: Sequence[Mapping[Any, Any]], applies: Callable[[Mapping[Any, Any]], bool], fact: str
-) -> list[str]:
-    names = [f"{cell['model']} on {cell['dataset']}" for cell in cells if applies(cell)]
-    listed = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
-    return [f"{fact} in {len(names)} of {len(cells)} cells: {listed}."] * bool(names)
+def _in_cells(fact: str, cells: Sequence[CellRow], total: int) -> list[str]:
+    """Return a sentence that names the cells in which `fact` holds, if there are any."""
+    if not cells:
+        return []
+    names = [f"{cell.model} on {cell.dataset}" for cell in cells[:_MOST_NAMED]]
+    if len(cells) > _MOST_NAMED:
+        names.append("...")
+    return [f"{fact} in {len(cells)} of {total} cells: {', '.join(names)}."]

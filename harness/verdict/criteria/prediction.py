@@ -1,5 +1,6 @@
 """Criterion a: the checkup's V predicts realised gain on held-out models."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from typing import Any
@@ -12,73 +13,122 @@ from estimators.prediction_rule import OutcomeTest, PredictionRule, judge_predic
 from estimators.verdict import Verdict
 from harness.lock.lock import Lock
 from harness.plan.criteria import CriterionA
-from harness.plan.guidance import BEST, POOLED, Scored
-from harness.store.evidence.cells import bootstrap_seed, by_cell, graded, profile
+from harness.plan.guidance import BEST, POOLED, AnyMethod, Candidate, Scored
+from harness.plan.schema import Plan
+from harness.store.evidence.cells import Cell, bootstrap_seed, by_cell, graded, profile
 from harness.store.evidence.evidence import Evidence
 from harness.store.evidence.gains import WHERE, realised, summary, tuned
-from harness.verdict.criteria.decision import Decision
+from harness.store.evidence.rows import CellRow, ProfileRow
+from harness.verdict.criteria.decision import Decision, generated_tokens
 from harness.verdict.criteria.disclosures import depth_disclosures, guidance_disclosures, repeated_texts
 from harness.verdict.criteria.rivals import rival_predictors
+from harness.verdict.criteria.statistics import (
+    GainRow,
+    OutcomeStatistics,
+    PredictionRow,
+    PredictionStatistics,
+    RivalRow,
+)
 
 CALIBRATION_FORMAT = 1
-_LOMO_KEYS = (
-    *("mse_baseline", "mse_full", "error_reduction", "spearman_baseline", "spearman_full"),
-    *("p_steiger", "p_bootstrap", "p_signflip", "slope"),
-)
 _CELL = ["model", "dataset"]
 
 
 def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
-    plan, tree = lock.plan, evidence["predictor"].outcomes
-    predictor, gains = profile(plan, "predictor", tree), _gains_by_cell(lock, guided(lock, evidence))
-    deciding = [r for r in predictor if r["depth"] == str(criterion.depth) and r["dataset"] in criterion.benchmarks]
-    checkups = pd.DataFrame(plan.cells("a"), columns=_CELL)
-    checkups = checkups.merge(pd.DataFrame(deciding, columns=[*_CELL, "p", "v", "v_naive", "length"]), "left")
-    checkups = checkups.merge(_answer_entropy(graded(tree[tree["depth"] == str(criterion.depth)])), "left")
-    checkups["difficulty"] = checkups["p"] * (1 - checkups["p"])
+    plan = lock.plan
+    tree = evidence["predictor"].outcomes
+    profile_rows = profile(plan, "predictor", tree)
+    gains = _gains_by_cell(lock, guided(lock, evidence))
+    depth = str(criterion.depth)
+    deciding = [row for row in profile_rows if row.depth == depth and row.dataset in criterion.benchmarks]
+    checkups = _checkups(plan, deciding, graded(tree[tree["depth"] == depth]))
     tables = {name: _outcome_rows(lock, name, checkups, gains) for name in criterion.outcomes}
-    test = judge_prediction(
-        tables, prediction_rule(criterion), seed=bootstrap_seed(plan, "a"), draws=plan.bootstrap_draws
+    seed = bootstrap_seed(plan, "a")
+    test = judge_prediction(tables, prediction_rule(criterion), seed=seed, draws=plan.bootstrap_draws)
+
+    verdict = test.verdict
+    reasons: list[str] = []
+    for name, outcome in test.outcomes.items():
+        prefix = f"{name}: " if len(test.outcomes) > 1 else ""
+        reasons += [prefix + reason for reason in outcome.reasons]
+    if shared := lock.pins.shared_problems():
+        verdict = Verdict.NOT_TESTABLE
+        reasons = [f"predictor, tuning and outcome are not disjoint: {shared[0]}"]
+
+    outcomes = {name: outcome_statistics(each, rival_predictors(each.rows)) for name, each in test.outcomes.items()}
+    headline = outcomes[test.headline]
+    statistics = PredictionStatistics(
+        outcome=test.headline,
+        alpha=criterion.alpha,
+        min_error_reduction=criterion.min_error_reduction,
+        mse_baseline=headline.mse_baseline,
+        mse_full=headline.mse_full,
+        error_reduction=headline.error_reduction,
+        spearman_baseline=headline.spearman_baseline,
+        spearman_full=headline.spearman_full,
+        p_steiger=headline.p_steiger,
+        p_bootstrap=headline.p_bootstrap,
+        p_signflip=headline.p_signflip,
+        slope=headline.slope,
+        models=headline.models,
+        cells=headline.cells,
+        planned_cells=len(tables[test.headline]),
+        outcomes=outcomes,
+        gains=gains,
+        profile=profile_rows,
+        tokens=generated_tokens(evidence),
+    )
+    disclosures = [
+        *_left_out_disclosures(tables, headline.dropped),
+        *_tuning_disclosures(plan, evidence),
+        *repeated_texts(evidence["predictor"].units, evidence["outcome"].units),
+        *depth_disclosures(deciding),
+        *guidance_disclosures(gains),
+    ]
+    calibration = _calibration(lock, criterion, test.headline, test.outcomes[test.headline].rows)
+    return Decision(
+        verdict=verdict, reasons=reasons, statistics=statistics, disclosures=disclosures, calibration=calibration
     )
 
-    verdict, several = test.verdict, len(test.outcomes) > 1
-    reasons = [f"{name}: " * several + reason for name, outcome in test.outcomes.items() for reason in outcome.reasons]
-    if shared := lock.pins.shared_problems():
-        verdict, reasons = Verdict.NOT_TESTABLE, [f"predictor, tuning and outcome are not disjoint: {shared[0]}"]
-    outcomes = {
-        name: outcome_statistics(outcome) | {"rivals": rival_predictors(outcome.rows)}
-        for name, outcome in test.outcomes.items()
-    }
-    statistics = {
-        "outcome": test.headline,
-        "alpha": criterion.alpha,
-        "min_error_reduction": criterion.min_error_reduction,
-        **{key: outcomes[test.headline][key] for key in (*_LOMO_KEYS, "models", "cells")},
-        "planned_cells": len(tables[test.headline]),
-        "outcomes": outcomes,
-        "gains": gains,
-        "profile": predictor,
-    }
+
+def _table(rows: Sequence[CellRow], columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame([dict(row) for row in rows], columns=[*_CELL, *columns])
+
+
+def _checkups(plan: Plan, deciding: list[ProfileRow], chains: pd.DataFrame) -> pd.DataFrame:
+    """Tabulate what the checkup found in each planned cell, from its rows and chains at the deciding depth."""
+    checkups = pd.DataFrame(plan.cells("a"), columns=_CELL)
+    checkups = checkups.merge(_table(deciding, ["p", "v", "v_naive", "length"]), "left")
+    checkups = checkups.merge(_answer_entropy(chains), "left")
+    checkups["difficulty"] = checkups["p"] * (1 - checkups["p"])
+    return checkups
+
+
+def _left_out_disclosures(tables: Mapping[str, pd.DataFrame], dropped: list[CellRow]) -> list[str]:
     disclosures = [
         f"ProcessBench F1 is left out of the baseline of {name}: it is one number per PRM and does not vary there."
         for name, rows in tables.items()
         if "processbench_f1" not in rows or rows["processbench_f1"].nunique() < 2
     ]
     disclosures += dict.fromkeys(
-        f"{cell['model']} on {cell['dataset']} is dropped: it has no V (no problem's outcomes vary) or no gain."
-        for cell in outcomes[test.headline]["dropped"]
+        f"{cell.model} on {cell.dataset} is dropped: it has no V (no problem's outcomes vary) or no gain."
+        for cell in dropped
     )
-    if plan.tunes:
-        tried = {cell for cell, _ in by_cell(graded(evidence["tuning"].outcomes))}
-        if untuned := [(m, d) for m, d in plan.cells("a") if (m, plan.benchmark(d).tune_on) not in tried]:
-            disclosures.append(
-                f"No tuning problem was left in {len(untuned)} of {len(plan.cells('a'))} cells, so each setting and "
-                "best method there is merely the first in alphabetical order."
-            )
-    disclosures += repeated_texts(evidence["predictor"].units, evidence["outcome"].units)
-    disclosures += depth_disclosures(deciding) + guidance_disclosures(gains)
-    calibration = _calibration(lock, criterion, test.headline, test.outcomes[test.headline].rows)
-    return Decision(verdict, reasons, statistics, disclosures, calibration)
+    return disclosures
+
+
+def _tuning_disclosures(plan: Plan, evidence: Evidence) -> list[str]:
+    if not plan.tunes:
+        return []
+    tried = {cell for cell, _ in by_cell(graded(evidence["tuning"].outcomes))}
+    cells = plan.cells("a")
+    untuned = sum((model, plan.benchmark(dataset).tune_on) not in tried for model, dataset in cells)
+    if not untuned:
+        return []
+    return [
+        f"No tuning problem was left in {untuned} of {len(cells)} cells, so each setting and "
+        "best method there is merely the first in alphabetical order."
+    ]
 
 
 def prediction_rule(criterion: CriterionA) -> PredictionRule:
@@ -86,7 +136,9 @@ def prediction_rule(criterion: CriterionA) -> PredictionRule:
 
 
 def _calibration(lock: Lock, criterion: CriterionA, outcome: str, rows: pd.DataFrame) -> dict[str, Any] | None:
-    plan, predictor = lock.plan, fit_predictor(rows).predictor
+    """Fit the predictor on all cells, as the JSON that `harness checkup --calibration` reads."""
+    plan = lock.plan
+    predictor = fit_predictor(rows).predictor
     f1 = rows.groupby("scorer")["processbench_f1"].first().to_dict() if outcome == POOLED else {}
     if predictor is None:
         return None
@@ -107,26 +159,34 @@ def _calibration(lock: Lock, criterion: CriterionA, outcome: str, rows: pd.DataF
 
 
 def primary_gains(lock: Lock, problems: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `guided` that make up criterion a's first outcome."""
+    """Select the rows of `guided` that make up criterion a's first outcome."""
     assert lock.plan.criteria.a
     outcome = lock.plan.criteria.a.outcomes[0]
-    flag = {BEST: "best", POOLED: "best_of_scorer"}.get(outcome)
-    return problems[problems[flag] if flag else problems["method"] == outcome]
+    if outcome == BEST:
+        return problems[problems["best"]]
+    if outcome == POOLED:
+        return problems[problems["best_of_scorer"]]
+    return problems[problems["method"] == outcome]
 
 
 def guided(lock: Lock, evidence: Evidence) -> pd.DataFrame:
-    """Each method on each outcome problem. Settings and the best methods are chosen on tuning problems alone."""
+    """Tabulate each method on each outcome problem. Tuning problems alone choose the settings and best methods."""
     plan = lock.plan
     tuning = realised(lock, "tuning", evidence["tuning"]) if plan.tunes else None
 
     @cache
     def leader(model: str, dataset: str, scorer: str | None) -> str | None:
-        rivals = [m for m in plan.methods if scorer is None or getattr(m, "scorer", None) == scorer]
+        """Name the cell's best method: of those that use `scorer`, or of all."""
+        rivals = [method for method in plan.methods if scorer is None or getattr(method, "scorer", None) == scorer]
         if len(rivals) > 1 and tuning is None:
             return None
-        return tuned(plan, (model, dataset), [each for m in rivals for each in m.candidates()], tuning).method
+        candidates = [candidate for method in rivals for candidate in method.candidates()]
+        return tuned(plan, (model, dataset), candidates, tuning).method
 
-    rows = realised(lock, "outcome", evidence["outcome"], lambda cell, m: [tuned(plan, cell, m.candidates(), tuning)])
+    def tuned_setting(cell: Cell, method: AnyMethod) -> list[Candidate]:
+        return [tuned(plan, cell, method.candidates(), tuning)]
+
+    rows = realised(lock, "outcome", evidence["outcome"], tuned_setting)
     arms = rows[[*_CELL, "scorer", "method"]].fillna({"scorer": ""}).to_numpy().tolist()
     return rows.assign(
         best=[leader(*cell, None) == method for *cell, _, method in arms],
@@ -134,41 +194,59 @@ def guided(lock: Lock, evidence: Evidence) -> pd.DataFrame:
     )
 
 
-def _gains_by_cell(lock: Lock, problems: pd.DataFrame) -> list[dict[str, Any]]:
+def _gains_by_cell(lock: Lock, problems: pd.DataFrame) -> list[GainRow]:
     return [
-        summary(lock.plan, "outcome", cell, arm)
-        | {"tuned": "; ".join(sorted(set(arm["setting"]))) or None}
-        | {name: bool(arm[name].iloc[0]) for name in ("best", "best_of_scorer")}
+        GainRow(
+            **summary(lock.plan, "outcome", cell, arm).model_dump(exclude_unset=True),
+            tuned="; ".join(sorted(set(arm["setting"]))) or None,
+            best=bool(arm["best"].iloc[0]),
+            best_of_scorer=bool(arm["best_of_scorer"].iloc[0]),
+        )
         for cell, arms in by_cell(problems)
         for _, arm in arms.groupby("method", sort=True)
     ]
 
 
-def outcome_statistics(outcome: OutcomeTest) -> dict[str, Any]:
-    """With under two models there is no held-out prediction, and its statistics are null."""
-    rows, fit = outcome.rows, outcome.lomo
-    if fit is not None:
-        rows = rows.assign(prediction_baseline=fit.prediction_baseline, prediction_full=fit.prediction_full)
-    return {
-        "verdict": outcome.verdict.value,
-        **{key: getattr(fit, key, None) for key in _LOMO_KEYS},
-        "p_holm": dict(outcome.p_adjusted),
-        "models": int(rows["model"].nunique()),
-        "cells": len(rows),
-        "predictions": rows.to_dict("records"),
-        "dropped": outcome.dropped[_CELL].to_dict("records"),
-    }
+def with_predictions(outcome: OutcomeTest) -> pd.DataFrame:
+    """Return an outcome's cells with their held-out predictions, of which there are none with under two models."""
+    fit = outcome.lomo
+    if fit is None:
+        return outcome.rows
+    return outcome.rows.assign(prediction_baseline=fit.prediction_baseline, prediction_full=fit.prediction_full)
 
 
-def _outcome_rows(lock: Lock, outcome: str, checkups: pd.DataFrame, gains: list[dict[str, Any]]) -> pd.DataFrame:
-    """One row per planned cell, and per PRM where they are pooled."""
+def outcome_statistics(outcome: OutcomeTest, rivals: list[RivalRow]) -> OutcomeStatistics:
+    rows = with_predictions(outcome)
+    fit = outcome.lomo
+    return OutcomeStatistics(
+        verdict=outcome.verdict,
+        mse_baseline=fit.mse_baseline if fit else None,
+        mse_full=fit.mse_full if fit else None,
+        error_reduction=fit.error_reduction if fit else None,
+        spearman_baseline=fit.spearman_baseline if fit else None,
+        spearman_full=fit.spearman_full if fit else None,
+        p_steiger=fit.p_steiger if fit else None,
+        p_bootstrap=fit.p_bootstrap if fit else None,
+        p_signflip=fit.p_signflip if fit else None,
+        slope=fit.slope if fit else None,
+        p_holm=dict(outcome.p_adjusted),
+        models=int(rows["model"].nunique()),
+        cells=len(rows),
+        predictions=[PredictionRow.model_validate(row) for row in rows.to_dict("records")],
+        dropped=[CellRow.model_validate(row) for row in outcome.dropped[_CELL].to_dict("records")],
+        rivals=rivals,
+    )
+
+
+def _outcome_rows(lock: Lock, outcome: str, checkups: pd.DataFrame, gains: list[GainRow]) -> pd.DataFrame:
+    """Join the checkups with one outcome's gains: a row for each planned cell, and each PRM where they are pooled."""
     if outcome != POOLED:
-        rows = [row for row in gains if (row["best"] if outcome == BEST else row["method"] == outcome)]
-        return checkups.merge(pd.DataFrame(rows, columns=[*_CELL, "method", "gain"]), "left")
+        rows = [row for row in gains if (row.best if outcome == BEST else row.method == outcome)]
+        return checkups.merge(_table(rows, ["method", "gain"]), "left")
     used = sorted({method.scorer for method in lock.plan.guidance if isinstance(method, Scored)})
     prms = pd.DataFrame({"scorer": used, "processbench_f1": [lock.pins.scorers[name].processbench_f1 for name in used]})
-    rows = [row for row in gains if row["best_of_scorer"]]
-    return checkups.merge(prms, "cross").merge(pd.DataFrame(rows, columns=[*_CELL, "scorer", "method", "gain"]), "left")
+    rows = [row for row in gains if row.best_of_scorer]
+    return checkups.merge(prms, "cross").merge(_table(rows, ["scorer", "method", "gain"]), "left")
 
 
 def _answer_entropy(tree: pd.DataFrame) -> pd.DataFrame:

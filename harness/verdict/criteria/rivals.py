@@ -1,17 +1,16 @@
 """Other cheap predictors of gain, tested as V is. They decide nothing."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from estimators.lomo import CONSTANT_SD, PERFECT_FIT_MSE, held_out_fit
+from harness.verdict.criteria.statistics import RivalRow
 
 _RIVALS = ("processbench_f1", "pass_rate", "entropy", "length", "difficulty", "v_naive")
 
 
-def rival_predictors(cells: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each alone, then all together without and with V. Every model has the dataset indicators."""
+def rival_predictors(cells: pd.DataFrame) -> list[RivalRow]:
+    """Test each rival alone, then all together without and with V. Every fit has the dataset indicators."""
     if cells["model"].nunique() < 2:
         return []
     cells = cells.assign(pass_rate=cells["p"], length=np.log(cells["length"]))
@@ -22,13 +21,14 @@ def rival_predictors(cells: pd.DataFrame) -> list[dict[str, Any]]:
         "rivals": varying,
         "rivals+v": [*varying, "v"],
     }
-    floor, rows = held_out_fit(cells, [])[0], []
+    floor = held_out_fit(cells, [])[0]
+    rows = []
     for name, predictors in models.items():
-        row: dict[str, Any] = {"predictor": name, "mse": None, "spearman": None, "error_reduction": None, "note": None}
         if name in _RIVALS and name not in varying:
-            row["note"] = "does not vary between these rows"
+            note = "does not vary between these rows"
+            rows.append(RivalRow(predictor=name, mse=None, spearman=None, error_reduction=None, note=note))
         else:
-            row["mse"], row["spearman"] = held_out_fit(cells, predictors)
-            row["error_reduction"] = 1 - row["mse"] / floor if floor >= PERFECT_FIT_MSE else None
-        rows.append(row)
+            mse, spearman = held_out_fit(cells, predictors)
+            reduction = 1 - mse / floor if floor >= PERFECT_FIT_MSE else None
+            rows.append(RivalRow(predictor=name, mse=mse, spearman=spearman, error_reduction=reduction, note=None))
     return rows

@@ -1,0 +1,132 @@
+"""The tables behind each verdict."""
+
+from collections.abc import Sequence
+
+from harness.report.profile_sheets import profile_in_full
+from harness.report.sheets import Sheet, percent, three_digits
+from harness.text import number, with_interval
+from harness.verdict.criteria.document import VerdictDocument
+from harness.verdict.criteria.statistics import (
+    GainRow,
+    PairRow,
+    PairsStatistics,
+    PredictionRow,
+    PredictionStatistics,
+    RivalRow,
+    TightnessRow,
+    TightnessStatistics,
+)
+
+_PREDICTORS = {
+    "dataset": "none",
+    "difficulty": "p(1-p)",
+    "v": "V",
+    "v_naive": "naive V",
+    "pass_rate": "pass rate",
+    "processbench_f1": "ProcessBench F1",
+    "entropy": "answer entropy",
+    "length": "chain length",
+    "rivals": "all rivals",
+    "rivals+v": "all rivals and V",
+}
+
+
+def verdict_sheets(verdict: VerdictDocument) -> list[Sheet]:
+    statistics = verdict.statistics
+    if isinstance(statistics, PredictionStatistics):
+        sheets = []
+        for name, outcome in statistics.deciding_first.items():
+            sheets += [_predictions(name, outcome.predictions), _rivals(name, outcome.rivals)]
+        return [*sheets, profile_in_full(statistics.profile, "V by depth on the predictor problems")]
+    if isinstance(statistics, PairsStatistics) and statistics.pairs:
+        return [_pairs(statistics.pairs, "matched"), _pairs(statistics.unmatched.pairs, "all")]
+    if isinstance(statistics, TightnessStatistics):
+        profile = profile_in_full(statistics.profile, "V by depth on the oracle's tree")
+        return [_tightness(statistics.tightness), profile]
+    return []
+
+
+def gains_sheet(rows: Sequence[GainRow]) -> Sheet:
+    header = ["model", "benchmark", "method", "accuracy", "majority", "gain", "over the pass rate"]
+    header += ["pass@N headroom", "tokens", "equal to chains"]
+    body = [
+        [
+            row.model,
+            row.dataset,
+            f"{row.method} ({row.tuned})" if row.tuned else row.method,
+            number(row.accuracy, 2),
+            number(row.majority, 2),
+            with_interval(row.gain, row.gain_ci),
+            with_interval(row.gain_over_pass_rate, row.gain_over_pass_rate_ci),
+            with_interval(row.verifier_headroom, row.verifier_headroom_ci),
+            number(row.tokens, 0),
+            number(row.chains, 1),
+        ]
+        for row in rows
+    ]
+    title = "Guidance against majority vote at equal tokens, per outcome problem [95%]"
+    return Sheet(title, header, body, labels=3, name="gains")
+
+
+def prm_costs_sheet(rows: Sequence[GainRow]) -> Sheet:
+    header = ["model", "benchmark", "method", "PRM inputs", "with shared prefixes once", "tokens with the PRM's"]
+    header += ["gain at those", "past the context"]
+    body = [
+        [
+            row.model,
+            row.dataset,
+            row.method,
+            number(row.scorer_inputs, 0),
+            number(row.scorer_tokens, 0),
+            number(row.charged_tokens, 0),
+            with_interval(row.charged_gain, row.charged_gain_ci),
+            percent(row.overflow_rate),
+        ]
+        for row in rows
+        if row.scorer
+    ]
+    title = "With the PRM's tokens charged by model size [95%] (n/a: a size is unknown, or past baseline_limit)"
+    return Sheet(title, header, body, labels=3, name="prm-costs")
+
+
+def _predictions(outcome: str, rows: Sequence[PredictionRow]) -> Sheet:
+    header = ["model", "benchmark", "method", "V", "gain", "predicted without V", "with V"]
+    body = []
+    for row in rows:
+        figures = [row.v, row.gain, row.prediction_baseline, row.prediction_full]
+        body.append([row.model, row.dataset, row.method or "", *map(number, figures)])
+    return Sheet(f"Gain of {outcome}, predicted for each held-out model", header, body, labels=3, name="predictions")
+
+
+def _rivals(outcome: str, rows: Sequence[RivalRow]) -> Sheet:
+    body = [
+        [
+            _PREDICTORS.get(row.predictor, row.predictor),
+            row.note or "",
+            three_digits(row.mse),
+            number(row.error_reduction),
+            number(row.spearman, 2),
+        ]
+        for row in rows
+    ]
+    title = f"Rival predictors of the gain of {outcome}, each with the dataset indicators (they decide nothing)"
+    return Sheet(title, ["predictor", "note", "held-out MSE", "error reduction", "Spearman"], body, name="rivals")
+
+
+def _pairs(rows: Sequence[PairRow], which: str) -> Sheet:
+    header = ["base", "pair", "problems", "V, SFT", "V, RL", "pass rate, SFT", "pass rate, RL"]
+    body = []
+    for row in rows:
+        figures = [row.v_sft, row.v_rl, row.pass_rate_sft, row.pass_rate_rl]
+        body.append([row.base, row.name, str(row.matched), *map(number, figures)])
+    return Sheet(f"Pairs on {which} problems", header, body, name=f"pairs-{which}")
+
+
+def _tightness(rows: Sequence[TightnessRow]) -> Sheet:
+    header = ["model", "benchmark", "V", "bound", "oracle gain", "same-half gain", "ratio", "reading"]
+    body = []
+    for row in rows:
+        figures = [row.v, row.bound, row.gain_held_out, row.gain_same_half]
+        reading = f"{row.shown_reading}, flagged" if row.flagged else row.shown_reading
+        body.append([row.model, row.dataset, *map(number, figures), number(row.ratio, 1), reading])
+    return Sheet("The bound against the oracle's gain", header, body, name="tightness")
