@@ -39,7 +39,10 @@ Replicate = Mapping[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Setting:
-    """A target named "mean x" or "SD x" is that moment of the replicates' x; any other is a rate."""
+    """One simulation and its targets.
+
+    A target named "mean x" or "SD x" is that moment of the replicates' x. Any other is a rate.
+    """
 
     name: str
     replicates: int
@@ -47,7 +50,7 @@ class Setting:
     targets: Mapping[str, float]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Reading:
     quantity: str
     target: float
@@ -181,16 +184,28 @@ def _replicate(setting: Setting, seed: int, number: int) -> Replicate:
 def measure(
     setting: Setting, replicates: int, seed: int = 0, mapper: Callable[..., Iterable[Replicate]] = map
 ) -> Iterator[Reading]:
-    """Each replicate has its own stream, so a shorter run is the start of a longer one, on any number of processes."""
+    """Simulate a setting, and yield a reading for each of its targets.
+
+    Each replicate has its own stream, so a shorter run is the start of a longer one, on any number of processes.
+    """
     found = pd.DataFrame(list(mapper(partial(_replicate, setting, seed), range(replicates))))
     for quantity, target in setting.targets.items():
         moment, _, column = quantity.partition(" ")
-        if moment in ("mean", "SD"):
-            measured = found[column].mean() if moment == "mean" else found[column].std()
-            yield Reading(quantity, target, float(measured), MOMENT_TOLERANCE, replicates, False)
-        else:
+        is_rate = moment not in ("mean", "SD")
+        if is_rate:
+            measured = found[quantity].mean()
             tolerance = 3 * sqrt(target * (1 - target) * (1 / setting.replicates + 1 / replicates)) + 0.005
-            yield Reading(quantity, target, float(found[quantity].mean()), tolerance, replicates, True)
+        else:
+            measured = found[column].mean() if moment == "mean" else found[column].std()
+            tolerance = MOMENT_TOLERANCE
+        yield Reading(
+            quantity=quantity,
+            target=target,
+            measured=float(measured),
+            tolerance=tolerance,
+            replicates=replicates,
+            is_rate=is_rate,
+        )
 
 
 def main() -> int:

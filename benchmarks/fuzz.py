@@ -42,14 +42,20 @@ _BODIES: dict[str, dict[str, Any]] = {
 
 
 def fuzz(seeds: Iterable[int]) -> Counter[tuple[str, str]]:
-    """How many of each kind were read and refused. Any other exception escapes, with its seed."""
+    """Try a mangled plan or ledger for each seed, and count how many of each were read and refused.
+
+    Any other exception escapes, with its seed.
+    """
     outcomes: Counter[tuple[str, str]] = Counter()
     with TemporaryDirectory() as folder:
-        study, other = Study(Path(folder, "ledger")), Study(Path(folder, "plan"))
+        study = Study(Path(folder, "ledger"))
+        other = Study(Path(folder, "plan"))
         plan = start_study(other.root, "simulated")
-        text, records, ledger = plan.read_text(), *_sample_ledger(study)
+        text = plan.read_text()
+        records, ledger = _sample_ledger(study)
         for seed in seeds:
-            rng, kind = random.Random(seed), "ledger" if seed % 2 else "plan"
+            rng = random.Random(seed)
+            kind = "ledger" if seed % 2 else "plan"
             faulthandler.dump_traceback_later(_SECONDS_FOR_ONE, exit=True, file=2)
             try:
                 if kind == "plan":
@@ -87,7 +93,8 @@ def _sample_ledger(study: Study) -> tuple[list[dict[str, Any]], str]:
 def _mangled(text: str, rng: random.Random) -> bytes:
     pieces = re.findall(r"\w+|\W", text)
     for _ in range(rng.choice([1, 1, 2, 8])):
-        at, elsewhere = rng.randrange(len(pieces) + 1), rng.randrange(len(pieces) + 1)
+        at = rng.randrange(len(pieces) + 1)
+        elsewhere = rng.randrange(len(pieces) + 1)
         new = rng.choice([[], [rng.choice(_SCRAPS)], pieces[elsewhere : elsewhere + rng.choice([1, 30])]])
         pieces[at : at + rng.choice([0, 1, 1, 10])] = new
     content = bytearray("".join(pieces).encode())
@@ -97,7 +104,7 @@ def _mangled(text: str, rng: random.Random) -> bytes:
 
 
 def _resealed(records: list[dict[str, Any]], rng: random.Random) -> bytes:
-    """One value changed and every hash made right again, so that the change gets past the chain."""
+    """Change one value of a ledger and make every hash right again, so that the change gets past the chain."""
     records = json.loads(json.dumps(records))
     holder: Any = rng.choice([records[0], rng.choice(records)])
     key: Any = rng.choice(["body", rng.choice(list(holder))])
@@ -108,9 +115,11 @@ def _resealed(records: list[dict[str, Any]], rng: random.Random) -> bytes:
         del holder[key]
     else:
         holder[key] = rng.choice(_VALUES)
-    text, head = LEDGER_HEADER, content_digest(LEDGER_HEADER.rstrip("\n").encode())
+    text = LEDGER_HEADER
+    head = content_digest(LEDGER_HEADER.rstrip("\n").encode())
     for record in records:
-        if isinstance(body := record.get("body"), dict) and "locked" in body:
+        body = record.get("body")
+        if isinstance(body, dict) and "locked" in body:
             body["hash"] = canonical_digest(body["locked"])
         line = rfc8785.dumps(record | {"previous": head}).decode()
         sealed = f"## Entry\n\n<details><summary>Record</summary>\n\n```json\n{line}\n```\n\n"
@@ -125,7 +134,6 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
     end = time.monotonic() + 60 * options.minutes
-    for (kind, outcome), number in sorted(
-        fuzz(takewhile(lambda _: time.monotonic() < end, count(options.first_seed))).items()
-    ):
+    seeds = takewhile(lambda _: time.monotonic() < end, count(options.first_seed))
+    for (kind, outcome), number in sorted(fuzz(seeds).items()):
         print(f"{number:,} {kind}s {outcome}")

@@ -19,7 +19,8 @@ ON_REQUEST = ("memory",)
 
 def main() -> int:
     options = _options()
-    started, rows = time.perf_counter(), []
+    started = time.perf_counter()
+    rows = []
     for name in options.rows or USUAL:
         print(f"{time.perf_counter() - started:4.0f} s  {name}", file=sys.stderr)
         rows += _measured(name, options)
@@ -48,7 +49,7 @@ def _options() -> argparse.Namespace:
 
 
 def _measured(name: str, options: argparse.Namespace) -> list[Row]:
-    """In a process of its own, so that no row inherits another's caches or memory."""
+    """Measure one kind of row in a process of its own, so that it inherits no other's caches or memory."""
     python = options.vllm_python.absolute() if name == "vllm" else sys.executable
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(options.threads))
     environment = os.environ | threads | {"PYTHONPATH": str(ROOT), "TOKENIZERS_PARALLELISM": "false"}
@@ -56,7 +57,8 @@ def _measured(name: str, options: argparse.Namespace) -> list[Row]:
         arguments = name, str(options.size), scratch, options.keep.absolute()
         command = [python, "-m", "benchmarks.speed.measuring", *arguments]
         if status := subprocess.run(command, env=environment, stdout=sys.stderr, check=False).returncode:
-            return [Row(name, "", "", "failed", "", False, f"it ended with status {status}; see standard error")]
+            detail = f"it ended with status {status}; see standard error"
+            return [Row(work=name, measured="failed", met=False, detail=detail)]
         return [Row(**row) for row in json.loads(Path(scratch, "rows.json").read_text())]
 
 

@@ -27,14 +27,18 @@ from sampling.search import Shape, beam
 from sampling.steps import SEGMENTATIONS, Steps
 from sampling.tokenizer import Tokenizer
 
-_PROBLEMS, _PLAIN_PROBLEMS = 8, 2
-_SHAPE, _ROUNDS, _MOST_TOKENS = Shape(roots=8, keep=2), 40, 64  # a plan's defaults, and the quickstart's limit
+_PROBLEMS = 8
+_PLAIN_PROBLEMS = 2
+_SHAPE = Shape(roots=8, keep=2)  # a plan's default
+_ROUNDS = 40  # a plan's default
+_MOST_TOKENS = 64  # the quickstart's limit
 _LEAST_SAME = 0.5  # rounding depends on the batch, and one other token changes all later rounds
 
 
 def measure(setup: Setup) -> Iterator[Row]:
     checkpoint = Checkpoint(MODEL, hub_commit(MODEL, "main"))
-    tokenizer, count = Tokenizer(checkpoint), setup.scaled(_PROBLEMS)
+    tokenizer = Tokenizer(checkpoint)
+    count = setup.scaled(_PROBLEMS)
     _save_prm(checkpoint, setup.scratch)
     options = {"format": "token_classification", "engine": "transformers", "context": 4096, "overflow": "carry"}
     with (
@@ -54,10 +58,11 @@ def measure(setup: Setup) -> Iterator[Row]:
 
     nodes = {(chains.seed, node.place): node for chains in together for node in chains.rollouts}
     pairs = [(node, nodes.get((chains.seed, node.place))) for chains in alone for node in chains.rollouts]
-    same = sum(bool(b) and a.chain == b.chain and abs(a.score - b.score) < 0.02 for a, b in pairs)
+    same = sum(bool(twin) and node.chain == twin.chain and abs(node.score - twin.score) < 0.02 for node, twin in pairs)
     require(same >= _LEAST_SAME * len(pairs), f"only {same} of {len(pairs)} beams have the same tokens and score")
     tokens = sum(chains.spent for chains in together)
-    ours, theirs = ours.per(tokens), theirs.per(sum(chains.spent for chains in alone))
+    ours = ours.per(tokens)
+    theirs = theirs.per(sum(chains.spent for chains in alone))
     yield speedup(
         "beam search with a PRM",
         "the same search one problem at a time, rescoring every beam each round",
@@ -71,7 +76,7 @@ def measure(setup: Setup) -> Iterator[Row]:
 
 
 def _save_prm(checkpoint: Checkpoint, folder: Path) -> None:
-    """The policy's own body under a random head, so that scoring a token costs what generating one does."""
+    """Save the policy's own body under a random head, so that scoring a token costs what generating one does."""
     torch.manual_seed(0)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -81,7 +86,8 @@ def _save_prm(checkpoint: Checkpoint, folder: Path) -> None:
 
 def _problems(tokenizer: Tokenizer, count: int) -> list[Chains]:
     task = Arithmetic(steps=3)
-    templates, found = task.templates(), []
+    templates = task.templates()
+    found = []
     params = SamplingParams(temperature=0.7, stop=templates.stop, stop_token_ids=tokenizer.end_tokens)
     for seed, problem in enumerate(task.problems()[:count]):
         prompt, opening = tokenizer.plain_prompt(templates.few_shot.replace("{question}", problem.question))
@@ -95,7 +101,8 @@ def _search(chains: Chains, prm: Prm) -> Job[None]:
 
 
 def _search_together(jobs: Sequence[Job[None]], engine: Engine) -> None:
-    scheduler, waiting = Scheduler(engine), list(jobs)
+    scheduler = Scheduler(engine)
+    waiting = list(jobs)
     while waiting or scheduler.busy:
         while waiting and scheduler.has_room:
             scheduler.start(waiting.pop(0))

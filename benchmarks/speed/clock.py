@@ -29,14 +29,21 @@ def now() -> Seconds:
 
 
 def timed(work: Callable[[], T]) -> tuple[T, Seconds]:
-    started, result = now(), work()
-    wall, own = time.perf_counter(), time.process_time()  # first, since finding the children takes milliseconds
+    started = now()
+    result = work()
+    # These two come first, since finding the children takes milliseconds.
+    wall = time.perf_counter()
+    own = time.process_time()
     return result, Seconds(wall, own + _of_children()) - started
 
 
 def _of_children() -> float:
-    """The math checker's worker outlives a measurement, and `os.times` counts only children that have ended."""
-    ended, ticks = os.times(), 0
+    """Sum the CPU seconds of this process's children, whether they have ended or not.
+
+    The math checker's worker outlives a measurement, and `os.times` counts only children that have ended.
+    """
+    ended = os.times()
+    ticks = 0
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             fields = path.read_text().rpartition(")")[2].split()

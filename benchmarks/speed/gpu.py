@@ -16,7 +16,8 @@ from sampling.checkpoints import Checkpoint
 from sampling.engines.protocol import Engine, Request, SamplingParams
 from sampling.engines.transformers_local import TransformersEngine
 
-_WORK, _AGAINST = "the transformers engine on a 1.5B Qwen2 with random weights", "the memory-bandwidth limit"
+_WORK = "the transformers engine on a 1.5B Qwen2 with random weights"
+_AGAINST = "the memory-bandwidth limit"
 _QWEN2_1_5B = {
     "hidden_size": 1536,
     "intermediate_size": 8960,
@@ -37,11 +38,11 @@ def measure(setup: Setup) -> Iterator[Row]:
     if torch.cuda.is_available():
         yield against_bandwidth(setup.scratch, _QWEN2_1_5B, "bfloat16", setup.scaled(256))
     else:
-        yield Row(_WORK, _AGAINST, "", "not measured", "", None, "there is no GPU")
+        yield Row(work=_WORK, against=_AGAINST, measured="not measured", detail="there is no GPU")
 
 
 def against_bandwidth(folder: Path, shape: Mapping[str, int], dtype: str, length: int) -> Row:
-    """One problem's continuations. The prompt, each root and each continuation have `length` tokens."""
+    """Time one problem's continuations. The prompt, each root and each continuation have `length` tokens."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     weights, cached_token = _save_random_model(folder, shape, dtype, device)
     rng = Random(0)
@@ -56,16 +57,17 @@ def against_bandwidth(folder: Path, shape: Mapping[str, int], dtype: str, length
     # At best a step reads the weights once, and each distinct token's keys and values once.
     distinct = (1 + _ROOTS) * length + len(requests) * length / 2
     bandwidth = bytes_a_second(device)
-    rate, limit = tokens / seconds.wall, len(requests) * bandwidth / (weights + cached_token * distinct)
+    rate = tokens / seconds.wall
+    limit = len(requests) * bandwidth / (weights + cached_token * distinct)
     detail = (
         f"{engine.provenance['device']}, {dtype}; {len(requests)} continuations of {length} tokens; {rate:,.0f} tokens "
         f"a second, where {bandwidth / 1e9:,.0f} GB/s allows {limit:,.0f}"
     )
-    return Row(_WORK, _AGAINST, "", f"{rate / limit:.1%}", "", None, detail)
+    return Row(work=_WORK, against=_AGAINST, measured=f"{rate / limit:.1%}", detail=detail)
 
 
 def _save_random_model(folder: Path, shape: Mapping[str, int], dtype: str, device: torch.device) -> tuple[int, int]:
-    """The bytes of its weights, and of one token's keys and values."""
+    """Save a model with random weights. Return the bytes of its weights, and of one token's keys and values."""
     torch.manual_seed(0)
     config = transformers.Qwen2Config(**shape, tie_word_embeddings=True)
     with device:

@@ -21,9 +21,17 @@ def measure(setup: Setup) -> Iterator[Row]:
     installed = set(packages_distributions()) - _OWN - _imported("pass")
     for shown, arguments in (("`harness --help`", ["--help"]), ("`harness status`", ["status", str(plan)])):
         imported, seconds = timed(lambda arguments=arguments: _imported(HARNESS[-1], *arguments))
-        heavy, listed = sorted(imported & _HEAVY), sorted(n for n in imported & installed if not n.startswith("_"))
-        target, detail = "neither torch nor the statistics libraries", f"{seconds.wall:.1f} s; {', '.join(listed)}"
-        yield Row(f"what {shown} imports", "", target, ", ".join(heavy) or "neither", "", not heavy, detail)
+        heavy = sorted(imported & _HEAVY)
+        listed = sorted(n for n in imported & installed if not n.startswith("_"))
+        target = "neither torch nor the statistics libraries"
+        detail = f"{seconds.wall:.1f} s; {', '.join(listed)}"
+        yield Row(
+            work=f"what {shown} imports",
+            target=target,
+            measured=", ".join(heavy) or "neither",
+            met=not heavy,
+            detail=detail,
+        )
 
 
 def _imported(code: str, *arguments: str) -> set[str]:

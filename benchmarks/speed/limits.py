@@ -16,7 +16,7 @@ def seconds_an_operation(dtype: torch.dtype, device: torch.device) -> Seconds:
 
 
 def bytes_a_second(device: torch.device) -> float:
-    """Read and written, in a copy far larger than any cache."""
+    """Measure the bytes read and written in a second, by a copy far larger than any cache."""
     source = torch.ones(1 << (29 if device.type == "cuda" else 25), device=device)
     copy = torch.empty_like(source)
     return 2 * source.nbytes / _quickest(lambda: copy.copy_(source), device).wall

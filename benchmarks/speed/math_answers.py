@@ -26,7 +26,10 @@ class Answers:
 
 
 def of_trees() -> Answers:
-    """As many to a problem as R = m = 8 gives at three depths. The real ones are independent, so more varied."""
+    """Return as many responses to a problem as R = m = 8 gives at three depths.
+
+    The real ones are independent samples, and so more varied than a tree's.
+    """
     real = _real("search_and_learn_n256.jsonl", "answer", _OF_A_TREE)
     return Answers("real Llama-3.2-1B-Instruct outputs on MATH-500", real) if real else _generated(5, _OF_A_TREE)
 
@@ -43,8 +46,9 @@ def _real(name: str, gold: str, most: int) -> list[tuple[str, list[str]]]:
 
 
 def _generated(problems: int, each: int) -> Answers:
-    """Half are right, and the others spread over a few common and many rare mistakes."""
-    rng, found = Random(each), []
+    """Make up responses. Half are right, and the others spread over a few common and many rare mistakes."""
+    rng = Random(each)
+    found = []
     for number in range(problems):
         form = _FORMS[number % len(_FORMS)]
         answers = [form.format(a=a, b=rng.choice((2, 3, 5, 7))) for a in rng.sample(range(2, 999), 1 + _WRONG_ANSWERS)]

@@ -11,12 +11,14 @@ from benchmarks.speed.rows import Row, Setup
 from benchmarks.speed.studies import HARNESS, count_chains, locked, peak_bytes, simulated_plan
 
 MOST_BYTES = 2e9
-_MODELS, _BENCHMARKS, _PROBLEMS = 10, 3, 125
+_MODELS = 10
+_BENCHMARKS = 3
+_PROBLEMS = 125
 _DEPTHS = ["10%", "25%", "50%", "75%", "25% per problem"]
 
 
 def measure(setup: Setup) -> Iterator[Row]:
-    """The size factor is ignored: the target names the size."""
+    """Measure each step's peak memory. The size factor is ignored, since the target names the size."""
     folder = setup.keep / "full-size"
     run = _collected(folder)
     again = [sys.executable, "-m", "benchmarks.speed.recomputing", str(folder)]
@@ -29,11 +31,19 @@ def measure(setup: Setup) -> Iterator[Row]:
     size = f"{_MODELS * _BENCHMARKS} simulated cells, {count_chains(folder):,} continuations and chains"
     for name, (peak, seconds) in steps.items():
         detail = f"{size}; {seconds:.0f} s"
-        yield Row(f"full-size study: {name}", "", "within 2 GB", f"{peak / 1e9:.2f} GB", "", peak <= MOST_BYTES, detail)
+        yield Row(
+            work=f"full-size study: {name}",
+            target="within 2 GB",
+            measured=f"{peak / 1e9:.2f} GB",
+            met=peak <= MOST_BYTES,
+            detail=detail,
+        )
 
 
 def _collected(folder: Path) -> tuple[float, float]:
-    """The cost of the run that made the study. An interrupted one starts afresh, or its peak would be too low."""
+    """Make the study once, and return what its run cost. An interrupted run starts afresh, or its peak would be too
+    low.
+    """
     record = folder / "cost-of-run.json"
     if not record.is_file():
         shutil.rmtree(folder, ignore_errors=True)

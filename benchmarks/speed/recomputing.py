@@ -12,9 +12,10 @@ from harness.verdict.recorded import recompute
 
 
 def recompute_all(folder: Path, kind: str) -> list[str]:
-    """`kind` is "verdict" or "analysis". Returns the verdicts' words."""
+    """Compute again each result of one `kind`, "verdict" or "analysis", and return the verdicts' words."""
     ledger = Ledger.read(Study(folder))
-    lock, entries = read_lock(ledger, PLAN), ledger.of(PLAN, kind)
+    lock = read_lock(ledger, PLAN)
+    entries = ledger.of(PLAN, kind)
     require(bool(entries), f"{folder} records no {kind}")
     for entry in entries:
         findings = recompute(ledger.study, lock, entry).findings

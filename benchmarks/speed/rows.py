@@ -16,14 +16,16 @@ class Setup:
         return max(1, round(self.size * count))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Row:
+    """One line of the speed table."""
+
     work: str
-    against: str
-    target: str
+    against: str = ""
+    target: str = ""
     measured: str
-    by_cpu: str
-    met: bool | None  # None without a target
+    by_cpu: str = ""
+    met: bool | None = None  # None without a target
     detail: str
 
 
@@ -37,10 +39,18 @@ def require(same: bool, otherwise: str) -> None:
 
 
 def speedup(work: str, against: str, least: float | None, ours: Seconds, theirs: Seconds, detail: str) -> Row:
-    """`ours` and `theirs` are for equal amounts of work."""
-    wall, cpu = theirs.wall / ours.wall, theirs.cpu / ours.cpu
-    target, met = ("", None) if least is None else (f"at least {times(least)}", wall >= least)
-    return Row(work, against, target, times(wall), times(cpu), met, detail)
+    """Make the row that says how many times quicker `ours` is than `theirs`, for equal amounts of work."""
+    wall = theirs.wall / ours.wall
+    cpu = theirs.cpu / ours.cpu
+    return Row(
+        work=work,
+        against=against,
+        target="" if least is None else f"at least {times(least)}",
+        measured=times(wall),
+        by_cpu=times(cpu),
+        met=None if least is None else wall >= least,
+        detail=detail,
+    )
 
 
 def times(ratio: float) -> str:

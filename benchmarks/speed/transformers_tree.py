@@ -11,13 +11,15 @@ from benchmarks.speed.limits import seconds_an_operation
 from benchmarks.speed.rows import Row, Setup, require, speedup
 from benchmarks.speed.tree_run import SHAPE, run_tree
 
-_PROBLEMS, _PLAIN_REQUESTS = 4, 6
+_PROBLEMS = 4
+_PLAIN_REQUESTS = 6
 
 
 def measure(setup: Setup) -> Iterator[Row]:
     problems = setup.scaled(_PROBLEMS)
     run = run_tree(setup.scratch, "transformers", problems)
-    ours, dtype = run.seconds.per(run.tokens), run.provenance["dtype"]
+    ours = run.seconds.per(run.tokens)
+    dtype = run.provenance["dtype"]
 
     plain = PlainGenerate(run.model.checkpoint, dtype)
     plain.continuation(warm_up.REQUESTS[0], 3)
@@ -40,12 +42,10 @@ def measure(setup: Setup) -> Iterator[Row]:
     operations = 2 * sum(layer.weight.numel() for layer in plain.model.modules() if isinstance(layer, torch.nn.Linear))
     limit = operation.per(1 / operations)
     yield Row(
-        "the same",
-        "the matrix-multiply limit",
-        "",
-        f"{limit.wall / ours.wall:.0%}",
-        f"{limit.cpu / ours.cpu:.0%}",
-        None,
-        f"{1e-9 / operation.wall:,.0f} GFLOP/s at {operations / 1e9:.2f} GFLOP a token allows {1 / limit.wall:,.0f} "
-        "tokens a second",
+        work="the same",
+        against="the matrix-multiply limit",
+        measured=f"{limit.wall / ours.wall:.0%}",
+        by_cpu=f"{limit.cpu / ours.cpu:.0%}",
+        detail=f"{1e-9 / operation.wall:,.0f} GFLOP/s at {operations / 1e9:.2f} GFLOP a token allows "
+        f"{1 / limit.wall:,.0f} tokens a second",
     )

@@ -39,8 +39,9 @@ class TreeRun:
         return sum(len(completion.tokens) for _, completion in self.exchanges)
 
     def subset(self, count: int) -> list[tuple[Request, Completion]]:
-        """One at random from each of `count` bands of length, so that it has the whole's mix of long and short."""
-        ordered, rng = sorted(self.exchanges, key=lambda exchange: len(exchange[1].tokens)), Random(0)
+        """Draw one exchange from each of `count` bands of length, which keeps the whole run's mix of long and short."""
+        ordered = sorted(self.exchanges, key=lambda exchange: len(exchange[1].tokens))
+        rng = Random(0)
         count = min(count, len(ordered))
         return [ordered[int((band + rng.random()) * len(ordered) / count)] for band in range(count)]
 
@@ -66,7 +67,9 @@ class _Recorder:
 
 def run_tree(folder: Path, engine: str, problems: int) -> TreeRun:
     write_plan(folder, _plan(engine, problems))
-    study, open_engine, write = Study(folder), LocalEngine.__call__, Store.write
+    study = Study(folder)
+    open_engine = LocalEngine.__call__
+    write = Store.write
     lock_plan(study, PLAN, RunOptions())
     opened: list[tuple[LocalEngine, dict[str, str], _Recorder, Seconds]] = []
     stored: list[Seconds] = []

@@ -9,7 +9,8 @@ from benchmarks.speed.rows import Row, Setup, require, speedup
 from benchmarks.speed.tree_run import SHAPE, TreeRun, run_tree
 from sampling.engines.protocol import Completion, Request
 
-_PROBLEMS, _UNCACHED_REQUESTS = 6, 16
+_PROBLEMS = 6
+_UNCACHED_REQUESTS = 16
 _LEAST_SAME = 0.5  # rounding depends on the batch, and in 16 bits it changes many a sample
 
 
@@ -34,7 +35,7 @@ def measure(setup: Setup) -> Iterator[Row]:
 def _replayed(
     run: TreeRun, exchanges: Sequence[tuple[Request, Completion]], *, prefix_cache: bool
 ) -> tuple[Seconds, str]:
-    """Seconds a token on a newly loaded model, whose cache is therefore empty."""
+    """Send the requests to a newly loaded model, whose cache is empty. Return its seconds a token and a summary."""
     from benchmarks.speed.baselines.bare_vllm import BareVllm  # only now: the engine has set what vLLM reads on import
 
     options = {"dtype": run.provenance["dtype"], "context": run.model.context, "prefix_cache": prefix_cache}

@@ -14,7 +14,7 @@ class PlainGenerate:
         ).to("cuda" if torch.cuda.is_available() else "cpu")
 
     def continuation(self, request: Request, length: int) -> list[int]:
-        """Exactly `length` tokens: its random numbers are not the engine's, so it would stop elsewhere."""
+        """Generate exactly `length` tokens. Its random numbers are not the engine's, so it would stop elsewhere."""
         prefix = torch.tensor([request.prefix], device=self.model.device)
         torch.manual_seed(request.seed)
         output = self.model.generate(

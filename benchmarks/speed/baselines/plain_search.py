@@ -16,7 +16,7 @@ _tickets = count(1 << 32)
 
 
 class RescoringPrm:
-    """A round's beams are one padded batch. Nothing is remembered."""
+    """A PRM that scores a round's beams as one padded batch, and remembers nothing."""
 
     def __init__(self, folder: Path, dtype: str) -> None:
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
@@ -44,7 +44,7 @@ class RescoringPrm:
 
 
 def search_alone(job: Job[None], engine: Engine) -> None:
-    """A round's beams are still generated in one batch, on the harness's own engine."""
+    """Run one search to its end. A round's beams are still generated in one batch, on the harness's own engine."""
     result: object = None
     with suppress(StopIteration):
         while True:
@@ -53,7 +53,8 @@ def search_alone(job: Job[None], engine: Engine) -> None:
 
 
 def _generate(engine: Engine, requests: Sequence[Request]) -> list[Completion]:
-    tickets, done = [next(_tickets) for _ in requests], {}
+    tickets = [next(_tickets) for _ in requests]
+    done = {}
     for ticket, request in zip(tickets, requests, strict=True):
         engine.submit(ticket, request)
     while len(done) < len(tickets):

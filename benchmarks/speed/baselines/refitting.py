@@ -13,7 +13,9 @@ def sign_flip_test(cells: pd.DataFrame) -> tuple[float, float, float]:
     """The held-out mean squared errors without and with V, and the p-value."""
     datasets = pd.get_dummies(cells["dataset"], drop_first=True)
     base = np.column_stack([datasets, cells["difficulty"], np.log(cells["length"])]).astype(float)
-    (model, names), gain, v = pd.factorize(cells["model"]), cells["gain"].to_numpy(), cells["v"].to_numpy()
+    (model, names) = pd.factorize(cells["model"])
+    gain = cells["gain"].to_numpy()
+    v = cells["v"].to_numpy()
 
     def held_out_error(columns: Floats) -> float:
         predicted = np.empty(len(gain))
@@ -21,7 +23,8 @@ def sign_flip_test(cells: pd.DataFrame) -> tuple[float, float, float]:
             predicted[test] = LinearRegression().fit(columns[~test], gain[~test]).predict(columns[test])
         return float(np.mean((gain - predicted) ** 2))
 
-    explained, baseline = LinearRegression().fit(base, v).predict(base), held_out_error(base)
+    explained = LinearRegression().fit(base, v).predict(base)
+    baseline = held_out_error(base)
     errors = [
         held_out_error(np.column_stack([base, explained + np.array(signs)[model] * (v - explained)]))
         for signs in product((1, -1), repeat=len(names))
