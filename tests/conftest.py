@@ -1,14 +1,54 @@
+import gc
 import json
+import tarfile
 
 import pytest
 from hypothesis import settings
 
 from harness.report import render
 from tests.engines import INSTRUCT
-from tests.vllm_server import vllm_server
+from tests.vllm_server import inspect_models_in_this_process, vllm_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# The longest files go first, so that no worker is left alone with one at the end. Among the vLLM tests, the engine
+# contract comes first because it fills vLLM's cache of architectures for the processes that the others start.
+FIRST = (
+    "sampling/engines/test_contract.py",
+    "harness/collect/test_many_workers.py",
+    "harness/test_templates.py",
+    "harness/collect/test_faults.py",
+    "harness/store/test_guidance.py",
+    "harness/audit/test_threats.py",
+    "harness/collect/test_real_models.py",
+    "releases/test_stored_studies.py",
+    "examples/test_miniature_study.py",
+    "test_install.py",
+    "test_docs.py",
+)
+
+if not hasattr(tarfile, "data_filter"):  # Debian 12 has Python 3.11.2; the only archives unpacked are the tests' own
+    unfiltered = tarfile.TarFile.extractall
+    tarfile.TarFile.extractall = lambda archive, path, filter=None: unfiltered(archive, path)
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {f"tests/{name}": rank for rank, name in enumerate(FIRST)}
+    items.sort(key=lambda item: ranks.get(item.nodeid.partition("::")[0], len(FIRST)))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cheap_garbage_collection():
+    """Each full collection would otherwise walk through all of torch, transformers and the tests themselves."""
+    gc.set_threshold(50_000)  # as the `harness` command does
+    gc.collect()
+    gc.freeze()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("vllm"):
+        inspect_models_in_this_process()
 
 
 @pytest.fixture(scope="session", autouse=True)

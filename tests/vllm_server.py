@@ -1,6 +1,8 @@
 """A real vLLM server on loopback, for as long as a test needs it."""
 
+import multiprocessing
 import os
+import runpy
 import signal
 import socket
 import subprocess
@@ -9,8 +11,25 @@ import tempfile
 import time
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
 from sampling.engines.vllm_local import CPU_ENVIRONMENT
+
+QUIET = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1"}
+# vLLM in this process sets variables of its own, which a user's new process would not inherit.
+USERS_ENVIRONMENT = dict(os.environ)
+
+
+def inspect_models_in_this_process():
+    """To keep CUDA unstarted, vLLM imports itself again in a new process for each architecture not in its cache."""
+    for name, value in (CPU_ENVIRONMENT | QUIET | {"VLLM_LOGGING_LEVEL": "ERROR"}).items():
+        os.environ.setdefault(name, value)
+    from vllm.model_executor.models import registry
+    from vllm.platforms import current_platform
+
+    if current_platform.is_cpu():
+        registry._run_in_subprocess = lambda inspect: inspect()
 
 
 def free_port():
@@ -23,11 +42,14 @@ def free_port():
 def vllm_server(model, *options):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--host", "127.0.0.1", "--port", str(port)]
+    command = [sys.executable, "-m", "tests.vllm_server", "--host", "127.0.0.1", "--port", str(port)]
     command += ["--model", str(model), "--enforce-eager", "--block-size", "32", "--no-enable-chunked-prefill", *options]
-    environment = CPU_ENVIRONMENT | {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1"} | dict(os.environ)
+    environment = CPU_ENVIRONMENT | QUIET | USERS_ENVIRONMENT
+    checkout = Path(__file__).parents[1]
     with tempfile.TemporaryFile() as log:
-        server = subprocess.Popen(command, stdout=log, stderr=log, env=environment, start_new_session=True)
+        server = subprocess.Popen(
+            command, cwd=checkout, stdout=log, stderr=log, env=environment, start_new_session=True
+        )
         try:
             deadline = time.monotonic() + 400
             while not _healthy(url):
@@ -48,3 +70,9 @@ def _healthy(url):
             return True
     except OSError:
         return False
+
+
+if __name__ == "__main__":
+    # vLLM's own server. Its engine is forked, as on a GPU; the CPU build would spawn it and import everything twice.
+    with patch("vllm.v1.engine.utils.get_mp_context", return_value=multiprocessing.get_context("fork")):
+        runpy.run_module("vllm.entrypoints.openai.api_server", run_name="__main__")
