@@ -5,11 +5,17 @@ import pytest
 from tests.studies import SMALL, Folder
 
 
-@pytest.fixture
-def locked(tmp_path):
-    study = Folder(tmp_path / "study", SMALL)
+@pytest.fixture(scope="session")
+def only_locked(tmp_path_factory):
+    study = Folder(tmp_path_factory.mktemp("only-locked"), SMALL)
     study("lock")
     return study
+
+
+@pytest.fixture
+def locked(only_locked, tmp_path):
+    """A copy of a locked study of which nothing has been run."""
+    return Folder(shutil.copytree(only_locked.root, tmp_path / "study"))
 
 
 @pytest.fixture(scope="session")

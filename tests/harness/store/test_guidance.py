@@ -1,6 +1,7 @@
 """Guidance on the simulated engine, where the truth is known."""
 
 import json
+from dataclasses import replace
 from itertools import product
 from math import prod
 
@@ -51,7 +52,7 @@ TWO_PRMS = TWO_PRMS.replace("    outcomes: [best_of_n]\n", "").replace(
 def ran(folder, plan):
     study = Folder(folder, plan)
     study("lock")
-    study("run", code=(1, 4))
+    study("run", code=4)
     return study
 
 
@@ -146,30 +147,34 @@ def test_the_curve_at_the_pools_size_is_the_methods_accuracy(known):
     assert curve[-1]["best_of_n"] == pytest.approx(gains["best_of_n-perfect"]["accuracy"])
 
 
-def test_pooled_prms_bring_their_f1_into_the_baseline(tmp_path):
-    study = ran(tmp_path, TWO_PRMS.replace("[m1, m2]", "[m1, m2, m3]"))
-    verdict = stored(study, "verdict-a.json")
+@pytest.fixture(scope="module")
+def two_prms(tmp_path_factory):
+    return ran(tmp_path_factory.mktemp("two-prms"), TWO_PRMS.replace("[m1, m2]", "[m1, m2, m3]"))
+
+
+def test_pooled_prms_bring_their_f1_into_the_baseline(two_prms):
+    verdict = stored(two_prms, "verdict-a.json")
     pooled = verdict["statistics"]["outcomes"]["pooled"]
     assert [(row["scorer"], row["processbench_f1"]) for row in pooled["predictions"]] == [("p", 90), ("q", 80)] * 3
     assert not any("left out of the baseline" in line for line in verdict["disclosures"])
     rivals = {row["predictor"]: row["mse"] for row in pooled["rivals"]}
     assert {"processbench_f1", "pass_rate", "entropy", "length", "difficulty", "v_naive", "rivals"} < set(rivals)
     assert None not in rivals.values()
-    assert study.json("audit")["clean"]
+    assert two_prms.json("audit")["clean"]
 
-    spending = stored(study, "evidence/outcome-spending.parquet").query("arm == 'beam-q'")
+    spending = stored(two_prms, "evidence/outcome-spending.parquet").query("arm == 'beam-q'")
     assert spending.groupby("model").setting.nunique().tolist() == [1, 1, 1]
-    assert stored(study, "evidence/tuning-spending.parquet").arm.str.startswith("beam-q@").sum() == 3 * 3 * 4
+    assert stored(two_prms, "evidence/tuning-spending.parquet").arm.str.startswith("beam-q@").sum() == 3 * 3 * 4
 
 
-def test_outcome_problems_have_no_say_in_tuning(tmp_path):
-    study = Study(ran(tmp_path, TWO_PRMS).root)
+def test_outcome_problems_have_no_say_in_tuning(two_prms):
+    study = Study(two_prms.root)
     lock = require_lock(Ledger.read(study), None)[0]
     evidence = dict(published_evidence(study, lock))
 
     def chosen(role):
         outcomes = evidence[role].outcomes
-        flipped = evidence[role]._replace(outcomes=outcomes.assign(correct=~outcomes.correct.astype(bool)))
+        flipped = replace(evidence[role], outcomes=outcomes.assign(correct=~outcomes.correct.astype(bool)))
         return guided(lock, evidence | {role: flipped})[["model", "method", "setting", "best", "best_of_scorer"]]
 
     as_run = guided(lock, evidence)[chosen("outcome").columns]
