@@ -5,7 +5,8 @@ import sys
 
 from harness.collect.cluster import without_api_server
 
-LOOPBACK = {
+FULL_PRIORITY = {"RAY_worker_niceness": "0"}  # by default, Ray's workers starve while other tests keep the cores busy
+LOOPBACK = FULL_PRIORITY | {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": "0123456789abcdef" * 4,
     "RAY_enable_worker_prestart": "0",

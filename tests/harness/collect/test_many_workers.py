@@ -11,6 +11,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import Mock
 
 import psutil
@@ -26,7 +27,7 @@ from harness.plan.options import RunOptions
 from harness.plan.study import Study
 from tests.engines import BASE, INSTRUCT, choice, faulty_server
 from tests.killing import run_until_killed
-from tests.ray_cluster import LOOPBACK
+from tests.ray_cluster import FULL_PRIORITY, LOOPBACK
 from tests.studies import HARNESS, SMALL, Folder
 from tests.vllm_server import free_port
 
@@ -39,31 +40,38 @@ REDUCED = {
     "oracle": {"roots": 4, "continuations": 4},
     "bootstrap_draws": 200,
 }
-ANY_VERDICT = (0, 1, 4)
+
+
+class Reference(NamedTuple):
+    locked: Folder
+    whole: Folder
+    code: int
 
 
 @pytest.fixture(scope="module", params=["reduced", pytest.param("whole", marks=pytest.mark.slow)])
 def reference(request, tmp_path_factory):
-    """The study as locked, and as one process finishes it."""
+    """The study as locked and as one process finishes it, and the exit code of its verdicts."""
     plan = yaml.safe_load(TEMPLATE.read_text())
+    code = 0
     if request.param == "reduced":
+        code = 4
         plan |= REDUCED | {"models": plan["models"][:7]}
         plan["criteria"]["b"] |= {"min_matched": 2}
     plan["models"] = [model | {"tensor_parallel": 2} for model in plan["models"]]
     locked = Folder(tmp_path_factory.mktemp("locked"), yaml.safe_dump(plan))
     locked("lock")
     whole = Folder(shutil.copytree(locked.root, tmp_path_factory.mktemp("whole") / "study"))
-    assert whole.json("run", code=ANY_VERDICT)["verdicts"][0]["statistics"]["p_signflip"] is not None
-    return locked, whole
+    assert whole.json("run", code=code)["verdicts"][0]["statistics"]["p_signflip"] is not None
+    return Reference(locked, whole, code)
 
 
 @pytest.fixture
 def study(reference, tmp_path):
-    return Folder(shutil.copytree(reference[0].root, tmp_path / "study"))
+    return Folder(shutil.copytree(reference.locked.root, tmp_path / "study"))
 
 
 def assert_same(study, reference):
-    whole = reference[1]
+    whole = reference.whole
     for pattern in ("runs/small/*/*/*/*", "reports/small/*.json", "reports/small/evidence/*"):
         assert study.files(pattern) == whole.files(pattern) != {}
     kinds = [[entry.kind for entry in Ledger.read(Study(each.root)).entries] for each in (study, whole)]
@@ -84,14 +92,16 @@ def test_three_shards_at_once(study, reference):
     assert study.files("LOCKFILE.md") == ledger
     assert not study.files("reports/**/*")
     assert study.json("status")["missing"] == 0
-    study("run", code=ANY_VERDICT)
+    study("run", code=reference.code)
     assert_same(study, reference)
 
 
 def test_twenty_kills_at_random_moments(study, reference):
-    context, draw, seen = multiprocessing.get_context("forkserver"), random.Random(7), {}
+    context = multiprocessing.get_context("forkserver")
+    draw = random.Random(7)
+    seen = {}
     context.set_forkserver_preload(["harness.cli", "harness.run", "tests.killing"])
-    files = len(reference[1].files("runs/**/*.parquet"))
+    files = len(reference.whole.files("runs/**/*.parquet"))
     moments = [("/runs/", draw.randint(1, files // 13)) for _ in range(13)]
     moments += [("/reports/", draw.randint(1, 12)) for _ in range(4)] + [("LOCKFILE.md", 1)] * 3
     for place, writes in moments:
@@ -103,7 +113,7 @@ def test_twenty_kills_at_random_moments(study, reference):
         stored = {path: path.stat().st_mtime_ns for path in study.root.glob("runs/**/*.parquet")}
         assert seen.items() <= stored.items()
         seen = stored
-    study("run", code=ANY_VERDICT)
+    study("run", code=reference.code)
     assert_same(study, reference)
     assert not list(study.root.rglob("*.partial"))
 
@@ -129,17 +139,20 @@ def actors_under(process):
 
 
 def test_two_ray_nodes_with_a_worker_killed(study, reference, two_nodes):
-    (address, cluster), nodes, killed = two_nodes, Counter(), None
+    address, cluster = two_nodes
+    nodes = Counter()
+    killed = None
     (study.root / "sampling.py").write_text("raise SystemExit('the wrong sampling')")
     run = started(study, "--ray", address, env=os.environ | LOOPBACK)
     while run.poll() is None:
         actors = actors_under(cluster)
         nodes |= Counter(node for _, node in actors)
         if actors and not killed and any(study.root.glob("runs/small/rollouts/*/*/*.parquet")):
-            (killed := actors[0][0]).kill()
+            killed = actors[0][0]
+            killed.kill()
         time.sleep(0.25)  # a look at all processes is costly
     errors = run.communicate()[1]
-    assert run.returncode in ANY_VERDICT, errors
+    assert run.returncode == reference.code, errors
     assert "Its units go to another actor" in errors
     assert list(nodes.values()) == [1, 1]  # each has CPUs for two actors, but GPUs for one
     assert_same(study, reference)
@@ -154,12 +167,14 @@ def test_a_model_too_wide_for_any_node_is_refused(tmp_path, two_nodes):
 
 
 def test_ray_is_started_on_loopback_and_leaves_no_process(locked, original):
-    run, children, listening = started(locked, "--ray", "small"), {}, set()
+    run = started(locked, "--ray", "small", env=os.environ | FULL_PRIORITY)
+    children = {}
+    listening = set()
     while run.poll() is None:
         try:
             for child in psutil.Process(run.pid).children(recursive=True):
                 children[child] = " ".join(child.cmdline())
-                listening |= {each.laddr.ip for each in child.net_connections() if each.status == "LISTEN"}
+                listening |= {each.laddr.ip for each in child.net_connections("tcp") if each.status == "LISTEN"}
         except psutil.Error:
             pass
         time.sleep(0.2)
@@ -172,7 +187,7 @@ def test_ray_is_started_on_loopback_and_leaves_no_process(locked, original):
 
 
 def test_shards_divide_the_time_evenly_and_share_only_what_both_need(reference):
-    lock = read_lock(Ledger.read(Study(reference[0].root)), "small")
+    lock = read_lock(Ledger.read(Study(reference.locked.root)), "small")
     units = planned_units(lock)
     efforts = expected_efforts(lock, units)
     for count in (1, 2, 3, 8):
