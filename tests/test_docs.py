@@ -5,12 +5,14 @@ and extras against the checkout. A block is then run, on small simulated plans, 
 something from outside (see `runs_here`).
 """
 
+import json
 import re
 import shlex
 import shutil
 import subprocess
 import tomllib
-from contextlib import closing, suppress
+import zipfile
+from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import dropwhile, groupby, takewhile
@@ -63,13 +65,17 @@ def parsed(command):
         return {}
     assert command[1] in group.commands, f"there is no command {command[1]}"
     arguments = [word for word in command[2:] if word != "--help"]
-    with suppress(*[typer.BadParameter] * bool("$" in "".join(command) or "--help" in command)):
+    try:
         return group.commands[command[1]].make_context(command[1], arguments).params
-    return {}
+    except typer.BadParameter:
+        if "$" in "".join(command) or "--help" in command:
+            return {}
+        raise
 
 
 def check(command):
-    program, words = command[0], [word for word in command[1:] if not word.startswith("-") and "=" not in word]
+    program = command[0]
+    words = [word for word in command[1:] if not word.startswith("-") and "=" not in word]
     if program == "harness":
         parsed(command)
     elif program == "make":
@@ -101,12 +107,16 @@ class Block:
 
 
 BLOCKS = [Block(f"{page.name}:{each.map[0] + 1}", each.content) for page in PAGES for each in fences(page, "sh")]
-RUNS = [
-    pytest.param(block.runnable(power=slow), id=block.place + "-with-power" * slow, marks=[pytest.mark.slow] * slow)
-    for block in BLOCKS
-    for slow in (False, True)
-    if block.runnable(power=slow) != (block.runnable(power=False) if slow else [])
-]
+
+
+def runs():
+    for block in BLOCKS:
+        quick = block.runnable(power=False)
+        whole = block.runnable(power=True)
+        if quick:
+            yield pytest.param(quick, id=block.place)
+        if whole != quick:
+            yield pytest.param(whole, id=f"{block.place}-with-power", marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize("block", BLOCKS, ids=lambda block: block.place)
@@ -150,7 +160,72 @@ def cut_down(path):
     path.write_text(pilot if "pilot" in path.stem else STAND_IN)
 
 
-@pytest.mark.parametrize("script", RUNS)
+def right_code(arguments):
+    """A stand-in plan has too few models and problems for a PASS or a FAIL, so its verdicts give exit code 4."""
+    options = {word.partition("=")[0] for word in arguments}
+    if arguments[0] == "run" and options.isdisjoint({"--dry-run", "--shard", "--help"}):
+        return 4
+    return 0
+
+
+def assert_did_its_work(here, arguments, before):
+    """`before` holds the files as the command found them."""
+    name = arguments[0]
+    values = parsed(["harness", *arguments])
+    written = {path: content for path, content in here.files().items() if content != before.get(path)}
+    if name in ("status", "audit") or "--dry-run" in arguments:
+        assert not written
+        assert_found(name, here.json(*arguments))
+    elif name == "init":
+        [plan] = (path for path in written if path.endswith(".yaml"))
+        assert written[plan] == (ROOT / "prereg" / f"{values['template']}.yaml").read_bytes()
+    elif name == "power":
+        [result] = (path for path in written if path.endswith(".power.json"))
+        assert json.loads(written[result])["rows"]
+    elif name == "lock":
+        again = here.json(*arguments)
+        assert not again["new"]
+        assert again["lock"] in (here.root / "LOCKFILE.md").read_text()
+    elif name in ("amend", "decide"):
+        assert values["reason"].encode() in written["LOCKFILE.md"]
+    elif name == "report":
+        assert "SIMULATED" in (here.root / here.json("report", *filter(None, [values["plan"]]))["report"]).read_text()
+        if values["bundle"]:
+            with zipfile.ZipFile(here.root / values["bundle"]) as bundle:
+                assert any(member.endswith("LOCKFILE.md") for member in bundle.namelist())
+    elif values["shard"]:
+        assert "LOCKFILE.md" not in written
+        assert here.json("status", *filter(None, [values["plan"]]))["done"] > 0
+    else:
+        found = here.json(*arguments, code=4)
+        files = map(json.loads, here.files("**/reports/*/verdict-*.json").values())
+        stored = {(verdict["lock"], verdict["criterion"], verdict["verdict"]) for verdict in files}
+        verdicts = found.get("verdicts", [found])
+        assert verdicts
+        assert all((verdict["lock"], verdict["criterion"], verdict["verdict"]) in stored for verdict in verdicts)
+        if values["rehearse"]:
+            assert written
+            assert all(path.startswith("runs/.rehearsal-") for path in written)
+
+
+def assert_found(name, found):
+    """What a command that only reads gives with --json."""
+    if name == "status":
+        assert found["units"] > 0
+        assert found["done"] == sum(cell["done"] for cell in found["cells"])
+        assert found["errors"] == []
+    elif name == "audit":
+        assert found["clean"]
+        assert found["verdicts"]
+    elif name == "amend":
+        assert found["changes"]
+        assert not found["recorded"]
+    else:
+        assert found["units"] > 0
+        assert found["tokens"] > 0
+
+
+@pytest.mark.parametrize("script", list(runs()))
 def test_commands_run(script, tmp_path, request):
     """A block without `init` starts in a finished study, with the plans that it names, locked unless it locks them."""
     here = Folder(tmp_path / "start")
@@ -165,7 +240,7 @@ def test_commands_run(script, tmp_path, request):
             if not {"lock", "power"} & set(uses):
                 here("lock", plan)
             if not uses or uses[0] in ("decide", "report"):
-                here("run", plan, code=(0, 1, 4))
+                here("run", plan, code=4)
     for program, *arguments in script:
         if program == "cd":
             here = Folder(here.root / arguments[0])
@@ -175,7 +250,13 @@ def test_commands_run(script, tmp_path, request):
             for path in here.root.glob("prereg/*.yaml"):
                 if path.stem == (values["plan"] or path.stem):
                     path.write_text(path.read_text().replace("title: ", "title: Amended. "))
-        here(*arguments, code=(0, 1, 4) if arguments[0] == "run" else 0)  # 1 and 4 are verdicts
+        before = here.files()
+        shown = here(*arguments, code=right_code(arguments)).stdout
+        assert shown.strip()
+        if "--help" in arguments:
+            assert f" {arguments[0]} " in shown
+            continue
+        assert_did_its_work(here, arguments, before)
         if arguments[0] == "init":
             cut_down(here.root / values["folder"] / "prereg" / f"{values['template']}.yaml")
 
