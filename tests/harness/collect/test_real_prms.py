@@ -1,13 +1,11 @@
 """Guidance by tiny PRMs of the real architectures, on SmolLM2."""
 
-import json
-
 import pandas as pd
 import pytest
 
 from tests.engines import BASE
 from tests.shared_data import shared_file
-from tests.studies import HARNESS, Folder
+from tests.studies import Folder
 from tests.tiny_prms import build_tiny_prm
 
 PLAN = f"""\
@@ -39,9 +37,7 @@ def with_prm(folder, plan=PLAN):
 def test_beam_search_and_best_of_n_run_to_a_verdict(tmp_path, engine):
     study = with_prm(tmp_path)
     study("lock")
-    result = study.process(HARNESS, "run", "--criterion", "a", "--engine", engine, "--json")
-    assert result.returncode == 4, result.stderr
-    gains = json.loads(result.stdout)["statistics"]["gains"]
+    gains = study.json("run", "--criterion", "a", "--engine", engine, code=4)["statistics"]["gains"]
     assert [(row["method"], row["problems"], row["overflow_rate"]) for row in gains] == [
         ("beam", 2, 0),
         ("best_of_n", 2, 0),
@@ -62,7 +58,9 @@ def test_a_prm_that_cannot_load_fails_before_any_rollout(tmp_path):
     weights = tmp_path / "prm/model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-1000])
     study("lock")
-    assert "prm" in study("run", "--engine", "transformers", code=(2, 5)).stderr
+    error = study.json("run", "--engine", "transformers", code=2)["error"]
+    assert "cannot load the PRM" in error
+    assert str(weights.parent) in error
     assert not study.files("runs/**/*.parquet")
 
 

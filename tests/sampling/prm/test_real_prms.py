@@ -1,4 +1,7 @@
-"""The two published PRMs against the examples on their model cards. Each is a download of 15 GB or more."""
+"""The two published PRMs against the examples on their model cards. Each is a download of 15 GB or more.
+
+Without the downloads, the same examples go through tiny PRMs of the same formats.
+"""
 
 import os
 from contextlib import closing
@@ -10,13 +13,12 @@ from sampling.scorers.prm.formats import QwenFormat, ShepherdFormat
 from sampling.scorers.prm.tokenizer import PrmTokenizer
 from sampling.scorers.protocol import Solution
 from tests.sampling.prm.cases import flat, opened
+from tests.tiny_prms import CONTEXT
 
-pytestmark = [
-    pytest.mark.skipif(
-        os.environ.get("HARNESS_TEST_REAL_PRMS") != "1", reason="downloads two 7B models; set HARNESS_TEST_REAL_PRMS=1"
-    ),
-    pytest.mark.parametrize("engine", ["transformers", pytest.param("vllm", marks=pytest.mark.vllm)]),
-]
+on_request = pytest.mark.skipif(
+    os.environ.get("HARNESS_TEST_REAL_PRMS") != "1", reason="downloads two 7B models; set HARNESS_TEST_REAL_PRMS=1"
+)
+on_both_engines = pytest.mark.parametrize("engine", ["transformers", pytest.param("vllm", marks=pytest.mark.vllm)])
 
 FLAMINGOS = Solution(
     "Sue lives in a fun neighborhood.  One weekend, the neighbors decided to play a prank on Sue.  On Friday morning, "
@@ -56,6 +58,24 @@ def ducks(answer):
     )
 
 
+def test_a_tiny_qwen_scores_each_step_of_the_cards_example(tiny):
+    with closing(opened(tiny("qwen"), "qwen", context=CONTEXT)) as prm:
+        [result] = prm.score([FLAMINGOS])
+    assert not result.overflowed
+    assert len(set(result.scores)) == 4
+    assert all(0 < score < 1 for score in result.scores)
+
+
+def test_a_tiny_math_shepherd_tells_the_cards_examples_apart_only_at_their_last_step(tiny):
+    with closing(opened(tiny("math_shepherd"), "math_shepherd")) as prm:
+        right, wrong = prm.score([ducks(18), ducks(17)])
+    assert len(right.scores) == len(wrong.scores) == 4
+    assert right.scores[:3] == pytest.approx(wrong.scores[:3], abs=1e-5)
+    assert right.scores[3] != pytest.approx(wrong.scores[3], abs=1e-5)
+
+
+@on_request
+@on_both_engines
 def test_qwen_against_its_card(engine):
     name = "Qwen/Qwen2.5-Math-PRM-7B"
     checkpoint = Checkpoint(name, hub_commit(name, "main"))
@@ -64,6 +84,8 @@ def test_qwen_against_its_card(engine):
         assert flat(prm.score([FLAMINGOS])) == pytest.approx([1.0, 0.1904, 0.9766, 1.0], abs=0.04)
 
 
+@on_request
+@on_both_engines
 def test_math_shepherd_against_its_card(engine):
     name = "peiyi9979/math-shepherd-mistral-7b-prm"
     checkpoint = Checkpoint(name, hub_commit(name, "main"))
