@@ -69,7 +69,7 @@ def test_no_planted_effect_fails_and_leads_with_the_atlas(tmp_path_factory):
         next(line for line in (reports / "report.md").read_text().splitlines() if line[:3] == "## ") == "## The atlas"
     )
     assert not (reports / "calibration.json").exists()
-    printed = study.json("run", "--criterion", "b", code=(1, 4))
+    printed = study.json("run", "--criterion", "b", code=1)
     assert printed == json.loads((reports / "verdict-b.json").read_text())
     assert {"criterion", "verdict", "consequence", "lock", "statistics", "reasons", "disclosures"} <= set(printed)
     assert [verdict["verdict"] for verdict in study.json("audit")["verdicts"]][::2] == ["FAIL", "PENDING"]
