@@ -20,10 +20,11 @@ from harness.lock.matching import require_unamended
 from harness.lock.notices import blindness, sibling_refusal
 from harness.lock.pins.code import code_digests
 from harness.lock.pins.pinning import pin
+from harness.lock.planner import planned_units
 from harness.lock.power_result import PowerResult, read_power
 from harness.lock.resolved import write_resolved
 from harness.lock.sentences import plan_warnings
-from harness.lock.units import Unit, planned_units
+from harness.lock.units import Unit
 from harness.plan.fields import FieldError
 from harness.plan.options import RunOptions
 from harness.plan.schema import Plan

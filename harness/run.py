@@ -22,7 +22,8 @@ from harness.files import remove_partial_files
 from harness.lock.ledger.ledger import Ledger, writing
 from harness.lock.lock import Lock
 from harness.lock.matching import require_unamended
-from harness.lock.units import Unit, planned_units, roles_of
+from harness.lock.planner import planned_units
+from harness.lock.units import Unit, roles_of
 from harness.plan.options import RunOptions
 from harness.plan.source import PlanSource
 from harness.plan.study import LEDGER_NAME, Study

@@ -1,6 +1,5 @@
 import gc
 import json
-import tarfile
 
 import pytest
 from hypothesis import settings
@@ -20,17 +19,15 @@ FIRST = (
     "harness/test_templates.py",
     "harness/collect/test_faults.py",
     "harness/store/test_guidance.py",
+    "harness/test_upgrade.py",
     "harness/audit/test_threats.py",
+    "harness/cli/test_screens.py",
     "harness/collect/test_real_models.py",
     "releases/test_stored_studies.py",
     "examples/test_miniature_study.py",
     "test_install.py",
     "test_docs.py",
 )
-
-if not hasattr(tarfile, "data_filter"):  # Debian 12 has Python 3.11.2; the only archives unpacked are the tests' own
-    unfiltered = tarfile.TarFile.extractall
-    tarfile.TarFile.extractall = lambda archive, path, filter=None: unfiltered(archive, path)
 
 
 def pytest_collection_modifyitems(items):

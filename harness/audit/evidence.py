@@ -10,7 +10,8 @@ from harness.lock.corrections import corrections_after, numbers_in_words
 from harness.lock.ledger.entries import Entry
 from harness.lock.ledger.findings import Finding, digest_findings
 from harness.lock.ledger.ledger import Ledger
-from harness.lock.units import ROLES, planned_units
+from harness.lock.planner import planned_units
+from harness.lock.units import ROLES
 from harness.store.evidence.evidence import evidence_files, tables_of
 from harness.store.evidence.tabulate import tabulate
 from harness.store.store import Store

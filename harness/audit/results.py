@@ -10,7 +10,8 @@ from harness.lock.ledger.entries import Entry
 from harness.lock.ledger.findings import Finding, digest_findings
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock, seen_criteria
-from harness.lock.units import planned_units, roles_of
+from harness.lock.planner import planned_units
+from harness.lock.units import roles_of
 from harness.plan.study import LEDGER_NAME
 from harness.report.verdict_sentences import key_figure_text
 from harness.store.store import Store
@@ -135,10 +136,13 @@ def _audit_result(audit: Audit, ledger: Ledger, lock: Lock, original: Entry, wha
 
 
 def _has_cause(ledger: Ledger, original: Entry, previous: Entry, correction: Entry) -> bool:
-    """Whether a rule was corrected, or evidence made again, between two entries that give one result."""
+    """Whether a rule was corrected, or its evidence made again, between two entries that give one result."""
     if any(each.number <= correction.revision for each in corrections_to_apply(original, previous.revision)):
         return True
-    return any(previous.index < entry.index < correction.index for entry in ledger.of(original.plan, "evidence"))
+    between = [
+        entry for entry in ledger.of(original.plan, "evidence") if previous.index < entry.index < correction.index
+    ]
+    return any(not entry.files.keys().isdisjoint(correction.files) for entry in between)
 
 
 def _audit_entry(audit: Audit, ledger: Ledger, lock: Lock, original: Entry, entry: Entry, what: str) -> Recomputed:

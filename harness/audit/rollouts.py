@@ -12,7 +12,8 @@ from harness.errors import IntegrityError
 from harness.lock.ledger.findings import Finding, digest_findings
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
-from harness.lock.units import Unit, planned_units
+from harness.lock.planner import planned_units
+from harness.lock.units import Unit
 from harness.store.store import Layer, Store
 from harness.store.vouching import vouched_digests
 from harness.text import plural

@@ -17,7 +17,8 @@ from harness.errors import UsageError
 from harness.lock.lock import Lock, ModelPin, Pins
 from harness.lock.pins.code import code_digests
 from harness.lock.pins.pinning import pin_benchmark, pinner_of
-from harness.lock.units import planned_units, roles_of, slug
+from harness.lock.planner import planned_units
+from harness.lock.units import roles_of, slug
 from harness.plan.inputs.benchmarks import copy_warnings, hub_commits, load_problems
 from harness.plan.inputs.user_tables import has_columns
 from harness.plan.options import RunOptions

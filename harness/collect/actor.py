@@ -10,7 +10,7 @@ from harness.collect.progress import RunProgress
 from harness.collect.stint import FATAL
 from harness.errors import HarnessError, UsageError
 from harness.lock.ledger.ledger import Ledger
-from harness.lock.units import planned_units
+from harness.lock.planner import planned_units
 from harness.plan.options import RunOptions
 from harness.store.evidence.evidence import Evidence, published_evidence
 from harness.store.store import Store

@@ -13,7 +13,8 @@ from harness.errors import IntegrityError
 from harness.lock.corrections import checker_part, corrections_after
 from harness.lock.lock import gold_hash
 from harness.lock.pins.code import code_digests
-from harness.lock.units import Unit, planned_units
+from harness.lock.planner import planned_units
+from harness.lock.units import Unit
 from harness.plan.options import RunOptions
 from harness.store.rows import GradeRow
 from harness.store.store import Layer, Store

@@ -14,8 +14,9 @@ from harness.collect.notes import failures, unfinished_commands
 from harness.errors import IntegrityError
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock, seen_criteria
+from harness.lock.planner import planned_units
 from harness.lock.power_result import MeasuredCell, Measurements
-from harness.lock.units import Unit, planned_units
+from harness.lock.units import Unit
 from harness.store.layout import Layout
 from harness.store.throughput import tokens_per_gpu_second
 

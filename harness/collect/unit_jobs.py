@@ -12,7 +12,8 @@ from harness.collect.jobs import UnitWork, problem_seed, score_rows
 from harness.collect.policies import Policy
 from harness.errors import IntegrityError
 from harness.lock.pins.code import code_digests
-from harness.lock.units import Search, Unit, planned_units
+from harness.lock.planner import planned_units
+from harness.lock.units import Search, Unit
 from harness.store.evidence.evidence import Evidence, Tables
 from harness.store.evidence.tabulate import tabulate
 from harness.store.store import Store

@@ -14,7 +14,8 @@ from harness.errors import UsageError
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import read_lock
 from harness.lock.matching import locked_name
-from harness.lock.units import TREE_ROLES, planned_units
+from harness.lock.planner import planned_units
+from harness.lock.units import TREE_ROLES
 from harness.plan.inputs.user_columns import NULLS, UserTable
 from harness.plan.inputs.user_tables import read_table, table_of_frame
 from harness.plan.study import Study

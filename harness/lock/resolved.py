@@ -6,8 +6,8 @@ import yaml
 
 from harness.files import write_atomically
 from harness.lock.lock import Lock
+from harness.lock.planner import planned_units
 from harness.lock.sentences import pin_in_words, scorer_in_words, statements
-from harness.lock.units import planned_units
 from harness.plan.study import Study
 from harness.text import plural, printable
 

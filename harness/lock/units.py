@@ -1,19 +1,12 @@
-"""The units of work that a lock implies. All are known before any rollout exists."""
+"""A unit of work, and the roles for which units are sampled."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from math import ceil
-from typing import NamedTuple
 
 from harness.errors import UsageError
-from harness.files import canonical_digest
-from harness.lock.keys import key_fields
-from harness.lock.lock import Lock
-from harness.lock.unit_keys import CellKeys, grading_key
-from harness.plan.budget import Budget
-from harness.plan.guidance import BASELINE, POOL, AgreementSearch, Beam, Candidate, Headroom, Reranking
+from harness.lock.unit_keys import grading_key
+from harness.plan.guidance import AgreementSearch, Beam, Candidate
 from harness.plan.schema import Plan
 from sampling.depths import Depth
 
@@ -111,7 +104,7 @@ def roles_of(plan: Plan, criterion: str | None = None) -> list[str]:
     if plan.pilot and not criterion:
         roles.update(TREE_ROLES)
     budgets = any(plan.budget(*cell).relative for cell in plan.cells())
-    if any(_relative(_depths(plan, role)) or (budgets and role in GUIDED_ROLES) for role in roles):
+    if any(any_relative(depths_of(plan, role)) or (budgets and role in GUIDED_ROLES) for role in roles):
         roles.add("reference")
     if any(map(plan.screens, roles)):
         roles.add("screening")
@@ -125,228 +118,8 @@ def oracle_searches(plan: Plan) -> list[OracleSearch]:
     return [OracleSearch(kind=kind, scorer=scorer) for kind in plan.headroom.searches for scorer in scorers]
 
 
-@lru_cache(maxsize=16)
-def planned_units(lock: Lock) -> list[Unit]:
-    """List every unit of a lock, cell by cell. Each unit comes after those that it needs."""
-    plan = lock.plan
-    roles = roles_of(plan)
-
-    def borrowers_last(cell: tuple[str, str]) -> tuple[str, bool]:
-        model, dataset = cell
-        return model, plan.benchmark(dataset).tune_on != dataset
-
-    units_by_cell: dict[tuple[str, str], list[Unit]] = {}
-    for model, dataset in sorted(plan.cells(), key=borrowers_last):
-        of_lender = units_by_cell.get((model, plan.benchmark(dataset).tune_on), [])
-        borrowed = [unit for unit in of_lender if unit.role == "tuning"]
-        units_by_cell[model, dataset] = list(_CellPlanner(lock, model, dataset).units(roles, borrowed))
-    return [unit for units in units_by_cell.values() for unit in units]
-
-
-class _Batch(NamedTuple):
-    """The problems of one unit, and its number among the units of its arm."""
-
-    number: int
-    problems: tuple[str, ...]
-
-
-class _CellPlanner:
-    """Plans the units of one model on one benchmark."""
-
-    def __init__(self, lock: Lock, model: str, dataset: str) -> None:
-        self._lock = lock
-        self._plan = lock.plan
-        self._model = model
-        self._dataset = dataset
-        self._keys = CellKeys(lock, model, dataset)
-        self._budget = lock.plan.budget(model, dataset)
-        self._screening: list[Unit] = []
-        self._cell_reference: list[Unit] = []
-        self._own_reference: list[Unit] = []
-
-    def units(self, roles: Sequence[str], borrowed_tuning: list[Unit]) -> Iterator[Unit]:
-        plan = self._plan
-        if "screening" in roles:
-            screened = [role for role in roles if plan.screens(role)]
-            if plan.matches(self._model, self._dataset):
-                screened.append("oracle")
-            self._screening = self._pools("screening", "chains", plan.screening.chains, self._problems(screened))
-        if "reference" in roles:
-            of_cell = self._problems(["reference"])
-            own = self._problems(role for role in roles if _per_problem(_depths(plan, role)))
-            self._cell_reference = self._pools("reference", CELL_REFERENCE, plan.reference.chains, of_cell)
-            own = [problem for problem in own if problem not in of_cell]
-            self._own_reference = self._pools("reference", "own", plan.reference.chains, own)
-        yield from self._screening + self._cell_reference + self._own_reference
-        if "predictor" in roles:
-            yield from self._tree("predictor")
-        tuning = self._guided("tuning", []) if "tuning" in roles else []
-        yield from tuning
-        if "outcome" in roles:
-            yield from self._guided("outcome", tuning or borrowed_tuning)
-        oracle = self._tree("oracle") if "oracle" in roles else []
-        yield from oracle
-        if plan.headroom:
-            yield from self._headroom(plan.headroom, oracle)
-
-    def _problems(self, roles: Iterable[str]) -> list[str]:
-        problems = [problem for role in roles for problem in self._lock.problems(self._model, self._dataset, role)]
-        return list(dict.fromkeys(problems))
-
-    def _batches(self, problems: list[str]) -> Iterator[_Batch]:
-        size = self._plan.problems_per_unit
-        for number, start in enumerate(range(0, len(problems), size)):
-            yield _Batch(number, tuple(problems[start : start + size]))
-
-    def _pools(self, role: str, arm: str, chains: int, problems: list[str]) -> list[Unit]:
-        return [self._unit(role, arm, batch, {"chains": chains}, chains) for batch in self._batches(problems)]
-
-    def _tree(self, role: str) -> list[Unit]:
-        tree = self._plan.tree(role)
-        settings = key_fields(tree)
-        chains = tree.roots * tree.continuations * len(tree.depths)
-        batches = self._batches(self._problems([role]))
-        return [self._unit(role, "tree", batch, settings, chains, depths=tree.depths) for batch in batches]
-
-    def _guided(self, role: str, tuning: list[Unit]) -> list[Unit]:
-        """Plan each guidance method on a role's problems, and the baseline that they are compared with."""
-        units = []
-        for batch in self._batches(self._problems([role])):
-            rivals = self._reranking(role, batch)
-            for method in self._plan.methods:
-                if not isinstance(method, Reranking):
-                    candidates = method.candidates()
-                    tried = candidates if role == "tuning" or len(candidates) == 1 else [None]
-                    rivals += [self._search(role, batch, Search(method, each), tuning) for each in tried]
-            units += [*rivals, self._baseline(role, batch, rivals)]
-        return units
-
-    def _reranking(self, role: str, batch: _Batch) -> list[Unit]:
-        """Plan the one pool of chains that all reranking shares, and the scores on which its settings are tried."""
-        methods = [method for method in self._plan.methods if isinstance(method, Reranking)]
-        if not methods:
-            return []
-        size = max(method.n for method in methods)
-        pool = self._unit(role, POOL, batch, {"chains": size}, size)
-        readings = {
-            (method.scorer, self._plan.scorer_steps(self._dataset, rule))
-            for method in methods
-            for rule in method.segmentation
-        }
-        scores = [self._scores(role, pool, Scores(scorer=scorer, steps=steps)) for scorer, steps in sorted(readings)]
-        return [pool, *scores]
-
-    def _search(self, role: str, batch: _Batch, work: Search, tuning: list[Unit]) -> Unit:
-        method = work.method
-        settings: list[object] = [key_fields(method, without=["pick"])]
-        if isinstance(method, Beam):
-            settings += [self._keys.scorer(method.scorer), self._plan.scorer_steps(self._dataset)]
-            depths = []
-            chains = method.roots
-        else:
-            depths = method.depths
-            chains = method.roots * method.probes * len(method.depths)
-        if work.candidate:
-            return self._unit(role, work.candidate.arm, batch, settings, chains, depths=depths, work=work)
-        settings.append(sorted({problem for unit in tuning for problem in unit.problems}))
-        return self._unit(role, method.name, batch, settings, chains, depths=depths, waits=tuning, work=work)
-
-    def _headroom(self, shape: Headroom, oracle: list[Unit]) -> Iterator[Unit]:
-        """Plan each PRM's scores of the oracle's trees, and then the searches that measure the headroom."""
-        steps = self._plan.scorer_steps(self._dataset)
-        settings = key_fields(shape, without=["searches"])
-        for scorer in sorted(scorer.name for scorer in self._plan.scorers):
-            for tree in oracle:
-                yield self._scores("headroom", tree, Scores(scorer=scorer, steps=steps))
-        for batch in self._batches(self._problems(["headroom"])):
-            rivals = []
-            for work in oracle_searches(self._plan):
-                guide: object
-                if work.scorer:
-                    guide = [self._keys.scorer(work.scorer), steps, self._plan.scorer(work.scorer).aggregation]
-                    chains = shape.roots
-                else:
-                    guide = self._keys.grading(batch.problems)
-                    chains = shape.roots * shape.continuations * len(shape.depths) // 2
-                rivals.append(
-                    self._unit("headroom", work.arm, batch, [settings, guide], chains, depths=shape.depths, work=work)
-                )
-            yield from [*rivals, self._baseline("headroom", batch, rivals)]
-
-    def _baseline(self, role: str, batch: _Batch, rivals: list[Unit]) -> Unit:
-        """Plan the unguided chains against which `rivals` are compared at equal tokens.
-
-        The key leaves out units that only score, so adding a PRM to a reranking samples no new baseline.
-        """
-        sampled = [unit for unit in rivals if unit.sampled]
-        chains = max(unit.chains for unit in sampled)
-        if role == "headroom":
-            chains = ceil(chains / 2)
-        return self._unit(role, BASELINE, batch, [unit.key for unit in sampled], chains, waits=rivals)
-
-    def _scores(self, role: str, source: Unit, work: Scores) -> Unit:
-        return Unit(
-            role=role,
-            model=self._model,
-            dataset=self._dataset,
-            arm=f"scores@{work.scorer}@{work.steps}",
-            index=source.index,
-            problems=source.problems,
-            key=canonical_digest([source.key, self._keys.scorer(work.scorer), work.steps]),
-            answers="",
-            chains=0,
-            needs=(source,),
-            work=work,
-        )
-
-    def _unit(
-        self,
-        role: str,
-        arm: str,
-        batch: _Batch,
-        settings: object,
-        chains: int,
-        *,
-        depths: Sequence[Depth] = (),
-        waits: Sequence[Unit] = (),
-        work: Search | OracleSearch | None = None,
-    ) -> Unit:
-        """Plan a unit that samples.
-
-        Its key hashes `settings` and the keys of the units that steer it. `waits` are needed too, but stay out of it.
-        """
-        plan = self._plan
-        problems = batch.problems
-        budget = self._budget if role in GUIDED_ROLES and arm != BASELINE else Budget()
-        steering: list[Unit] = []
-        shaping = [settings]
-        if _relative(depths) or budget.relative:
-            steering += self._cell_reference
-            if _per_problem(depths):
-                steering += _covering(self._own_reference, problems)
-        if any(depth.unit == "steps" for depth in depths):
-            shaping.append(plan.segmentation(self._dataset))
-        if plan.screens(role):
-            steering += _covering(self._screening, problems)
-            shaping += [key_fields(plan.screening, without=["criteria"]), self._keys.grading(problems)]
-        texts = self._keys.texts(problems)
-        steering_keys = [unit.key for unit in steering]
-        return Unit(
-            role=role,
-            model=self._model,
-            dataset=self._dataset,
-            arm=arm,
-            index=batch.number,
-            problems=problems,
-            key=canonical_digest([self._keys.policy, role, arm, shaping, str(budget), problems, texts, steering_keys]),
-            answers=self._keys.answers(problems),
-            chains=chains,
-            needs=(*steering, *waits),
-            work=work,
-        )
-
-
-def _depths(plan: Plan, role: str) -> list[Depth]:
+def depths_of(plan: Plan, role: str) -> list[Depth]:
+    """List the depths at which a role cuts its chains."""
     if role in TREE_ROLES:
         return plan.tree(role).depths
     if role == "headroom" and plan.headroom:
@@ -356,17 +129,8 @@ def _depths(plan: Plan, role: str) -> list[Depth]:
     return [depth for method in plan.guidance if isinstance(method, AgreementSearch) for depth in method.depths]
 
 
-def _relative(depths: Sequence[Depth]) -> bool:
+def any_relative(depths: Sequence[Depth]) -> bool:
     return any(depth.relative for depth in depths)
-
-
-def _per_problem(depths: Sequence[Depth]) -> bool:
-    return any(depth.unit == "percent per problem" for depth in depths)
-
-
-def _covering(units: Sequence[Unit], problems: Sequence[str]) -> list[Unit]:
-    wanted = set(problems)
-    return [unit for unit in units if not wanted.isdisjoint(unit.problems)]
 
 
 def slug(name: str) -> str:

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from harness.text import with_interval
@@ -17,6 +17,7 @@ class Sheet:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    _: KW_ONLY
     labels: int = 2  # how many leading columns hold words rather than numbers
     name: str = ""  # the stem of its files, where a report exports it
 

@@ -9,7 +9,8 @@ from harness.files import file_digest
 from harness.lock.checker_history import CheckerCode
 from harness.lock.ledger.findings import Finding
 from harness.lock.lock import Lock
-from harness.lock.units import Unit, planned_units
+from harness.lock.planner import planned_units
+from harness.lock.units import Unit
 from harness.plan.study import Study
 
 

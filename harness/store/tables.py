@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from pandera.errors import SchemaError
 
 from harness.errors import IntegrityError
+from harness.files import content_digest
 from harness.store.rows import (
     ChainEvidenceRow,
     GradeRow,
@@ -41,6 +42,7 @@ class Table:
     name: str
     schema: pa.Schema
     checks: pandera.DataFrameSchema
+    _passed: set[str] = field(default_factory=set)  # digests of checked files, as one command reads some many times
 
     def from_rows(self, rows: Iterable[Sequence[object]]) -> pa.Table:
         columns = list(zip(*rows, strict=True)) or [()] * len(self.schema)
@@ -56,7 +58,9 @@ class Table:
         buffer = io.BytesIO()
         labelled = table.combine_chunks().replace_schema_metadata({METADATA_KEY: header})
         pq.write_table(labelled, buffer, compression="zstd", write_page_checksum=True)
-        return buffer.getvalue()
+        content = buffer.getvalue()
+        self._passed.add(content_digest(content))
+        return content
 
     def decode(
         self, content: bytes, shown_as: str | Path, columns: Sequence[str] | None = None
@@ -83,11 +87,15 @@ class Table:
             ) from error
 
     def read(self, path: Path, shown_as: str) -> pd.DataFrame:
-        table = self.decode(path.read_bytes(), shown_as)[0]
-        try:
-            self._check(table.cast(self.schema))
-        except (SchemaError, pa.ArrowException, ValueError) as error:
-            raise IntegrityError(f"{shown_as} holds impossible values: {str(error)[:200]}") from error
+        content = path.read_bytes()
+        table = self.decode(content, shown_as)[0]
+        digest = content_digest(content)
+        if digest not in self._passed:
+            try:
+                self._check(table.cast(self.schema))
+            except (SchemaError, pa.ArrowException, ValueError) as error:
+                raise IntegrityError(f"{shown_as} holds impossible values: {str(error)[:200]}") from error
+            self._passed.add(digest)
         frame: pd.DataFrame = table.to_pandas()
         return frame
 

@@ -12,7 +12,7 @@ from harness.lock.ledger.ledger import Ledger, writing
 from harness.lock.lock import Lock, read_lock, seen_before
 from harness.lock.matching import require_unamended
 from harness.lock.pins.code import code_digests, installed_release
-from harness.lock.units import planned_units
+from harness.lock.planner import planned_units
 from harness.lock.upgrade_notices import recorded_revision, upgrade_in_words
 from harness.plan.study import Study
 from harness.store.layout import Layout

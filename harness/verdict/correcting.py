@@ -9,7 +9,8 @@ from harness.lock.ledger.entries import Entry
 from harness.lock.ledger.ledger import Ledger, writing
 from harness.lock.lock import Lock
 from harness.lock.pins.code import code_digests
-from harness.lock.units import planned_units, roles_of
+from harness.lock.planner import planned_units
+from harness.lock.units import roles_of
 from harness.plan.study import Study
 from harness.store.evidence.evidence import evidence_file, files_of, published_roles, read_evidence
 from harness.store.store import Store
@@ -90,7 +91,8 @@ def _record_correction(ledger: Ledger, version: Lock, original: Entry) -> None:
     result = compute_result(version, original, evidence, corrected=True)
     numbers = {correction.number for correction in corrections_to_apply(original, original.revision)}
     for entry in ledger.of(version.name, "evidence"):
-        if entry.body["version"] == version.version and entry.index > original.index:
+        is_its_evidence = entry.body["version"] == version.version and not set(roles).isdisjoint(entry.body["roles"])
+        if is_its_evidence and entry.index > original.index:
             numbers.update(entry.body["corrections"])
     body = {"corrects": original.index, "corrections": sorted(numbers)}
     prose = f"Entry {original.index}, computed again after {numbers_in_words(sorted(numbers))}."

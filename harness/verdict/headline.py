@@ -5,7 +5,8 @@ from dataclasses import replace
 from harness.errors import IntegrityError
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
-from harness.lock.units import planned_units, roles_of
+from harness.lock.planner import planned_units
+from harness.lock.units import roles_of
 from harness.plan.study import Study
 from harness.store.evidence.evidence import Evidence, published_evidence
 from harness.store.store import Store

@@ -13,7 +13,8 @@ from harness.lock.ledger.ledger import Ledger, writing
 from harness.lock.lock import Lock
 from harness.lock.notices import look_notices
 from harness.lock.pins.code import code_digests
-from harness.lock.units import planned_units, roles_of
+from harness.lock.planner import planned_units
+from harness.lock.units import roles_of
 from harness.lock.upgrade_notices import correction_notices
 from harness.plan.study import Study
 from harness.store.evidence.evidence import Evidence, evidence_file, evidence_files, read_evidence, tables_of
@@ -58,7 +59,12 @@ def stored_analysis(ledger: Ledger, version: Lock, original: Entry | None) -> di
     if original is None:
         return None
     path = _standing_file(ledger, version, original)
-    return dict(json.loads(path.read_bytes())) if path.is_file() else None
+    if not path.is_file():
+        return None
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise refusal([Finding(ledger.study.relative(path), "is not JSON")], "Restore it.") from error
 
 
 def _standing_file(ledger: Ledger, version: Lock, original: Entry) -> Path:

@@ -63,7 +63,7 @@ def test_every_analysis_is_filled_and_shows_what_was_planted(planted):
 @pytest.mark.slow
 def test_no_planted_effect_fails_and_leads_with_the_atlas(tmp_path_factory):
     study = template(tmp_path_factory, "simulated-null")
-    assert "consequence: Abandon" in study("run", "--criterion", "a", code=1).stdout
+    assert "Consequence: Abandon" in study("run", "--criterion", "a", code=1).stdout
     reports = study.root / "reports/simulated-null"
     assert (
         next(line for line in (reports / "report.md").read_text().splitlines() if line[:3] == "## ") == "## The atlas"

@@ -10,7 +10,7 @@ import pytest
 from harness.lock.corrections import corrections_after
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import read_lock
-from harness.lock.units import planned_units
+from harness.lock.planner import planned_units
 from harness.plan.study import Study
 from harness.verdict.power.designs import design_key
 from sampling.engines.simulated import SimulatedEngine
@@ -26,7 +26,8 @@ OF_EVERY_RESULT = ("evidence", "integer checker", "sampling")
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.name.removesuffix(".tar.xz"))
 def stored(request, tmp_path):
     with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # it came with Python 3.11.4
+        archive.extractall(tmp_path)
     return tmp_path
 
 

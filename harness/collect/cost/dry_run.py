@@ -8,8 +8,9 @@ from harness.lock.lock import BenchmarkPin, Lock, ModelPin, Pins, ScorerPin
 from harness.lock.matching import require_lock
 from harness.lock.pins.checkpoints import SIMULATED_BILLIONS
 from harness.lock.pins.splitting import split_problems
+from harness.lock.planner import planned_units
 from harness.lock.power_result import Measurements, read_power
-from harness.lock.units import planned_units, roles_of
+from harness.lock.units import roles_of
 from harness.plan.source import PlanSource
 from harness.plan.study import Study
 from harness.store.layout import Layout

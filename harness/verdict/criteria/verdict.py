@@ -10,8 +10,9 @@ from estimators.verdict import Verdict
 from harness.errors import IntegrityError
 from harness.lock.lock import Lock
 from harness.lock.notices import amendment_notices
+from harness.lock.planner import planned_units
 from harness.lock.sentences import plan_warnings
-from harness.lock.units import TREE_ROLES, planned_units, roles_of
+from harness.lock.units import TREE_ROLES, roles_of
 from harness.store.evidence.cells import Cell, by_cell, moderate_problems
 from harness.store.evidence.evidence import Evidence
 from harness.verdict.criteria.decision import Decision

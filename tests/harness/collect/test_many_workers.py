@@ -22,7 +22,7 @@ from harness.collect.cluster import gpus_of_actor
 from harness.collect.shards import Shard, expected_efforts
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import read_lock
-from harness.lock.units import planned_units
+from harness.lock.planner import planned_units
 from harness.plan.options import RunOptions
 from harness.plan.study import Study
 from tests.engines import BASE, INSTRUCT, choice, faulty_server

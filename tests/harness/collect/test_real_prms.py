@@ -82,5 +82,5 @@ def test_the_lock_measures_processbench_f1(tmp_path):
     rows = shared_file("benchmarks/processbench_sample.jsonl")
     study = with_prm(tmp_path, PLAN.replace("processbench_f1: 50", f"processbench: {rows}"))
     count = len(rows.read_text().splitlines())
-    assert f"(measured on {count} rows)" in study("lock", "--prm-engine", "transformers").stdout
+    assert f"(measured on {count} rows)" in study("lock", "--prm-engine", "transformers", "--verbose").stdout
     assert str(rows.parent) not in (tmp_path / "LOCKFILE.md").read_text()

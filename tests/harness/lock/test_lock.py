@@ -22,7 +22,7 @@ def test_the_hash_is_sha256_of_the_canonical_record(locked):
 
 
 def test_lock_states_each_criterion_and_every_default(tmp_path):
-    shown = Folder(tmp_path, SMALL)("lock").stdout
+    shown = Folder(tmp_path, SMALL)("lock", "--verbose").stdout
     for part in (
         "min_models: 6",
         "falls by at least 10%",

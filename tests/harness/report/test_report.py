@@ -24,6 +24,7 @@ from harness.report.figures.files import draw_figures
 from harness.report.figures.guidance import gain_charts, headroom_charts
 from harness.report.planning_sheets import VERDICTS
 from harness.report.sheets import Sheet
+from harness.verdict.criteria.document import VerdictDocument
 from harness.verdict.power.designs import design_key
 from tests.studies import HARNESS, Folder
 
@@ -65,6 +66,10 @@ def with_figures():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(render, "draw_figures", draw_figures)
         yield
+
+
+def verdict_of(study, criterion):
+    return VerdictDocument.model_validate_json(text(study, f"verdict-{criterion}.json"))
 
 
 def plan_of(study):
@@ -114,7 +119,7 @@ def test_every_figure_and_table_is_a_file_that_the_report_links_and_the_audit_co
 
 
 def test_a_figure_has_the_same_bytes_whatever_the_clock_and_matplotlibrc(study, monkeypatch):
-    charts = gain_charts(json.loads(text(study, "verdict-a.json"))["statistics"]["gains"])
+    charts = gain_charts(verdict_of(study, "a").statistics.gains)
     first = draw_figures(charts)
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1")
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "red"}):
@@ -175,13 +180,15 @@ def test_the_figures_show_the_stored_numbers(study):
 
     predictions = a["statistics"]["outcomes"]["best_of_n"]["predictions"]
     for axes, key in zip(
-        verdict_charts(plan, a)[0].draw().axes, ("prediction_baseline", "prediction_full"), strict=False
+        verdict_charts(plan, verdict_of(study, "a"))[0].draw().axes,
+        ("prediction_baseline", "prediction_full"),
+        strict=False,
     ):
         assert drawn(axes).tolist() == [[row[key], row["gain"]] for row in predictions]
-    gains = a["statistics"]["gains"]
-    assert drawn(gain_charts(gains)[0].draw().axes[0]).tolist() == [[row["tokens"], row["gain"]] for row in gains]
+    gains = verdict_of(study, "a").statistics.gains
+    assert drawn(gain_charts(gains)[0].draw().axes[0]).tolist() == [[row.tokens, row.gain] for row in gains]
     bounds = sorted([cell["gain_held_out"], cell["bound"]] for cell in c["statistics"]["tightness"])
-    assert sorted(drawn(verdict_charts(plan, c)[0].draw().axes[0]).tolist()) == bounds
+    assert sorted(drawn(verdict_charts(plan, verdict_of(study, "c"))[0].draw().axes[0]).tolist()) == bounds
 
     [axes] = headroom_charts(plan, found["headroom"], [])[0].draw().axes
     rows = [model.name for model in plan.by_family()]

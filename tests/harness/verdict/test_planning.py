@@ -54,7 +54,7 @@ def pilot(tmp_path_factory):
     study = Folder(tmp_path_factory.mktemp("pilot"), PILOT)
     study("lock")
     assert "Run it first" in study("decide", "go", "--reason", "Eager.", code=2).stderr
-    return study, study("run", code=4).stdout
+    return study, " ".join(study("run", code=4).stdout.split())
 
 
 def test_power_is_locked_with_its_plan_and_refused_for_another_design(tmp_path):
@@ -80,7 +80,7 @@ def test_power_is_locked_with_its_plan_and_refused_for_another_design(tmp_path):
     study("run", code=4)
     report = (tmp_path / "reports/small/report.md").read_text()
     assert "the plan passes with a chance of 0%" in report
-    assert "the smallest design that reaches 15% has 10 models" in report
+    assert "the smallest design tried that reaches 15% has 10 models" in report
 
 
 def test_a_plan_without_power_says_so_and_a_damaged_result_is_refused(original, tmp_path):
@@ -107,7 +107,7 @@ def test_a_dry_run_needs_no_lock_no_model_and_no_network_and_warns_of_an_overrun
 
 def test_a_pilot_is_reviewed_and_its_decision_recorded(pilot):
     study, printed = pilot
-    assert "Pilot review: GO" in printed
+    assert "the review of small says GO" in printed
     assert "3 models cannot test criterion a" in printed
     study("decide", "NO-GO", "--reason", "Too *slow*.")
     ledger, report = ((study.root / name).read_text() for name in ("LOCKFILE.md", "reports/small/report.md"))
