@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from math import copysign, exp, pi, sqrt
 
 import numpy as np
-from scipy.integrate import quad
-from scipy.optimize import brentq
+import scipy  # it loads a subpackage on first use
 from scipy.special import ndtr, ndtri, owens_t
 
 AUROCS = tuple(percent / 100 for percent in range(50, 101, 2))
@@ -57,7 +56,7 @@ def _correlation(p: float, auroc: float) -> float:
 
     if auroc in (0, 1) or excess(-1) * excess(1) >= 0:
         return copysign(1, auroc - 0.5)
-    return float(brentq(excess, -1, 1))
+    return float(scipy.optimize.brentq(excess, -1, 1))
 
 
 def _gain(p: float, r: float, n: int) -> float:
@@ -70,4 +69,4 @@ def _gain(p: float, r: float, n: int) -> float:
 
     # As |r| nears 1 the chance becomes a step, which the quadrature must be told about.
     steps = np.clip((noise * np.array([-_FAR, 0, _FAR]) - threshold) / r, -_FAR, _FAR) if r else []
-    return float(quad(correct_at, -_FAR, _FAR, points=[0, *steps], epsabs=1e-11, limit=200)[0]) - p
+    return float(scipy.integrate.quad(correct_at, -_FAR, _FAR, points=[0, *steps], epsabs=1e-11, limit=200)[0]) - p

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
+import scipy  # it loads a subpackage on first use
 from scipy.special import chdtrc
 
 from estimators.lomo import CONSTANT_SD, SINGULAR_CUT
@@ -172,7 +172,9 @@ class _Likelihood:
             return starts[0]
         bounds = [(0.0, _LARGEST)] * len(self.levels)
         fits = [
-            minimize(self.deviance, start, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-12, "eps": 1e-6})
+            scipy.optimize.minimize(
+                self.deviance, start, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-12, "eps": 1e-6}
+            )
             for start in starts
         ]
         return min((fit.x for fit in fits), key=self.deviance)

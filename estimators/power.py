@@ -12,9 +12,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
+import scipy  # it loads a subpackage on first use
 from numpy.random import Generator
 from scipy.special import expit
-from scipy.stats import binomtest
 
 from estimators.generators import VARIANT_SD, cell_table, clustered_noise, draw_roots, draw_seed, standard_pair
 from estimators.pairs_rule import PairsRule, judge_pairs
@@ -196,7 +196,7 @@ def tightness_power(
 
 def _rate(count: int, replicates: int) -> Rate:
     share = count / replicates
-    interval = binomtest(count, replicates).proportion_ci(method="wilson")
+    interval = scipy.stats.binomtest(count, replicates).proportion_ci(method="wilson")
     return Rate(
         rate=share, error=sqrt(share * (1 - share) / replicates), interval=(float(interval.low), float(interval.high))
     )

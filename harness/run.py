@@ -83,6 +83,7 @@ def run_plan(
             regrade(store, inputs, options)
             if options.ray:
                 raise_failures(collect_on_ray(store, inputs, units, options))
+                remove_partial_files(store.folder)  # of actors that died
             else:
                 raise_failures(Collector(store, inputs, published, progress).collect(units, options))
 

@@ -6,6 +6,7 @@ import sys
 from itertools import count
 
 from harness.cli import app
+from harness.report import render
 
 
 def run_until_killed(root, place, writes, delay):
@@ -19,6 +20,7 @@ def run_until_killed(root, place, writes, delay):
         if event in ("os.rename", "os.link") and place in str(arguments[1]) and next(written) == writes:
             signal.setitimer(signal.ITIMER_REAL, delay) if delay else kill()
 
+    render.draw_figures = lambda *_: {}
     os.chdir(root)
     signal.signal(signal.SIGALRM, kill)
     sys.addaudithook(watch)

@@ -11,6 +11,13 @@ from typer.testing import CliRunner
 from harness.cli import app
 
 HARNESS = str(Path(sys.executable).with_name("harness"))
+# The command in a process of its own, but without the seconds that its figures take.
+WITHOUT_FIGURES = [
+    sys.executable,
+    "-P",
+    "-c",
+    "from harness.report import render; render.draw_figures = lambda *_: {}; from harness.cli import main; main()",
+]
 SMALL = """\
 title: A small study
 seed: 7

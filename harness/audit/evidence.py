@@ -20,11 +20,12 @@ from harness.store.store import Store
 def audit_evidence(audit: Audit, ledger: Ledger, store: Store) -> None:
     """Make each role's evidence again: as it was first published, and as each correction left it."""
     name = store.lock.name
+    results = ledger.of(name, "verdict", "analysis", "evidence", "correction")
     done = set()
     for version in store.lock.versions:
         own = replace(store, lock=version)
         checked = []
-        for entry in ledger.of(name, "verdict", "analysis", "evidence", "correction"):
+        for entry in (entry for entry in results if entry.body["version"] == version.version):
             for role in ROLES:
                 files = evidence_files(version, role, entry.files)
                 if files["outcomes"] in entry.files and tuple(files.values()) not in done:

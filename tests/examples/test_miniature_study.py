@@ -32,6 +32,8 @@ def test_the_audit_recomputes_its_three_verdicts_with_a_plain_install(clone):
         if each["plan"] == "miniature"
     }
     assert found == VERDICTS
+    head = json.loads(result.stdout)["head"]
+    assert [head in page.decode() for page in clone.files("reports/*/report.*").values()] == [True] * 4
 
 
 @pytest.mark.slow

@@ -72,7 +72,7 @@ def test_more_problems_add_to_what_was_sampled(tmp_path):
 
 
 def test_too_few_problems_give_no_bound(tmp_path):
-    screen = Folder(tmp_path)(*SIMULATED, "--problems", 5).stdout
+    screen = " ".join(Folder(tmp_path)(*SIMULATED, "--problems", 5).stdout.split())
     assert "this checkup has only 5 problems in all" in screen
     assert "would be enough to measure it" in screen
     assert "Keeping the best" not in screen

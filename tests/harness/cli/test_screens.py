@@ -13,6 +13,8 @@ from tests.releases.write import CHECKUP
 from tests.studies import TINY, Folder
 
 CHECKOUT = Path(__file__).parents[3]
+FAILING = """{seed: 1, engine: simulated, simulation: {v: 0.5, v_spread: 0}, models: [m], benchmarks: [arithmetic],
+    sampling: {max_tokens: 64}, problems: {oracle: 30}, problems_per_unit: 30, criteria: {c: {max_ratio: 1.01}}}"""
 HASH = re.compile(r"\b[0-9a-f]{64}\b")
 
 
@@ -97,20 +99,22 @@ def test_run_gives_each_claim_its_verdict_and_one_number(miniature, tmp_path):
     assert lines[-1] == "Next: harness audit"
 
 
-def test_a_bundle_only_reads_and_its_audit_says_what_it_recomputed(miniature, tmp_path):
-    before = miniature.files()
-    bundle = tmp_path / "study.zip"
-    [head] = HASH.findall(screen(miniature, "report", "--bundle", bundle)[1])
-    assert miniature.files() == before
+def test_a_bundle_only_reads_and_its_audit_says_what_it_recomputed(tmp_path):
+    study = Folder(tmp_path / "study", FAILING)
+    study("lock")
+    study("run", code=1)
+    before = study.files()
+    [head] = HASH.findall(screen(study, "report", "--bundle", "../study.zip")[1])
+    assert study.files() == before
 
-    lines, text = screen(Folder(tmp_path), "audit", bundle)
-    assert "the study matches its record" in lines[0]
-    assert lines[1].startswith("Recomputed 4 verdicts from the evidence, and they all match.")
-    assert "miniature: a FAIL, b FAIL, c INCONCLUSIVE Could not check:" in text
-    assert "since runs/miniature is absent" in text
+    lines, text = screen(Folder(tmp_path), "audit", "study.zip")
+    assert "SIMULATED: the study matches its record" in lines[0]
+    assert lines[1] == "Recomputed 1 verdict from the evidence, and it matches. A FAIL is a result, and audits clean."
+    assert "small: c FAIL (SIMULATED) Could not check:" in text
+    assert "since runs/small is absent" in text
     assert HASH.findall(text) == [head]
-    with zipfile.ZipFile(bundle) as packed:
-        for name in ("README.txt", "reports/miniature/report.html", "reports/miniature-pilot/report.md"):
+    with zipfile.ZipFile(tmp_path / "study.zip") as packed:
+        for name in ("README.txt", "reports/small/report.html", "reports/small/report.md"):
             assert head in packed.read(name).decode()
 
 

@@ -20,6 +20,7 @@ import yaml
 
 from harness.collect.cluster import gpus_of_actor
 from harness.collect.shards import Shard, expected_efforts
+from harness.files import content_digest
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import read_lock
 from harness.lock.planner import planned_units
@@ -28,7 +29,7 @@ from harness.plan.study import Study
 from tests.engines import BASE, INSTRUCT, choice, faulty_server
 from tests.killing import run_until_killed
 from tests.ray_cluster import FULL_PRIORITY, LOOPBACK
-from tests.studies import HARNESS, SMALL, Folder
+from tests.studies import HARNESS, SMALL, WITHOUT_FIGURES, Folder
 from tests.vllm_server import free_port
 
 TEMPLATE = Path(__file__).parents[3] / "prereg/simulated.yaml"
@@ -70,10 +71,15 @@ def study(reference, tmp_path):
     return Folder(shutil.copytree(reference.locked.root, tmp_path / "study"))
 
 
+def digests(study, pattern):
+    """pytest would take minutes to show how two sets of files differ."""
+    return {name: content_digest(content) for name, content in study.files(pattern).items()}
+
+
 def assert_same(study, reference):
     whole = reference.whole
     for pattern in ("runs/small/*/*/*/*", "reports/small/*.json", "reports/small/evidence/*"):
-        assert study.files(pattern) == whole.files(pattern) != {}
+        assert digests(study, pattern) == digests(whole, pattern) != {}
     kinds = [[entry.kind for entry in Ledger.read(Study(each.root)).entries] for each in (study, whole)]
     assert kinds[0] == kinds[1]
     assert study.json("audit")["clean"]
@@ -81,7 +87,8 @@ def assert_same(study, reference):
 
 def started(study, *arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([HARNESS, "run", *arguments], cwd=study.root, text=True, **pipes, **options)
+    program = [HARNESS] if "--shard" in arguments else WITHOUT_FIGURES
+    return subprocess.Popen([*program, "run", *arguments], cwd=study.root, text=True, **pipes, **options)
 
 
 def test_three_shards_at_once(study, reference):

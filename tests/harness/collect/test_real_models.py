@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub import snapshot_download
 
 from tests.engines import BASE, INSTRUCT, choice, faulty_server
-from tests.studies import HARNESS, Folder
+from tests.studies import WITHOUT_FIGURES, Folder
 from tests.vllm_server import USERS_ENVIRONMENT, free_port
 
 PLAN = """\
@@ -46,7 +46,7 @@ def test_a_study_runs_to_its_verdicts(tmp_path, request, engine):
     models = [BASE, INSTRUCT] if engine == "vllm" else [INSTRUCT]  # vLLM must free one model for the next
     study = locked_on(tmp_path, *models)
     options = ["--server", request.getfixturevalue("server_url")] if engine == "server" else []
-    result = study.process(HARNESS, "run", "--json", *options, env=USERS_ENVIRONMENT)
+    result = study.process(*WITHOUT_FIGURES, "run", "--json", *options, env=USERS_ENVIRONMENT)
     assert result.returncode == 4, result.stderr
     a, c = json.loads(result.stdout)["verdicts"]
     assert (a["verdict"], c["verdict"]) == ("NOT_TESTABLE", "NOT_TESTABLE")
