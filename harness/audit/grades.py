@@ -7,6 +7,7 @@ from harness.audit.result import Audit
 from harness.collect.grading import UNFINISHED
 from harness.lock.corrections import checker_part, corrections_after
 from harness.lock.ledger.findings import Finding
+from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock, gold_hash
 from harness.lock.pins.code import code_digests
 from harness.lock.units import Unit
@@ -19,13 +20,15 @@ from sampling.checkers.protocol import Checker
 class GradesAudit:
     """Grades one plan's units again, and keeps count of what it checked and what it could not."""
 
-    def __init__(self, lock: Lock, *, regrade: bool) -> None:
+    def __init__(self, ledger: Ledger, lock: Lock, *, regrade: bool) -> None:
         self._lock = lock
         self._regrade = regrade
         self._checkers: dict[str, Checker] = {}
         self._regraded = 0
         self._not_regraded: Counter[str] = Counter()  # units, by the reason
         self._explained = 0  # grades that differ because a correction or an amendment changed their checker
+        self._contradicted = False  # by a checker that has changed with nothing on record to explain it
+        self._accepted = _checkers_accepted_for_other_plans(ledger, lock)
 
     def findings(self, store: Store, unit: Unit, layers: Mapping[str, Layer]) -> list[Finding]:
         """Check one unit's grades: the checker that made them, the answers that they used, and each grade itself."""
@@ -56,6 +59,8 @@ class GradesAudit:
             self._explained += len(differences)
             self._not_regraded["are by a checker that a correction or an amendment changed"] += 1
             return []
+        if differences and store.graded_by(unit).digest != code_digests()["checker"]:
+            self._contradicted = True
         self._regraded += 1
         return differences
 
@@ -65,6 +70,8 @@ class GradesAudit:
             audit.checked.append(f"{name}: the grades of {plural(self._regraded, 'unit')}, from their text")
         for reason, units in self._not_regraded.items():
             audit.not_checked.append(f"{name}: the grades of {plural(units, 'unit')}, since they {reason}")
+        if self._contradicted:
+            audit.graded_otherwise.append(name)
         if self._explained:
             audit.disclosures.append(
                 f"{name}: This install's checker differs on {plural(self._explained, 'stored grade')}, made by a "
@@ -82,8 +89,17 @@ class GradesAudit:
             return False
         if corrections_after(graded_by.revision, [checker_part(store.lock.plan.checker(unit.dataset))]):
             return True
+        if self._accepted - {graded_by.digest}:
+            return True
         pinned = {version.pins.code["checker"] for version in self._lock.versions}
         return len(pinned) > 1 or any(checker.amended for checker in self._lock.checkers)
+
+
+def _checkers_accepted_for_other_plans(ledger: Ledger, lock: Lock) -> set[str]:
+    """Return the checkers that later amendments of other plans accepted. A pilot keeps the grades that it ran with."""
+    locked_in = ledger.of(lock.name, "lock")[0].index
+    later = [entry for entry in ledger.entries if entry.index > locked_in and entry.plan != lock.name]
+    return {str(entry.body["checker"]) for entry in later if entry.kind == "amendment" and entry.body.get("checker")}
 
 
 def reason_not_to_regrade(checker: str, *, regrade: bool) -> str | None:

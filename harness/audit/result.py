@@ -36,3 +36,5 @@ class Audit:
     checked: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     head_in_report: str | None = None  # the hash that the last report states, which is earlier if it is not current
+    uncorrected: list[str] = field(default_factory=list)  # plans that a correction has yet to reach
+    graded_otherwise: list[str] = field(default_factory=list)  # plans whose grades a changed checker contradicts

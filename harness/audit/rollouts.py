@@ -45,7 +45,7 @@ def audit_rollouts(audit: Audit, ledger: Ledger, lock: Lock, *, regrade: bool) -
     faulty = {finding.file for finding in damaged}
     checked = 0
     unrecorded = 0
-    with closing(GradesAudit(lock, regrade=regrade)) as grades:
+    with closing(GradesAudit(ledger, lock, regrade=regrade)) as grades:
         for own, unit in _stored_units(store):
             sources = list(own.files(unit).values())
             if not unit.sampled:

@@ -14,10 +14,14 @@ from harness.verdict.corrected import unapplied_corrections
 def audit_upgrades(audit: Audit, ledger: Ledger, lock: Lock) -> None:
     notices = upgrade_notices(ledger, lock) + correction_notices(ledger, lock, ledger.next_index)
     notices += _foreign_code(ledger, lock)
-    for correction in corrections_after(recorded_revision(ledger, lock.name)):
-        notices.append(f"Not on record yet; `harness run` or `harness upgrade` will record it. {correction}")
-    notices += unapplied_corrections(ledger, lock)
-    audit.disclosures += [f"{lock.name}: {notice}" for notice in notices]
+    outstanding = [
+        f"Not on record yet; `harness run` or `harness upgrade` will record it. {correction}"
+        for correction in corrections_after(recorded_revision(ledger, lock.name))
+    ]
+    outstanding += unapplied_corrections(ledger, lock)
+    if outstanding:
+        audit.uncorrected.append(lock.name)
+    audit.disclosures += [f"{lock.name}: {notice}" for notice in notices + outstanding]
 
     for entry in ledger.of(lock.name, "evidence"):
         published = ledger.of(lock.name, "verdict")

@@ -13,6 +13,7 @@ from harness.cli.output import AsJson, expected_failures, from_here, print_json
 from harness.cli.plans import locked_plan
 from harness.errors import Exit, UsageError
 from harness.plan.study import LEDGER_NAME, Study
+from harness.text import note
 
 
 def report(
@@ -43,8 +44,11 @@ def report(
             require_verdict(ledger, lock.name)
             if by_problem not in (None, has_tables_by_problem(ledger, lock.name)):  # another report was asked for
                 publish_report(study, lock, by_problem=by_problem)
-            if findings := audit_study(study, rollouts=False).findings:
-                raise refusal(findings, "No bundle was written, since a reviewer's audit would find the same.")
+            found = audit_study(study, rollouts=False)
+            if found.findings:
+                raise refusal(found.findings, "No bundle was written, since a reviewer's audit would find the same.")
+            for name in found.uncorrected:
+                note(f"warning: a correction has not reached {name} yet, as the audit will say: harness run {name}")
             write_bundle(study, bundle)
         path = from_here(study.reports(lock.name) / REPORT_NAME)
         head = Ledger.read(study).head
@@ -82,7 +86,7 @@ def audit(
     with expected_failures(as_json):
         from harness.audit.bundle import unpacked
         from harness.audit.study import audit_study
-        from harness.cli.screens.audit import show_audit
+        from harness.cli.screens.audit import next_after_audit, show_audit
         from harness.cli.screens.terminal import Terminal
         from harness.lock.ledger.witness import trusted_roots
         from harness.report.limits import BEYOND_ANY_AUDIT
@@ -98,18 +102,10 @@ def audit(
         else:
             terminal = Terminal(verbose=verbose)
             show_audit(terminal, found)
-            pending = [verdict.plan for verdict in found.verdicts if verdict.verdict == "PENDING"]
             if is_bundle and found.findings:
                 terminal.next("send these findings to the authors")
             elif is_bundle:
                 terminal.next("compare this head with the one that the authors published")
-            elif found.findings:
-                terminal.next("harness audit    # once the files above are restored", study)
-            elif pending:
-                terminal.next(f"harness run {pending[-1]}", study)
-            elif found.verdicts:
-                plan = found.verdicts[-1].plan
-                terminal.next(f"harness report {plan} --bundle {plan}.zip", study)
             else:
-                terminal.next("harness lock", study)
+                terminal.next(next_after_audit(study, found), study)
         raise typer.Exit(Exit.INTEGRITY if found.findings else Exit.DONE)

@@ -83,7 +83,7 @@ def amend(
             terminal.next("the same command without --dry-run")
         else:
             if recorded:
-                terminal.line(f"Recorded, with the hash {proposal.lock.hash}")
+                terminal.line(f"Recorded. The plan's hash: {proposal.lock.hash}")
             terminal.line(f"Commit {LEDGER_NAME}.")
             terminal.next(f"harness run {name}", study)
 

@@ -42,8 +42,8 @@ def regrade(store: Store, inputs: Inputs, options: RunOptions, units: Iterable[U
             rows = _rows(earlier)  # so that a check which times out now cannot lose a grade
             if _differ(rows, fresh):
                 raise IntegrityError(
-                    f"the installed checker grades stored text of {unit.model} on {unit.dataset} differently, and no "
-                    "correction explains that. Nothing was sampled, and the earlier grades are kept.\n"
+                    f"the installed checker grades stored text of {unit.model} on {unit.dataset} differently,\n"
+                    "and no correction explains that. Nothing was sampled, and the earlier grades are kept.\n"
                     f'Restore the checker, or record the change: harness amend {store.lock.name} --reason "..."'
                 )
         sources = {key: earlier.metadata[key] for key in ("rollouts", "golds")}

@@ -73,6 +73,7 @@ class Status:
     unblinded: list[str]  # criteria whose outcomes were looked at
     pending: list[str]  # criteria with no verdict yet
     finished: bool
+    elsewhere: bool  # the ledger records units, and none is in this folder
     review: Review | None
     running: bool
     unfinished_commands: list[str]
@@ -127,6 +128,7 @@ def study_status(ledger: Ledger, lock: Lock) -> Status:
         unblinded=sorted(seen_criteria(ledger.of(lock.name, "unblinding")) & set(lock.criteria)),
         pending=pending,
         finished=finished,
+        elsewhere=_records_units(ledger, lock) and not any(layout.folder.rglob("*.parquet")),
         review=_review(ledger, lock),
         running=at_work(ledger.study, lock.name),
         unfinished_commands=commands,
@@ -145,6 +147,12 @@ def _cell_status(model: str, dataset: str, tally: Tally) -> CellStatus:
         truncated=tally.truncated,
         checker_errors=tally.checker_errors,
     )
+
+
+def _records_units(ledger: Ledger, lock: Lock) -> bool:
+    kept = [entry.body["stored"] for entry in ledger.of(lock.name, "upgrade")]
+    kept += [version.amendment.kept for version in lock.versions if version.amendment]
+    return any(kept) or bool(ledger.of(lock.name, "verdict"))
 
 
 def _review(ledger: Ledger, lock: Lock) -> Review | None:

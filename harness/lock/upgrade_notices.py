@@ -14,10 +14,10 @@ def recorded_revision(ledger: Ledger, plan: str) -> int:
 
 def upgrade_in_words(upgrade: Upgrade, release: str, lock: Lock) -> list[str]:
     seen = _seen_criteria(upgrade, lock)
-    when = f"after the unblinding of {', '.join(seen)}" if seen else "with no recorded look"
+    when = f"after the unblinding of {', '.join(seen)}" if seen else "before any recorded look"
     sentences = [
-        f"Release {release} (code {upgrade.code['product'][:12]}) took over {when}, and kept all "
-        f"{upgrade.stored:,} stored units of {upgrade.planned:,}."
+        f"Release {release} (code {upgrade.code['product'][:12]}) took over {when}.",
+        f"All stored units were kept: {upgrade.stored:,} of the {upgrade.planned:,} planned.",
     ]
     sentences += [str(correction) for correction in _brought_by(upgrade)]
     sentences += [
@@ -45,7 +45,7 @@ def correction_notices(ledger: Ledger, lock: Lock, before: int, criterion: str |
         seen = [name for name in _seen_criteria(upgrade, lock) if criterion in (None, name)]
         for correction in _brought_by(upgrade):
             if any(_can_change(correction, name, lock) for name in seen):
-                notices.append(f"This was corrected after unblinding. {correction}")
+                notices.append(f"The code was corrected after unblinding. {correction}")
             if "sampling" in correction.parts and upgrade.cells:
                 cells = "; ".join(f"{model} on {dataset}" for model, dataset in upgrade.cells)
                 notices.append(

@@ -113,7 +113,7 @@ def _facts(ledger: Ledger, lock: Lock, *, looked_early: bool) -> dict[str, str]:
         models += ", as last amended"
     return {
         "Lock": f"{first.hash} of the plan {lock.name}, at {first.time}",
-        "Ledger head": f"{ledger.head} (entry {ledger.head_index}); `harness audit` prints the same hash",
+        "Ledger head": f"{ledger.head} (entry {ledger.head_index}); an audit prints the same hash",
         "Models": models,
         "Blinding": "looked at early; see below" if looked_early else "no recorded look before the verdicts",
         "Amendments": f"{lock.version}; see the deviations" if lock.version else "none",

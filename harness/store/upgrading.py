@@ -70,9 +70,9 @@ def admit_worker(ledger: Ledger, lock: Lock) -> None:
     installed = code_digests()
     corrected = corrections_after(recorded_revision(ledger, lock.name))
     if corrected or lock.checkers[-1].digest != installed["checker"]:
-        change = "corrections" if corrected else "other checker code"
+        change = "corrections" if corrected else "a changed checker"
         raise IntegrityError(
-            f"this install has {change} that {lock.name} does not have on record, so nothing was sampled.\n"
+            f"this install has {change}, not yet on record for {lock.name}, so nothing was sampled.\n"
             f"Install one release on every node, and record it once: harness upgrade {lock.name}"
         )
     code = Code(release=installed_release(), digest=installed["product"])

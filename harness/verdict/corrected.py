@@ -44,8 +44,11 @@ def evidence_corrections(ledger: Ledger, version: Lock, role: str, before: int |
     return [each for each in lacking if before is None or each.number <= entries[-1].revision]
 
 
-def not_applied(correction: Correction) -> str:
-    return f"Correction {correction.number} was not applied, as it needs `harness run` with the rollouts under runs/."
+def not_applied(correction: Correction, lock: Lock) -> str:
+    return (
+        f"Correction {correction.number} was not applied to the evidence. That needs `harness run {lock.name}`, with "
+        "the rollouts under runs/."
+    )
 
 
 def unapplied_corrections(ledger: Ledger, lock: Lock) -> list[str]:
@@ -56,7 +59,7 @@ def unapplied_corrections(ledger: Ledger, lock: Lock) -> list[str]:
         for role in published_roles(version, ledger.recorded_files(lock.name))
         for correction in evidence_corrections(ledger, version, role)
     }
-    return [not_applied(lacking[number]) for number in sorted(lacking)]
+    return [not_applied(lacking[number], lock) for number in sorted(lacking)]
 
 
 def result_file(version: Lock, original: Entry, corrected_in: int | None = None) -> str:

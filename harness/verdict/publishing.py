@@ -1,7 +1,8 @@
 """Putting evidence, verdicts and analyses on record. What the ledger already holds is never replaced."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,16 @@ from harness.lock.planner import planned_units
 from harness.lock.units import roles_of
 from harness.lock.upgrade_notices import correction_notices
 from harness.plan.study import Study
-from harness.store.evidence.evidence import Evidence, evidence_file, evidence_files, read_evidence, tables_of
+from harness.store.evidence.evidence import (
+    Evidence,
+    evidence_file,
+    evidence_files,
+    published_roles,
+    read_evidence,
+    tables_of,
+)
 from harness.store.evidence.tabulate import tabulate
+from harness.store.layout import grades_file
 from harness.store.store import Store
 from harness.text import markdown
 from harness.verdict.analysis.results import Analysis, analysis_file
@@ -42,16 +51,38 @@ def publish_evidence(store: Store, roles: Iterable[str]) -> Evidence:
     """Write the evidence of complete units. It is read back from its files, as an auditor will read it."""
     lock = store.lock
     roles = sorted(roles)
-    encoded = {role: encoded_evidence(store, role) for role in roles}
+    recorded = Ledger.read(store.study).recorded_files(lock.name)
+    files = {}
+    for role in roles:
+        if role in published_roles(lock, recorded):
+            files |= _lost_evidence(store, role, recorded)
+        else:
+            encoded = encoded_evidence(store, role)
+            files |= {evidence_file(lock, role, kind): content for kind, content in encoded.items()}
     with writing(store.study) as ledger:
         record_look(ledger, lock, told_by(roles), "run", {})
-        written = []
-        for role, contents in encoded.items():
-            recorded = evidence_files(lock, role, ledger.recorded_files(lock.name))  # if it is made again after a loss
-            for kind, content in contents.items():
-                written.append(recorded.get(kind) or evidence_file(lock, role, kind))
-                publish_file(ledger, lock, written[-1], content)
-    return read_evidence(store.study, lock, roles, written)
+        for name, content in files.items():
+            publish_file(ledger, lock, name, content)
+    return read_evidence(store.study, lock, roles, [*recorded, *files])
+
+
+def _lost_evidence(store: Store, role: str, recorded: Mapping[str, str]) -> dict[str, bytes]:
+    """Make the recorded tables of a role that are missing, and return their bytes by file.
+
+    The units may have been graded again since, so each checker's grades are tried until the digests match.
+    """
+    lock = store.lock
+    reports = store.study.reports(lock.name)
+    files = evidence_files(lock, role, recorded)
+    lost = {kind: name for kind, name in files.items() if not (reports / name).is_file()}
+    graded = [unit for unit in planned_units(lock) if unit.role == role and unit.sampled]
+    for checker in reversed(lock.checkers):
+        grades = frozenset(grades_file(unit, checker.digest) for unit in graded)
+        encoded = encoded_evidence(replace(store, as_published=grades), role)
+        made = {name: encoded.get(kind, b"") for kind, name in lost.items()}
+        if all(content_digest(content, ".parquet") == recorded.get(name) for name, content in made.items()):
+            break
+    return made
 
 
 def stored_analysis(ledger: Ledger, version: Lock, original: Entry | None) -> dict[str, Any] | None:
@@ -102,7 +133,7 @@ def ledger_notices(ledger: Ledger, lock: Lock, criterion: str, before: int) -> l
     notices = look_notices(ledger, lock, before) + correction_notices(ledger, lock, before, criterion)
     if criterion in lock.plan.criteria.names:
         for role in roles_of(lock.plan, criterion):
-            notices += [not_applied(each) for each in evidence_corrections(ledger, lock, role, before)]
+            notices += [not_applied(each, lock) for each in evidence_corrections(ledger, lock, role, before)]
     return list(dict.fromkeys(notices))
 
 

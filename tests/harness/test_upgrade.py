@@ -170,6 +170,46 @@ def test_a_stored_checkup_samples_nothing_after_new_fields(harmless, tmp_path):
     assert all("/grades/" in name for name in folder.files().keys() - files.keys())
 
 
+def test_a_checkup_graded_otherwise_is_written_beside_the_stored_one(misreading, tmp_path):
+    folder = Folder(tmp_path)
+    result = folder.json(*CHECKUP)
+    files = folder.files()
+    assert misreading(folder).json(*CHECKUP)["profile"] != result["profile"]
+    assert files.items() < folder.files().items()
+
+
+@pytest.mark.parametrize("table", ["oracle", "oracle-units"])
+def test_lost_evidence_is_made_again_from_the_grades_that_first_made_it(honest, harmless, tmp_path, table):
+    study = harmless(copy(honest["finished"], tmp_path / "study"))
+    evidence = study.files("reports/**/*.parquet")
+    (study.root / RESULTS / f"evidence/{table}.parquet").unlink()
+    study("run", code=4)
+    assert study.files("reports/**/*.parquet") == evidence
+
+
+def test_a_resumed_study_is_told_what_is_left_and_a_clone_where_its_rollouts_are(honest, harmless, tmp_path):
+    assert "has nothing left to sample" in honest["finished"]("run", "--dry-run").stdout
+    left = honest["blind"].json("run", "--dry-run")["left"]["tokens"]
+    assert f"would take about {left:,} more tokens" in honest["blind"]("run", "--dry-run").stdout
+    clone = copy(honest["blind"], tmp_path / "clone")
+    harmless(clone)("upgrade")
+    shutil.rmtree(clone.root / "runs")
+    screen = clone("status").stdout
+    assert "small is unfinished" in screen
+    assert "Copy runs/small here" in screen
+
+
+def test_a_checker_amended_for_one_plan_is_no_finding_against_an_earlier_one(misread, misreading, tmp_path):
+    study = copy(misread["finished"], tmp_path / "study")
+    (study.root / "prereg/later.yaml").write_text(PLAN.replace("seed: 1", "seed: 2"))
+    misreading(study)("lock", "later")
+    misreading(study)("run", "later", "--shard", "1/3")
+    assert "Next: harness amend small" in study("audit", code=3).stdout
+    study("amend", "later", "--reason", "Some answers were unread.")
+    told = study.json("audit")["disclosures"]
+    assert any(line.startswith("small: This install's checker differs on") for line in told)
+
+
 def test_upgrade_only_records_and_lets_shards_go_on(honest, harmless, tmp_path):
     study = harmless(copy(honest["blind"], tmp_path / "study"))
     units = study.files("runs/**/*.parquet")
@@ -251,6 +291,7 @@ def test_a_corrected_checker_regrades_a_finished_study_and_replaces_nothing(misr
     told = " ".join(study.json("audit")["disclosures"])
     assert "checker differs on" in told
     assert f"Correction {number} was not applied" in told
+    assert "Next: harness run small" in study("audit").stdout
 
     clone = copy(study, tmp_path / "clone")
     shutil.rmtree(clone.root / "runs")

@@ -73,5 +73,9 @@ def show_upgrade(terminal: Terminal, lock: Lock, upgrade: Upgrade | None) -> Non
     if not upgrade.corrections:
         terminal.line("It brings no correction.")
     if upgrade.stored and upgrade.code["checker"] != lock.checkers[-1].digest:
-        terminal.line("The checker's code has changed, so the next run grades the stored text again.")
-    terminal.line("No rollout will be sampled again, and no amendment is needed.")
+        terminal.paragraph(
+            "No rollout will be sampled again. The checker's code has changed, so the next run grades the stored text "
+            "again. It asks for an amendment only if a grade changes and no correction explains that."
+        )
+    else:
+        terminal.line("No rollout will be sampled again, and no amendment is needed.")

@@ -4,6 +4,7 @@ from itertools import groupby
 
 from harness.audit.result import Audit, AuditedVerdict
 from harness.cli.screens.terminal import BAD, GOOD, Terminal
+from harness.plan.study import Study
 from harness.report.limits import BEYOND_ANY_AUDIT
 from harness.text import plural
 
@@ -17,6 +18,8 @@ def show_audit(terminal: Terminal, audit: Audit) -> None:
         terminal.banner("the study matches its record", GOOD, simulated=simulated)
     for finding in audit.findings:
         terminal.paragraph(str(finding), "red", label="FINDING ")
+    for plan in audit.graded_otherwise:
+        terminal.paragraph(f"This install's checker is not the one that graded {plan}, and no record explains that.")
     terminal.paragraph(_recomputed_in_words(audit))
     for plan, verdicts in groupby(audit.verdicts, key=lambda verdict: verdict.plan):
         terminal.paragraph(f"{plan}: {_verdicts_in_words(list(verdicts))}", label="  ")
@@ -31,7 +34,24 @@ def show_audit(terminal: Terminal, audit: Audit) -> None:
     terminal.notes(audit.disclosures, label="On record: ")
     terminal.line(f"Ledger head: {audit.head}", "bold")
     if audit.head_in_report not in (None, audit.head):
-        terminal.line(f"The report was rendered at an earlier entry: {audit.head_in_report}")
+        terminal.line("The report cites an earlier entry of the same ledger, which is no fault:")
+        terminal.line(f"  {audit.head_in_report}")
+
+
+def next_after_audit(study: Study, audit: Audit) -> str:
+    """Choose the command that an author should give after auditing their own study."""
+    if audit.graded_otherwise:
+        return f'harness amend {audit.graded_otherwise[0]} --reason "..."    # or restore the checker'
+    if audit.findings:
+        return "harness audit    # once the files above are restored"
+    correctable = [plan for plan in audit.uncorrected if study.runs(plan).is_dir()]
+    pending = [verdict.plan for verdict in audit.verdicts if verdict.verdict == "PENDING"]
+    if to_run := correctable + pending:
+        return f"harness run {to_run[-1]}"
+    if audit.verdicts:
+        plan = audit.verdicts[-1].plan
+        return f"harness report {plan} --bundle {plan}.zip"
+    return "harness lock"
 
 
 def _recomputed_in_words(audit: Audit) -> str:

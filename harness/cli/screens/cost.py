@@ -15,8 +15,13 @@ if TYPE_CHECKING:  # it loads pandas, which `status` does without
 def show_dry_run(terminal: Terminal, study: Study, cost: "DryRun", criterion: str | None) -> None:
     name = cost.plan
     subject = f"criterion {criterion} of {name}" if criterion else name
-    size = plural(cost.estimate.tokens, "token")
-    terminal.banner(f"{subject} would take about {size}", simulated=cost.simulated)
+    if cost.left.units == cost.estimate.units:
+        answer = f"would take about {plural(cost.estimate.tokens, 'token')}"
+    elif cost.left.units:
+        answer = f"would take about {plural(cost.left.tokens, 'more token')}"
+    else:
+        answer = "has nothing left to sample"
+    terminal.banner(f"{subject} {answer}", simulated=cost.simulated)
     show_total(terminal, cost)
     terminal.line()
     by_cell, assumptions, by_role = cost_sheets(cost.estimate)
@@ -40,6 +45,8 @@ def show_total(terminal: Terminal, cost: "DryRun") -> None:
     terminal.paragraph(cost_in_words(total), BAD if total.over_budget else "", label="Cost: ")
     if left.units < total.units:
         terminal.line(f"Left to collect: {left.units:,} of {total.units:,} units, {left.tokens:,} tokens.")
+        if left.units:
+            terminal.line("That is at the lengths assumed. `harness status` uses those measured so far.")
     for note in cost_notes(total):
         terminal.paragraph(note, "yellow", label="note: ")
 

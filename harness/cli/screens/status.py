@@ -14,6 +14,8 @@ def show_status(terminal: Terminal, study: Study, status: Status) -> None:
     terminal.banner(f"{status.plan} {_state(status)}", simulated=status.simulated)
     if status.finished and not status.done:
         terminal.line("Its results are on record, and its rollouts are not in this folder.")
+    elif status.elsewhere:
+        terminal.line(f"Its rollouts are not in this folder. Copy runs/{status.plan} here before you go on.")
     else:
         _show_progress(terminal, status)
     if status.unblinded:
@@ -45,7 +47,7 @@ def _state(status: Status) -> str:
         return "has all its units, and awaits its results"
     if status.running:
         return "is running"
-    return "is unfinished" if status.done or status.errors else "has not started"
+    return "is unfinished" if status.done or status.errors or status.elsewhere else "has not started"
 
 
 def _show_progress(terminal: Terminal, status: Status) -> None:

@@ -75,6 +75,8 @@ def _details(verdict: VerdictDocument, *, verbose: bool) -> list[str]:
     if verdict.statistics is None or not testable or reason == NEVER_RAISED:
         return [f"Why: {reason}."]
     lines = [f"Found: {_finding(verdict.statistics)}."]
+    if verdict.verdict == Verdict.INCONCLUSIVE:
+        lines.append(f"Why: {reason}.")
     if verdict.consequence_applies:
         lines.append(f"Consequence: {verdict.consequence}")
     return lines

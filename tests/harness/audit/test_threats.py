@@ -389,7 +389,8 @@ def test_19_changed_code(live, tmp_path):
     """test_upgrade.py has the edits that an audit detects, and the corrections."""
     with edited_install(tmp_path / "install", [("estimators/profile.py", "# A comment.")]) as edited:
         edited(live)("run", code=4)
-    assert on_the_first_screen(live, "1, to release") and said(live, "with no recorded look, and kept all 10 stored")
+    assert on_the_first_screen(live, "1, to release")
+    assert said(live, "took over before any recorded look", "All stored units were kept: 10 of")
     audit = live.json("audit")
     assert any("is not this install's copy of that release" in line for line in audit["disclosures"])
     assert [verdict["matches"] for verdict in audit["verdicts"]] == [True, True]
