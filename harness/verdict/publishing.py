@@ -52,7 +52,7 @@ def publish_evidence(store: Store, roles: Iterable[str]) -> Evidence:
     lock = store.lock
     roles = sorted(roles)
     recorded = Ledger.read(store.study).recorded_files(lock.name)
-    files = {}
+    files: dict[str, bytes] = {}
     for role in roles:
         if role in published_roles(lock, recorded):
             files |= _lost_evidence(store, role, recorded)

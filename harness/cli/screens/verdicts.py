@@ -76,7 +76,7 @@ def _details(verdict: VerdictDocument, *, verbose: bool) -> list[str]:
         return [f"Why: {reason}."]
     lines = [f"Found: {_finding(verdict.statistics)}."]
     if verdict.verdict == Verdict.INCONCLUSIVE:
-        lines.append(f"Why: {reason}.")
+        lines.append("That is too little evidence for the claim or against it; --verbose has the test.")
     if verdict.consequence_applies:
         lines.append(f"Consequence: {verdict.consequence}")
     return lines
