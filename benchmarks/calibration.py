@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from benchmarks import long_world
 from estimators.bound import bound_constant, oracle_pruning
 from estimators.checkup import LEVEL, advise
 from estimators.decomposition import decompose_gain
@@ -22,18 +23,22 @@ from estimators.generators import (
     clustered_noise,
     draw_roots,
     draw_seed,
+    lopsided_pair,
+    moderate_roots,
     standard_cells,
-    standard_pair,
     standard_roots,
 )
 from estimators.mixed import consistency_check
 from estimators.pairs_rule import PairsRule, judge_pairs
 from estimators.prediction_rule import PredictionRule, judge_prediction
 from estimators.profile import resolution
+from estimators.resampling import Floats
 from estimators.tightness_rule import cell_tightness, judge_tightness
 from estimators.verdict import TEST_NAMES, Verdict
 
 MOMENT_TOLERANCE = 0.01
+_LIMIT = "at most "
+_PAIR_SIZES = (1000, 560, 250, 150)
 Replicate = Mapping[str, Any]
 
 
@@ -41,13 +46,15 @@ Replicate = Mapping[str, Any]
 class Setting:
     """One simulation and its targets.
 
-    A target named "mean x" or "SD x" is that moment of the replicates' x. Any other is a rate.
+    A target named "mean x" or "SD x" is that moment of the replicates' x. One named "at most x" is a limit on
+    a rate, and any other is a rate.
     """
 
     name: str
     replicates: int
     simulate: Callable[[Generator], Replicate]
     targets: Mapping[str, float]
+    tolerance: float = MOMENT_TOLERANCE  # of a moment
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,6 +68,8 @@ class Reading:
 
     @property
     def within(self) -> bool:
+        if self.quantity.startswith(_LIMIT):
+            return self.measured <= self.target
         return abs(self.measured - self.target) <= self.tolerance
 
 
@@ -93,14 +102,49 @@ def prediction(models: int, effect: float, rng: Generator) -> Replicate:
     return _verdicts(found.verdict) | {f"{name} p <= 0.05": p_values[test] <= 0.05 for test, name in TEST_NAMES.items()}
 
 
-def pairs(count: int, delta: float, spread: float, shift: float, matching: bool, rng: Generator) -> Replicate:
-    drawn = [standard_pair(rng, f"b{base}", delta=delta, spread=spread, shift=shift) for base in range(count)]
-    return _verdicts(judge_pairs(drawn, PairsRule(matching=matching), seed=draw_seed(rng)).verdict)
+def v_follows_difficulty(p: Floats) -> Floats:
+    return 0.05 + 1.2 * p * (1 - p)
 
 
-def tightness(problems: int, levels: list[float], rng: Generator) -> Replicate:
-    cells = [cell_tightness(standard_roots(rng, problems, v, 8, 8), seed=draw_seed(rng)) for v in levels]
+def v_falls_with_pass_rate(p: Floats) -> Floats:
+    return 0.45 - 0.3 * p
+
+
+def pairs(delta: float, shift: float, mean_v: Callable[[Floats], Floats], rng: Generator) -> Replicate:
+    drawn = [lopsided_pair(rng, f"b{size}", size, delta=delta, shift=shift, mean_v=mean_v) for size in _PAIR_SIZES]
+    return _verdicts(judge_pairs(drawn, PairsRule(), seed=draw_seed(rng)).verdict)
+
+
+def bound_over_gain(logit_sd: float, rng: Generator) -> Replicate:
+    roots = moderate_roots(rng, logit_sd, 0.2, screened=20_000, kept=2000)
+    return {"B/G": cell_tightness(roots, seed=0, draws=2).ratio}
+
+
+def tightness(levels: list[float], rng: Generator) -> Replicate:
+    cells = [cell_tightness(moderate_roots(rng, 4, v, screened=250, kept=100), seed=draw_seed(rng)) for v in levels]
     return _verdicts(judge_tightness(cells).verdict)
+
+
+def long_checkup(simulation: Mapping[str, Any], max_tokens: int, rng: Generator) -> Replicate:
+    found = long_world.checkup(draw_seed(rng), simulation, max_tokens=max_tokens)
+    return {name: found.recommendation == name for name in ("GO", "NOT_TESTABLE")}
+
+
+def identical_siblings(rng: Generator) -> Replicate:
+    with long_world.ignoring_seeds():
+        return long_checkup({"v": 0.0001, "long_chains": {"tokens": 2000}}, 32_768, rng)
+
+
+def constant_prm(rng: Generator) -> Replicate:
+    scorer = {"behaviour": "constant"}
+    row = long_world.best_of_8(draw_seed(rng), 500, {"tokens": 2000}, scorer, code=True, sampling={"max_tokens": 3300})
+    return {"gain": row.gain}
+
+
+def blind_prm(wrong_length: float, rng: Generator) -> Replicate:
+    long = {"tokens": 1500, "wrong_length": wrong_length}
+    row = long_world.best_of_8(draw_seed(rng), 6000, long, {"behaviour": "blind", "context": 32_768})
+    return {"lift beyond length": row.beyond_length}
 
 
 def crossed_problems(rng: Generator, models: int, datasets: int, problems: int) -> pd.DataFrame:
@@ -151,27 +195,41 @@ def _settings() -> Iterator[Setting]:
         name = f"(a) {models} models, effect {effect}"
         yield Setting(name, 2000, partial(prediction, models, effect), {"PASS": passes, "FAIL": fails})
 
-    for count, delta, passes, fails in (
-        (2, 0, 0.027, 0.887),
-        (3, 0, 0.027, 0.922),
-        (4, 0, 0.023, 0.946),
-        (2, -0.1, 0.365, 0.137),
-        (3, -0.1, 0.76, 0.061),
-        (4, -0.1, 0.929, 0.043),
+    for delta, passes, fails in (0, 0.029, 0.958), (-0.05, 0.395, 0.563), (-0.1, 0.896, 0.068):
+        simulate = partial(pairs, delta, 0.7, v_follows_difficulty)
+        yield Setting(f"(b) Delta {delta}", 1000, simulate, {"PASS": passes, "FAIL": fails})
+    yield Setting("(b) RL only stronger", 1000, partial(pairs, 0, 1.5, v_falls_with_pass_rate), {"at most PASS": 0.05})
+    for logit_sd, ratio in (1.3, 2.0), (4, 2.1), (7, 2.1):  # the targets are rounded to one decimal
+        yield Setting(f"(c) logit SD {logit_sd}", 100, partial(bound_over_gain, logit_sd), {"mean B/G": ratio}, 0.06)
+    for name, levels, untestable, passes in (
+        ("0", [0, 0], 1, 0),
+        ("0.2", [0.2, 0.2], 0, 1),
+        ("0.02 and 0.5", [0.02, 0.5], 0, 0.037),
     ):
-        name = f"(b) {count} pairs, Delta {delta}"
-        yield Setting(name, 1500, partial(pairs, count, delta, 0.04, 0, True), {"PASS": passes, "FAIL": fails})
-    for matching, passes in (True, 0.023), (False, 0.251):
-        name = f"(b) 3 pairs, RL only stronger, {'matched' if matching else 'unmatched'}"
-        yield Setting(name, 1500, partial(pairs, 3, 0, 0, 1.5, matching), {"PASS": passes})
-
-    for v, untestable, fails, passes in (0, 1, 0, 0), (0.02, 0.005, 0.384, 0), (0.05, 0, 0, 0), (0.1, 0, 0, 0.982):
-        targets = {"NOT_TESTABLE": untestable, "FAIL": fails, "PASS": passes}
-        yield Setting(f"(c) V = {v}", 1000, partial(tightness, 100, [v] * 18), targets)
-    yield Setting("(c) V = 0.5 and 0.02", 1000, partial(tightness, 100, [0.5, 0.02] * 9), {"PASS": 0.053, "FAIL": 0})
-    yield Setting("(c) 400 problems, V = 0.01", 1000, partial(tightness, 400, [0.01] * 18), {"FAIL": 0.973, "PASS": 0})
+        targets = {"NOT_TESTABLE": untestable, "PASS": passes}
+        yield Setting(f"(c) V = {name}", 300, partial(tightness, [*levels] * 9), targets)
+    yield from _long_chain_settings()
     yield Setting("Mixed model", 1000, likelihood_ratio, {"p <= 0.05": 0.054})
     yield Setting("CR2", 4000, interaction, {"interaction p <= 0.05": 0.042})
+
+
+def _long_chain_settings() -> Iterator[Setting]:
+    """Those that sample chains of thousands of tokens, and so have fewer replicates."""
+    refused = {"NOT_TESTABLE": 1, "at most GO": 0}
+    yield Setting("Long chains, identical siblings", 100, identical_siblings, refused)
+    truncated = {"pass_rate": 0.99, "long_chains": {"tokens": 2000, "pass_rate_sd": 0, "length_sd_problem": 0}}
+    yield Setting("Long chains, wrong endings truncated", 100, partial(long_checkup, truncated, 2700), refused)
+    early = {
+        "v": 0.0001,
+        "long_chains": {"tokens": 1000, "pass_rate_sd": 1, "length_sd_problem": 0, "length_sd_chain": 1.1},
+    }
+    yield Setting(
+        "Long chains, no prefix tells anything", 200, partial(long_checkup, early, 32_768), {"at most GO": 0.05}
+    )
+    yield Setting("Long chains, constant PRM on code", 1, constant_prm, {"mean gain": 0}, 1e-12)
+    for times, tolerance in (1.3, 0.01), (2, 0.02):
+        name = f"Long chains, blind PRM, wrong ones {times} times as long"
+        yield Setting(name, 1, partial(blind_prm, times), {"mean lift beyond length": 0}, tolerance)
 
 
 SETTINGS = {setting.name: setting for setting in _settings()}
@@ -192,12 +250,15 @@ def measure(
     for quantity, target in setting.targets.items():
         moment, _, column = quantity.partition(" ")
         is_rate = moment not in ("mean", "SD")
-        if is_rate:
+        if quantity.startswith(_LIMIT):
+            measured = found[quantity.removeprefix(_LIMIT)].mean()
+            tolerance = 0.0
+        elif is_rate:
             measured = found[quantity].mean()
             tolerance = 3 * sqrt(target * (1 - target) * (1 / setting.replicates + 1 / replicates)) + 0.005
         else:
             measured = found[column].mean() if moment == "mean" else found[column].std()
-            tolerance = MOMENT_TOLERANCE
+            tolerance = setting.tolerance
         yield Reading(
             quantity=quantity,
             target=target,
@@ -226,7 +287,9 @@ def main() -> int:
     with ProcessPoolExecutor(options.processes) as pool:
         mapper = partial(pool.map, chunksize=10) if options.processes > 1 else map
         for setting in chosen:
-            for found in measure(setting, max(2, ceil(options.share * setting.replicates)), options.seed, mapper):
+            for found in measure(
+                setting, max(min(2, setting.replicates), ceil(options.share * setting.replicates)), options.seed, mapper
+            ):
                 values = (
                     format(x, ".1%" if found.is_rate else "z.3f")
                     for x in (found.target, found.measured, found.tolerance)

@@ -40,11 +40,12 @@ class PredictorFit:
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
-    """A new cell's expected gain. `warnings` says why the values are None or should be read with care."""
+    """A new cell's expected gain. `reasons` says why there is none, and `warnings` why it should be read with care."""
 
     gain: float | None
     interval: Interval | None  # nominally 80%
-    warnings: tuple[str, ...]
+    reasons: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def fit_predictor(cells: pd.DataFrame) -> PredictorFit:
@@ -95,23 +96,26 @@ def forecast_gain(
     length: float | None,
     processbench_f1: float | None = None,
 ) -> Forecast:
-    """Predict the gain of a new cell, with a warning for each input that lies outside the study's experience.
+    """Predict the gain of a new cell, unless an input lies outside the study's range, where no error was measured.
 
     The inputs must have been measured with the study's settings. `difficulty` is p(1-p), and `length` is in tokens.
     """
     given = zip(_INPUTS, (difficulty, length if length and length > 0 else None, processbench_f1, v), strict=True)
     inputs = {name: value for name, value in given if value is not None and isfinite(value)}
     if missing := [name for name in predictor.coefficients if name not in inputs]:
-        return Forecast(None, None, (f"the forecast needs a value for {' and '.join(missing)}",))
+        return Forecast(None, None, reasons=(f"the forecast needs a value for {' and '.join(missing)}",))
 
-    warnings = [
+    outside = [
         f"{name} = {inputs[name]:.4g} is outside the study's range, {low:.4g} to {high:.4g}"
         for name, (low, high) in predictor.ranges.items()
-        if name in inputs and not low <= inputs[name] <= high
+        if name in predictor.coefficients and not low <= inputs[name] <= high
     ]
+    if outside:
+        return Forecast(None, None, reasons=tuple(outside))
+    warnings = []
     if dataset not in predictor.dataset_effects:
         warnings.append(f"the study did not include {dataset}; the mean of its datasets' effects stands in")
     gain = predictor.dataset_effects.get(dataset, fmean(predictor.dataset_effects.values()))
     for name, coefficient in predictor.coefficients.items():
         gain += coefficient * (log(inputs[name]) if name == "length" else inputs[name])
-    return Forecast(gain, (gain - predictor.half_width, gain + predictor.half_width), tuple(warnings))
+    return Forecast(gain, (gain - predictor.half_width, gain + predictor.half_width), warnings=tuple(warnings))

@@ -1,5 +1,7 @@
 """Simulated data whose truth is known, for power and calibration. No verdict of a real study depends on these draws."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
@@ -11,6 +13,7 @@ from estimators.resampling import Floats
 from estimators.roots import Roots
 
 VARIANT_SD = 0.5  # of a problem's logit pass rate between the variants of a pair
+SCREENING_CHAINS = 16
 _EDGE = 1e-9  # keeps a Beta's parameters positive and finite
 
 
@@ -77,6 +80,30 @@ def standard_cells(rng: Generator, models: int, effect: float) -> pd.DataFrame:
     )
 
 
+def moderate_roots(rng: Generator, logit_sd: float, v: float, *, screened: int, kept: int) -> Roots:
+    """Simulate a cell's full-size trees, on the first `kept` of `screened` problems that prove moderate."""
+    p = expit(rng.normal(0, logit_sd, screened))
+    seen = rng.binomial(SCREENING_CHAINS, p) / SCREENING_CHAINS
+    return draw_roots(rng, p[(seen >= 0.1) & (seen <= 0.9)][:kept], v, 8, 8)
+
+
+def lopsided_pair(
+    rng: Generator, base: str, problems: int, *, delta: float, shift: float, mean_v: Callable[[Floats], Floats]
+) -> Pair:
+    """Simulate a pair like a real one: most problems are always or never solved, and a tenth of chains are lost.
+
+    `mean_v` gives a problem's expected V from its pass rate. The RL variant adds `shift` to each logit pass rate, and
+    one draw from Normal(delta, 0.04) to each V.
+    """
+    logits = rng.normal(0, 4, problems) + rng.normal(0, 1.5, (2, problems))
+    logits[1] += shift
+    pass_rates = 0.9 * expit(logits)
+    means = mean_v(pass_rates)
+    means[1] += rng.normal(delta, 0.04)
+    means = np.clip(means, _EDGE, 1 - _EDGE)
+    return _pair(rng, base, pass_rates, rng.beta(8 * means, 8 * (1 - means)), 8, 8, SCREENING_CHAINS)
+
+
 def standard_pair(
     rng: Generator,
     base: str,
@@ -105,6 +132,13 @@ def standard_pair(
     if v is not None:
         resolved *= v / np.average(resolved[0], weights=variances[0])
     resolved[1] += rng.normal(delta, spread)
+    return _pair(rng, base, pass_rates, resolved, roots, continuations, screening)
+
+
+def _pair(
+    rng: Generator, base: str, pass_rates: Floats, resolved: Floats, roots: int, continuations: int, screening: int
+) -> Pair:
+    """Sample both variants' trees and screening chains. The arrays have a row for each variant."""
     columns: dict[str, Floats] = {}
     for variant, p, share in zip(("sft", "rl"), pass_rates, resolved, strict=True):
         parts = variance_components(draw_roots(rng, p, share, roots, continuations))

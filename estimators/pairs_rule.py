@@ -1,15 +1,27 @@
 """Criterion b's decision rule: do RL variants resolve later than SFT variants of the same base?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
 from estimators.profile import ZERO_VARIANCE
-from estimators.resampling import DRAWS, Floats, Interval, bootstrap_counts, bootstrap_sums, percentile_interval
+from estimators.resampling import (
+    DRAWS,
+    Floats,
+    Interval,
+    Ints,
+    bootstrap_counts,
+    bootstrap_sums,
+    percentile_interval,
+    uniforms,
+)
 from estimators.verdict import Verdict
+
+Kept = Literal["matched", "moderate", "all"]  # which of a pair's problems are compared
 
 _COMPONENTS = ["between_sft", "between_rl", "total_sft", "total_rl"]
 _PASS_RATES = ["pass_rate_sft", "pass_rate_rl"]
@@ -20,9 +32,7 @@ _ROUNDING = 1e-12  # a value that is exactly on a limit must not fall off it
 class PairsRule:
     alpha: float = 0.05  # of the t-test; the kill rule's interval is always 95%
     pass_rate_range: Interval = (0.1, 0.9)
-    max_difference: float = 0.125
     min_matched: int = 10
-    matching: bool = True  # off only to show what matching prevents: a stronger RL variant then passes falsely
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +59,8 @@ class PairContrast:
     v_rl: float | None
     pass_rate_sft: float | None
     pass_rate_rl: float | None
+    difficulty_sft: float | None  # the mean of p(1-p)
+    difficulty_rl: float | None
     note: str | None
 
 
@@ -75,21 +87,13 @@ class PairsTest:
 def judge_pairs(pairs: Sequence[Pair], rule: PairsRule, *, seed: int, draws: int = DRAWS) -> PairsTest:
     """Decide criterion b.
 
-    Screening, reference chains and trees must be separate rollouts, which only the caller can know.
+    Screening chains and trees must be separate rollouts, which only the caller can know.
     """
-    deciding = _contrast(pairs, rule, seed, draws)
+    deciding = contrast(pairs, rule, "matched", seed=seed, draws=draws)
     verdict, reasons = _decide(deciding, rule.alpha)
     reasons += [f"{pair.name} is left out: {pair.note}" for pair in deciding.pairs if pair.note]
     wrong_way = deciding.interval is not None and deciding.interval[0] > _ROUNDING
     return PairsTest(verdict, tuple(reasons), wrong_way, deciding)
-
-
-def unmatched_contrast(pairs: Sequence[Pair], rule: PairsRule, *, seed: int, draws: int = DRAWS) -> Contrast:
-    """Compute Delta on all problems, to report beside the verdict.
-
-    Without matching, it mixes when a variant resolves with how strong it is.
-    """
-    return _contrast(pairs, replace(rule, matching=False), seed, draws)
 
 
 def _decide(found: Contrast, alpha: float) -> tuple[Verdict, list[str]]:
@@ -110,12 +114,13 @@ def _decide(found: Contrast, alpha: float) -> tuple[Verdict, list[str]]:
     ]
 
 
-def _contrast(pairs: Sequence[Pair], rule: PairsRule, seed: int, draws: int) -> Contrast:
+def contrast(pairs: Sequence[Pair], rule: PairsRule, kept: Kept, *, seed: int, draws: int = DRAWS) -> Contrast:
+    """Compute Delta. On any but the matched problems, it mixes when a variant resolves with how strong it is."""
     pairs = sorted(pairs, key=lambda pair: (pair.base, pair.name))
     summaries = []
     by_base: dict[str, list[Floats]] = {}
     for stream, pair in enumerate(pairs, start=1):
-        summary, components = _keep_problems(pair, rule)
+        summary, components = _keep_problems(pair, rule, kept, seed)
         summaries.append(summary)
         if summary.note is None:
             resampled = bootstrap_sums(components, seed=(seed + stream) % 2**64, draws=draws)
@@ -156,25 +161,40 @@ def _contrast(pairs: Sequence[Pair], rule: PairsRule, seed: int, draws: int) -> 
     )
 
 
-def _keep_problems(pair: Pair, rule: PairsRule) -> tuple[PairContrast, Floats]:
+def with_equal_means(differences: Floats, seed: int) -> Ints:
+    """Drop problems until the two variants' mean pass rates meet, and return the positions of those that are left.
+
+    While the sum of `differences` keeps its first sign, the largest of that sign goes. Ties fall in a seeded order.
+    """
+    excess = np.round(differences * np.sign(differences.sum()), 12)
+    order = np.lexsort((uniforms(seed, len(excess)), -excess))
+    left = excess.sum() - np.r_[0, np.cumsum(excess[order])]
+    dropped = int(np.argmax(left <= 1e-9))
+    return np.sort(order[dropped:])
+
+
+def _keep_problems(pair: Pair, rule: PairsRule, kept: Kept, seed: int) -> tuple[PairContrast, Floats]:
     if not pair.problems.index.is_unique:
         raise ValueError(f"{pair.name} lists a problem twice; index its rows by dataset and problem")
     values = pair.problems.sort_index()[_COMPONENTS + _PASS_RATES].astype(float).to_numpy()
     components, rates = np.hsplit(values, [len(_COMPONENTS)])
-    keep = np.isfinite(components).all(axis=1)
-    if rule.matching:
+    usable = np.isfinite(components).all(axis=1)
+    if kept != "all":
         low, high = rule.pass_rate_range
-        keep &= ((rates >= low - _ROUNDING) & (rates <= high + _ROUNDING)).all(axis=1)
-        keep &= np.abs(rates[:, 0] - rates[:, 1]) <= rule.max_difference + _ROUNDING
-    matched = int(keep.sum())
+        usable &= ((rates >= low - _ROUNDING) & (rates <= high + _ROUNDING)).all(axis=1)
+    keep = np.flatnonzero(usable)
+    if kept == "matched":
+        keep = keep[with_equal_means(rates[keep, 1] - rates[keep, 0], seed)]
+    matched = len(keep)
     between, total = components[keep].sum(axis=0).reshape(2, 2)
     v_sft, v_rl = (float(s / t) if t > ZERO_VARIANCE else None for s, t in zip(between, total, strict=True))
-    p_sft, p_rl = (float(np.nanmean(rate)) if np.isfinite(rate).any() else None for rate in rates[keep].T)
+    p_sft, p_rl = map(_known_mean, rates[keep].T)
+    difficulty_sft, difficulty_rl = map(_known_mean, (rates * (1 - rates))[keep].T)
     note = None
-    if rule.matching and len(rates) and np.isnan(rates).any(axis=1).all():
+    if kept != "all" and len(rates) and np.isnan(rates).any(axis=1).all():
         note = "it has no screening rollouts to match on"
     elif matched < rule.min_matched:
-        note = f"it needs {rule.min_matched} {'matched ' if rule.matching else ''}problems and has {matched}"
+        note = f"it needs {rule.min_matched} {'' if kept == 'all' else kept + ' '}problems and has {matched}"
     elif v_sft is None or v_rl is None:
         note = "a variant is always right or always wrong on each problem kept, so its V is undefined"
     return PairContrast(
@@ -185,8 +205,14 @@ def _keep_problems(pair: Pair, rule: PairsRule) -> tuple[PairContrast, Floats]:
         v_rl=v_rl,
         pass_rate_sft=p_sft,
         pass_rate_rl=p_rl,
+        difficulty_sft=difficulty_sft,
+        difficulty_rl=difficulty_rl,
         note=note,
     ), components[keep]
+
+
+def _known_mean(values: Floats) -> float | None:
+    return float(np.nanmean(values)) if np.isfinite(values).any() else None
 
 
 def _difference(sums: Floats) -> Floats:

@@ -22,7 +22,7 @@ from estimators.population import VarianceComponents
 from estimators.prediction_rule import PredictionRule, judge_prediction
 from estimators.profile import ZERO_VARIANCE, variance_components
 from estimators.resampling import DRAWS, Interval
-from estimators.tightness_rule import cell_tightness, judge_tightness
+from estimators.tightness_rule import cell_tightness, judge_tightness, on_informative_problems
 from estimators.verdict import Verdict
 
 REPLICATES = 1000
@@ -188,6 +188,7 @@ def tightness_power(
         for cell in range(design.cells):
             pass_rates = expit(rng.normal(mu.flat[cell], truth.tau, design.problems))
             roots = draw_roots(rng, pass_rates, scale * v.flat[cell], design.roots, design.continuations)
+            roots = on_informative_problems(roots)
             cells.append(cell_tightness(roots, seed=bootstrap, max_ratio=max_ratio, alpha=alpha, draws=draws))
         return judge_tightness(cells, max_ratio=max_ratio, alpha=alpha).verdict
 

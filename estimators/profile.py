@@ -33,7 +33,7 @@ class Resolution:
     p: float | None  # the mean pass rate
     sigma2: float | None  # the mean variance between roots
     v: float | None
-    v_naive: float | None  # not corrected for the noise of few continuations
+    v_naive: float | None  # not corrected for the noise of few roots and continuations, so it can pass 1
     v_ci: Interval | None
     problems: int  # that are usable
     informative: int  # usable problems with both right and wrong continuations
@@ -95,5 +95,9 @@ def resolution(roots: Roots, *, seed: int, level: float = 0.95, draws: int = DRA
     between, total = bootstrap_sums(np.column_stack([parts.between, parts.total]), seed=seed, draws=draws).T
     varied = total > ZERO_VARIANCE
     interval = percentile_interval(between[varied] / total[varied], level)
-    note = f"only {informative} informative problems" if informative < ENOUGH_INFORMATIVE else None
+    note = None
+    if informative < ENOUGH_INFORMATIVE:
+        note = f"only {informative} informative problems"
+    elif (parts.total - parts.between).max() <= ZERO_VARIANCE:
+        note = "no root's continuations ever disagree: if they are copies of each other, V = 1 means nothing"
     return replace(found, v=v, v_naive=v_naive, v_ci=interval, note=note)

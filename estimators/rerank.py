@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, groupby
+from functools import lru_cache
+from itertools import combinations
 from math import comb
 
 import numpy as np
 
+from estimators.picking import Lifts, length_terms, lifts, pick_weights
 from estimators.resampling import DRAWS, Floats, Interval, Ints, mean_interval, uniforms
-from estimators.vote import Pool, majority, pass_at
+from estimators.vote import Pool, blind_pick, majority, pass_at
 
 MOST_SUBSETS = 5000
 _ROUNDING = 1e-12  # relative to the scores summed, since products of step scores can all be tiny
@@ -21,17 +23,34 @@ _CORRECT = 1
 class ScoredChains:
     """One problem's chains, and the seed of its subsets where there are too many to list."""
 
-    answers: Sequence[object]
+    answers: Sequence[object]  # None casts no vote
     correct: Sequence[bool]
     scores: Sequence[float]
     seed: int
+    lengths: Sequence[float] | None = None  # for the length control
+    offered: Sequence[bool] | None = None  # those that best-of-n prefers to all others; None is all
+    weights: Sequence[float] | None = None  # in the weighted vote, where scores cannot be summed
+
+    @property
+    def vote_weights(self) -> Sequence[float]:
+        return self.scores if self.weights is None else self.weights
+
+    @property
+    def right_votes(self) -> list[bool]:
+        """Which chains vote for the right answer. A grade alone casts no vote, or it would decide every one."""
+        return [bool(right) and answer is not None for answer, right in zip(self.answers, self.correct, strict=True)]
+
+    def blind(self, n: int) -> float:
+        """The accuracy of best-of-n under a constant score."""
+        offered = len(self.scores) if self.offered is None else sum(self.offered)
+        return blind_pick(Pool.of(self.answers, self.correct), offered, n)
 
 
 @dataclass(frozen=True, slots=True)
 class CurvePoint:
     """Each method's accuracy with n chains, as a mean over problems.
 
-    Gains are over `majority`, or over `pass_rate` where there is no vote.
+    Gains are over `majority`, or where there is no vote over a blind pick, which is the pass rate if all are offered.
     """
 
     n: int
@@ -44,6 +63,7 @@ class CurvePoint:
     best_of_n_gain_ci: Interval | None
     weighted_gain: float | None
     weighted_gain_ci: Interval | None
+    best_of_n_lifts: Lifts | None  # None if lengths are unknown
 
 
 def weighted_vote(answers: Sequence[object], correct: Sequence[bool], scores: Sequence[float]) -> float:
@@ -60,35 +80,35 @@ def weighted_at(chains: ScoredChains, sizes: Sequence[int]) -> list[float]:
 
     Up to MOST_SUBSETS, all subsets are listed. Beyond that, DRAWS seeded ones stand in for them.
     """
-    ballots = _ballots(chains.answers, chains.correct)
-    scores = _checked(chains.scores, chains.correct)
+    ballots = _ballots(chains.answers, chains.right_votes)
+    scores = _checked(chains.vote_weights, chains.correct)
     size = len(scores)
     _check_sizes(sizes, size)
-    pool = Pool.of(chains.answers, chains.correct)
+    pool = Pool.of(chains.answers, chains.right_votes)
     if not pool.correct or not pool.rivals:  # any correct chain wins unopposed
         return [pass_at(pool, n) for n in sizes]
-    listed = {n: np.array(list(combinations(range(size), n))) for n in sizes if comb(size, n) <= MOST_SUBSETS}
-    draws = 0 if all(n in listed for n in sizes) else DRAWS
-    orders = uniforms(chains.seed, draws * size).reshape(draws, size).argsort(axis=1)
-    return [float(_credits(ballots, scores, listed.get(n, orders[:, :n])).mean()) for n in sizes]
+    return [float(_credits(ballots, scores, _subsets(size, n, chains.seed)).mean()) for n in sizes]
 
 
-def best_of(correct: Sequence[bool], scores: Sequence[float], n: int) -> float:
-    """The chance that the best-scored of n chains drawn without replacement is correct, ties sharing the credit.
+def _subsets(size: int, n: int, seed: int) -> Ints:
+    return _every_subset(size, n) if comb(size, n) <= MOST_SUBSETS else _orders(size, seed)[:, :n]
 
-    A score is the subset's highest when the subset lies at or below it, but not wholly below it.
-    """
+
+@lru_cache(maxsize=64)
+def _every_subset(size: int, n: int) -> Ints:
+    return np.array(list(combinations(range(size), n)))
+
+
+@lru_cache(maxsize=1)
+def _orders(size: int, seed: int) -> Ints:
+    return uniforms(seed, DRAWS * size).reshape(DRAWS, size).argsort(axis=1)
+
+
+def best_of(correct: Sequence[bool], scores: Sequence[float], n: int, offered: Sequence[bool] | None = None) -> float:
+    """The chance that the best-scored of n chains drawn without replacement is correct, ties sharing the credit."""
     _check_sizes([n], len(scores))
-    ranked = sorted(zip(_checked(scores, correct).tolist(), map(bool, correct), strict=True))
-    below = 0
-    subsets = comb(len(ranked), n)
-    credit = 0.0
-    for _, tied in groupby(ranked, key=lambda chain: chain[0]):
-        grades = [right for _, right in tied]
-        if any(grades):
-            credit += (comb(below + len(grades), n) - comb(below, n)) / subsets * sum(grades) / len(grades)
-        below += len(grades)
-    return min(1.0, credit)
+    weights = pick_weights(_checked(scores, correct).tolist(), n, offered)
+    return min(1.0, float(weights @ np.asarray(correct, dtype=float)))
 
 
 def curve(problems: Sequence[ScoredChains], *, seed: int, votes: bool = True) -> list[CurvePoint]:
@@ -100,12 +120,15 @@ def curve(problems: Sequence[ScoredChains], *, seed: int, votes: bool = True) ->
     smallest = min(len(chains.scores) for chains in problems)
     sizes = sorted({smallest, *(2**power for power in range(smallest.bit_length()))})
     pools = [Pool.of(chains.answers, chains.correct) for chains in problems]
+    voters = [Pool.of(chains.answers, chains.right_votes) for chains in problems]
     pass_rates = np.array([pool.correct / pool.size for pool in pools])
     weighted = np.array([weighted_at(chains, sizes) for chains in problems]) if votes else None
     points = []
     for column, n in enumerate(sizes):
-        baseline = np.array([majority(pool, n) for pool in pools]) if votes else pass_rates
-        best = np.array([best_of(chains.correct, chains.scores, n) for chains in problems])
+        baseline = np.array(
+            [majority(pool, n) for pool in voters] if votes else [chains.blind(n) for chains in problems]
+        )
+        best = np.array([best_of(chains.correct, chains.scores, n, chains.offered) for chains in problems])
         voted = None if weighted is None else weighted[:, column]
         points.append(
             CurvePoint(
@@ -119,9 +142,19 @@ def curve(problems: Sequence[ScoredChains], *, seed: int, votes: bool = True) ->
                 best_of_n_gain_ci=mean_interval(_gains(best, baseline), seed=seed),
                 weighted_gain=None if voted is None else float(_gains(voted, baseline).mean()),
                 weighted_gain_ci=None if voted is None else mean_interval(_gains(voted, baseline), seed=seed),
+                best_of_n_lifts=_lifts(problems, n, seed),
             )
         )
     return points
+
+
+def _lifts(problems: Sequence[ScoredChains], n: int, seed: int) -> Lifts | None:
+    terms = []
+    for chains in problems:
+        if chains.lengths is None:
+            return None
+        terms.append(length_terms(chains.scores, chains.lengths, chains.correct, n, chains.offered))
+    return lifts(np.array(terms), seed=seed)
 
 
 def _gains(method: Floats, baseline: Floats) -> Floats:

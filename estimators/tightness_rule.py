@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from estimators.bound import oracle_pruning
-from estimators.profile import ZERO_VARIANCE
+from estimators.profile import ZERO_VARIANCE, variance_components
 from estimators.resampling import DRAWS, bootstrap_sums
 from estimators.roots import Roots
 from estimators.verdict import ENOUGH_INFORMATIVE, Verdict
@@ -45,10 +45,22 @@ class TightnessTest:
     noise_sensitive: bool
 
 
+def on_informative_problems(roots: Roots) -> Roots:
+    """Leave out the problems that are always or never solved, for a cell whose problems were not screened.
+
+    They add nothing to the sums behind the bound and the gain. But the bound is a root of a mean and the gain a mean,
+    so counting them would raise the ratio as 1 / sqrt(the share of the others).
+    """
+    return roots.where((variance_components(roots).total > ZERO_VARIANCE)[roots.problem])
+
+
 def cell_tightness(
     roots: Roots, *, seed: int, max_ratio: float = 5.0, alpha: float = 0.05, draws: int = DRAWS
 ) -> CellTightness:
-    """Compare the bound B with the held-out gain G of keeping one root, resampling problems for both together."""
+    """Compare the bound B with the held-out gain G of keeping one root, resampling problems for both together.
+
+    `roots` are those of moderate problems, as separate chains found them, or else `on_informative_problems`.
+    """
     pruning = oracle_pruning(roots)
     if pruning is None:
         return CellTightness()

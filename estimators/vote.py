@@ -31,6 +31,17 @@ def pass_at(pool: Pool, n: int) -> float:
     return 1 - comb(pool.size - pool.correct, n) / comb(pool.size, n)
 
 
+def blind_pick(pool: Pool, answered: int, n: int) -> float:
+    """The chance that a pick at random is correct, among those of n chains that gave an answer.
+
+    `answered` counts such chains in the pool. It stands in for a vote where answers cannot be pooled: a scorer skips
+    unanswered chains too, and must get no credit for that.
+    """
+    if not answered:
+        return 0.0
+    return pool.correct / answered * (1 - comb(pool.size - answered, n) / comb(pool.size, n))
+
+
 @lru_cache(maxsize=1 << 16)
 def majority(pool: Pool, n: int) -> float:
     """Average the credit of a majority vote over all size-n subsets. A tie of u answers earns 1/u.
@@ -61,9 +72,7 @@ def majority(pool: Pool, n: int) -> float:
 
 
 def at_budget(baseline: Callable[[Pool, int], float], pool: Pool, chains: float) -> float:
-    """A baseline at a fractional number of chains (at least 1), interpolated and never extrapolated."""
-    if chains > pool.size + 1e-9:
-        raise ValueError(f"a pool of {pool.size} chains does not cover a budget of {chains:.2f}")
+    """A baseline at a fractional number of chains: interpolated, and kept from 1 to the pool's size."""
     chains = min(max(chains, 1.0), pool.size)
     low = floor(chains)
     high = ceil(chains)

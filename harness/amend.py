@@ -11,7 +11,7 @@ from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest
 from harness.lock.checker_history import CheckerCode
 from harness.lock.corrections import current_revision
-from harness.lock.defaults import read_with_locked_defaults
+from harness.lock.defaults import read_with_locked_defaults, suited_to_its_models
 from harness.lock.ledger.entries import Amendment
 from harness.lock.ledger.ledger import Ledger, checked_reason, writing
 from harness.lock.lock import CheckpointPin, Lock, read_lock, seen_before
@@ -95,14 +95,15 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
     source = read_with_locked_defaults(study, old)
     _require_same_study(old, source)
     before = checked_store(ledger, old)
-    if before.recorded and not any(before.folder.rglob("*.parquet")):
+    if before.recorded and before.is_empty:
         raise IntegrityError(
             f"an amendment needs the rollouts, and {study.relative(before.folder)} is absent. Restore it."
         )
     try:
-        pins = pin(study.root, source.plan, options, old)
+        pins = pin(study, name, source.plan, options, old)
     except FieldError as error:
         raise source.refusal(error.place, str(error), "amended") from error
+    source = suited_to_its_models(source, pins.models, old)
     lock = Lock(
         name=name, hash="", plan=source.plan, pins=pins, earlier=old.versions, later_checkers=old.later_checkers
     )
@@ -201,13 +202,13 @@ def _changed_pins(old: Lock, new: Lock) -> list[str]:
     """Say in words which checkpoints and problems differ between two versions."""
     changes = _changed_files(old.pins.models, new.pins.models) + _changed_files(old.pins.scorers, new.pins.scorers)
     for name in sorted(old.pins.benchmarks.keys() & new.pins.benchmarks.keys()):
-        earlier = old.pins.benchmarks[name].contents
-        later = new.pins.benchmarks[name].contents
-        edited = sum(earlier[problem] != later[problem] for problem in earlier.keys() & later.keys())
+        earlier = old.pins.benchmarks[name]
+        later = new.pins.benchmarks[name]
+        edited = sum(earlier.mark(problem) != later.mark(problem) for problem in earlier.problems & later.problems)
         if edited:
             changes.append(f"the text or answer of {edited} problems of {name}")
-        gone = earlier.keys() - later.keys()
-        added = later.keys() - earlier.keys()
+        gone = earlier.problems - later.problems
+        added = later.problems - earlier.problems
         if gone and added:
             changes.append(f"{len(gone)} problems of {name} replaced by others")
     return changes

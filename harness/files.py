@@ -35,6 +35,13 @@ def write_once(path: Path, content: bytes) -> bool:
     return True
 
 
+def ignore_all(folder: Path) -> None:
+    """Make a folder that git ignores, whatever the repository around it says."""
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+
+
 def remove_partial_files(folder: Path, *, below: bool = True) -> None:
     """Delete the half-written files that a killed writer left. Call it only while nobody writes there."""
     pattern = f".{'[0-9a-f]' * 32}.partial"

@@ -162,7 +162,6 @@ criteria: # each on all benchmarks but GSM8K
     alpha: 0.05
     min_pass_rate: 0.1
     max_pass_rate: 0.9
-    max_difference: 0.125
     consequence: Withdraw the claim that RL variants resolve late.
   c: # the single-stage bound is informative
     depth: 25% per problem

@@ -64,6 +64,7 @@ headroom: # the oracle's search, which gives H, and the same search with each PR
 scorers: # PRMs
   - source: simulated
     quality: 0.7 # 1 is the true value of a chain's steps, 0 is noise
+    aggregation: last # its score is a value, so the last step's says most; the default is min
     billions: 1.5 # of parameters; a simulated model has 7
 
 token_budget: 16 chains # for each method and problem, in chains of the cell's mean length
@@ -89,7 +90,6 @@ criteria:
     alpha: 0.05
     min_pass_rate: 0.1
     max_pass_rate: 0.9
-    max_difference: 0.125
     consequence: Withdraw the claim that RL variants resolve late.
   c: # the single-stage bound is informative
     depth: 25% per problem

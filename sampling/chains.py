@@ -28,7 +28,7 @@ class Rollout:
     start: int  # how many tokens of `chain` come from the parent
     chain: Tokens  # everything after the prompt
     generated: int = 0  # by the engine, which can run a little past a boundary that only the text shows
-    # "length" reached the limit on a chain, "budget" was left unfinished for lack of tokens, and "cut" can go on.
+    # "length" reached the limit on a chain, and "cut" can go on. Only releases before 0.3.0 stored "budget".
     finish: Literal["stop", "length", "budget", "cut"] = "cut"
     text: str | None = None  # of the whole chain, as it is graded; None while it is cut
     cuts: tuple[int, ...] = ()  # a trunk's offset at each depth of its tree
@@ -50,7 +50,7 @@ class Branch(NamedTuple):
 
 @dataclass(slots=True)
 class Chains:
-    """The chains of one problem under one policy, and the budget of tokens that they share.
+    """The chains of one problem under one policy, and the tokens that they have taken.
 
     Each rollout's seed is a hash of `seed` and the rollout's place.
     """
@@ -62,60 +62,28 @@ class Chains:
     decoder: Decoder
     opening: str = ""  # the start of the response that the prompt already holds, such as "<think>\n"
     question: str = ""  # as a scorer sees it
-    budget: int = NO_BUDGET  # on all charged tokens
-    ample: int = NO_BUDGET  # enough to finish nearly any chain, where its usual length is known
-    reserve: int = 0  # the part of the budget that may not be spent yet
+    budget: int = NO_BUDGET  # once the charged tokens reach it, a search starts no further round
     spent: int = 0
-    starved: bool = False  # the budget has stopped something
+    starved: bool = False  # the budget has kept a round from starting
     on_end: Callable[[Rollout], None] = lambda _: None  # for progress
     rollouts: list[Rollout] = field(default_factory=list)
 
-    @property
-    def available(self) -> int:
-        return max(0, self.budget - self.reserve - self.spent)
-
-    def grow(self, kind: Kind, branches: Sequence[Branch], most: int = NO_BUDGET) -> Job[list[Rollout]]:
-        """Sample branches side by side, each for up to `most` tokens. Charged ones share the budget equally.
-
-        A branch for which no token was left is missing from the result.
-        """
+    def grow(self, kind: Kind, branches: Sequence[Branch]) -> Job[list[Rollout]]:
+        """Sample branches side by side, each to its goal or its end. A budget never cuts one short."""
         sprouts = [(self._sprout(kind, branch), branch.goals) for branch in branches]
-        charged = kind not in UNCHARGED
         pending = sprouts
-        while True:  # a step count takes one round for each pause
-            pending = [(rollout, goals) for rollout, goals in pending if rollout.generated < most]
-            if charged and len(pending) > self.available:
-                pending = pending[: self.available]
-                self.starved = True
-            if not pending:
-                break
-            share = self.available // len(pending) if charged else most
-            completions = yield [
-                self._request(rollout, goals, min(share, most - rollout.generated)) for rollout, goals in pending
-            ]
-            if charged:
+        while pending:  # a step count takes one round for each pause
+            completions = yield [self._request(rollout, goals) for rollout, goals in pending]
+            if kind not in UNCHARGED:
                 self.spent += sum(len(completion.tokens) for completion in completions)
             unfinished = []
             for (rollout, goals), completion in zip(pending, completions, strict=True):
                 if self._extend(rollout, goals, completion):
                     unfinished.append((rollout, goals))
             pending = unfinished
-        for rollout, goals in sprouts:
-            if rollout.finish == "cut" and not goals:
-                rollout.finish = "budget"
-                rollout.text = self.text(rollout.chain)
-        grown = [rollout for rollout, _ in sprouts if rollout.generated]
-        self.rollouts += grown
-        return grown
 
-    def complete(self, kind: Kind, branches: Sequence[Branch]) -> Job[list[Rollout]]:
-        """Finish branches as if one by one, so that the budget cuts at most the last of those that it reaches."""
-        grown: list[Rollout] = []
-        while len(grown) < len(branches) and self.available > 0:
-            safe = max(1, self.available // self.limit)
-            grown += yield from self.grow(kind, branches[len(grown) : len(grown) + safe])
-        if len(grown) < len(branches):
-            self.starved = True
+        grown = [rollout for rollout, _ in sprouts]
+        self.rollouts += grown
         return grown
 
     def text(self, chain: Tokens) -> str:
@@ -138,7 +106,7 @@ class Chains:
             chain=stem,
         )
 
-    def _request(self, rollout: Rollout, goals: Sequence[Goal], allowance: int) -> Request:
+    def _request(self, rollout: Rollout, goals: Sequence[Goal]) -> Request:
         length = len(rollout.chain)
         params = self.params
         until = max((goal for goal in goals if isinstance(goal, int)), default=0) if goals else 0
@@ -149,7 +117,7 @@ class Chains:
             elif goals:  # two stages fell on one token, and a node needs at least one of its own
                 until = length + 1
         seed = derive_seed(rollout.seed, length) if rollout.generated else rollout.seed
-        max_tokens = min(min(until, self.limit) - length, allowance)
+        max_tokens = min(until, self.limit) - length
         return Request(prefix=self.prompt + rollout.chain, seed=seed, max_tokens=max_tokens, params=params)
 
     def _extend(self, rollout: Rollout, goals: Sequence[Goal], completion: Completion) -> bool:

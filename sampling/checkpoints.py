@@ -11,6 +11,10 @@ _MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja", ".t
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions")
 
 
+class HubUnreachableError(SetupError):
+    """Neither the hub nor its local cache can say what a model's file holds, or whether there is one."""
+
+
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
     location: str  # a hub id, or a folder on this machine
@@ -35,17 +39,34 @@ class Checkpoint:
 
     def chat_template(self) -> str:
         """Read the model's chat template, which is empty if it has none."""
-        own_file = self._read("chat_template.jinja").decode(errors="replace")
-        return own_file or str(self.config("tokenizer_config.json").get("chat_template") or "")
+        in_config = str(self.config("tokenizer_config.json").get("chat_template") or "")
+        try:
+            return self._read("chat_template.jinja").decode(errors="replace") or in_config
+        except HubUnreachableError:
+            if in_config:
+                return in_config
+            raise
 
     def _read(self, name: str) -> bytes:
-        from huggingface_hub.errors import EntryNotFoundError
+        """Return a file's bytes, or none if the model is known to lack it."""
+        from huggingface_hub import try_to_load_from_cache
+        from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, RemoteEntryNotFoundError
 
+        if self.commit is None:
+            path = Path(self.location, name)
+            return path.read_bytes() if path.is_file() else b""
         try:
-            path = Path(self.location, name) if self.commit is None else _download(self.location, name, self.commit)
-            return path.read_bytes()
-        except (FileNotFoundError, EntryNotFoundError):
+            return _download(self.location, name, self.commit).read_bytes()
+        except RemoteEntryNotFoundError:
             return b""
+        except (LocalEntryNotFoundError, HfHubHTTPError) as error:
+            cached = try_to_load_from_cache(self.location, name, revision=self.commit)
+            if cached is not None and not isinstance(cached, str):  # the hub has said before that there is none
+                return b""
+            raise HubUnreachableError(
+                f"cannot tell whether {self.location} has a {name}: huggingface.co gave no answer, and the local "
+                "cache does not know. Try again when it can be reached, or name a folder that holds the model."
+            ) from error
 
 
 def hub_commit(hub_id: str, revision: str) -> str:

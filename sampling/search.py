@@ -35,19 +35,18 @@ class Shape:
 def search(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape) -> Job[list[Rollout]]:
     """Search stage by stage, and return the nodes of the last stage that the budget reached, best first.
 
-    Ties fall in a seeded random order. A finished node is carried on as its own only child. Enough of the budget to
-    finish one chain is left over, but never more than half of it.
+    Ties fall in a seeded random order. A finished node is carried on as its own only child. The budget is looked at
+    between stages, so a stage that has begun is finished and scored in full.
     """
     nodes: list[Rollout] = []
     carried: list[Rollout] = []
     parents: list[Rollout | None] = [None] * shape.roots
     for level, stage in enumerate(stages, 1):
-        shortest = min(len(parent.chain) if parent else 0 for parent in parents)
-        chains.reserve = min(chains.limit - shortest, chains.budget // 2, chains.ample)
+        if chains.spent >= chains.budget:
+            chains.starved = True
+            break
         branches = [Branch(f"s{level}/n{index}", parent, goals=[stage]) for index, parent in enumerate(parents)]
         grown = yield from chains.grow("node", branches)
-        if not grown:
-            break
         yield from _score(chains, guide, grown)
         nodes = sorted(carried + grown, key=lambda node: (-(node.score or 0.0), derive_seed(node.seed, "tie", level)))
         survivors = nodes[: shape.survivors(level)]
@@ -55,7 +54,6 @@ def search(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape) -
         parents = [node for node in survivors if node.finish == "cut" for _ in range(shape.children)]
         if not parents:
             break
-    chains.reserve = 0
     return nodes
 
 
@@ -64,7 +62,7 @@ def finish_best(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Sha
     nodes = yield from search(chains, guide, stages, shape)
     best = nodes[0]
     if best.finish == "cut":
-        [best] = yield from chains.complete("node", [Branch("end/n0", best)])
+        [best] = yield from chains.grow("node", [Branch("end/n0", best)])
     best.chosen = True
 
 
@@ -73,24 +71,21 @@ def beam(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape) -> 
     nodes = yield from search(chains, guide, stages, shape)
     survivors = nodes[: shape.keep]
     branches = [Branch(f"end/n{index}", node) for index, node in enumerate(survivors) if node.finish == "cut"]
-    finished = yield from chains.complete("node", branches)
+    finished = yield from chains.grow("node", branches)
     yield from _score(chains, guide, finished)
     for node in chains.rollouts:
         node.chosen = node.finish != "cut"
 
 
 def evaluate_best(chains: Chains, guide: Guide, stages: Iterable[Goal], shape: Shape, held_out: int) -> Job[None]:
-    """Give each node that ties for best `held_out` continuations, which are sampled only once steering is over.
-
-    Each may use what is left of the budget, as the one continuation of a real search could.
-    """
+    """Give each node that ties for best `held_out` continuations, which are sampled only once steering is over."""
     nodes = yield from search(chains, guide, stages, shape)
     best = [node for node in nodes if node.score == nodes[0].score]
     for node in best:
         node.chosen = True
     unfinished = [node for node in best if node.finish == "cut"]
     branches = [Branch(f"{node.place}/p{2 * i + 1}", node) for node in unfinished for i in range(held_out)]
-    yield from chains.grow("held_out", branches, most=chains.available)
+    yield from chains.grow("held_out", branches)
 
 
 def _score(chains: Chains, guide: Guide, nodes: Sequence[Rollout]) -> Job[None]:

@@ -1,7 +1,6 @@
 """The rollout tree behind V(d), and pools of complete chains."""
 
 from collections.abc import Sequence
-from math import ceil
 
 from sampling.chains import Branch, Chains
 from sampling.depths import Goal
@@ -29,14 +28,5 @@ def continuation_place(trunk: str, cut: int, index: int) -> str:
 
 
 def pool(chains: Chains, size: int) -> Job[None]:
-    """Add `size` complete chains, or as many as the budget allows."""
-    first = len(chains.rollouts)
-    yield from chains.complete("chain", [Branch(f"c{first + index}") for index in range(size)])
-
-
-def covering_pool(chains: Chains, budget: int, typical_length: float) -> Job[None]:
-    """Draw complete chains until their tokens cover `budget`, so that a vote at that budget is never extrapolated."""
-    while (missing := budget - chains.spent) > 0:
-        if chains.rollouts:
-            typical_length = (budget - missing) / len(chains.rollouts)
-        yield from pool(chains, ceil(missing / typical_length))
+    """Sample `size` complete chains. Their number is fixed beforehand: stopping by their tokens favours long ones."""
+    yield from chains.grow("chain", [Branch(f"c{index}") for index in range(size)])

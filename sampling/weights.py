@@ -2,9 +2,10 @@
 
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
 
-from sampling.checkpoints import Checkpoint
+from sampling.checkpoints import Checkpoint, HubUnreachableError
 from sampling.errors import SetupError
 
 _SINGLE_FILE = "model.safetensors"
@@ -58,7 +59,11 @@ def _from_hub(checkpoint: Checkpoint) -> int | None:
 
 
 def _index(checkpoint: Checkpoint) -> dict[str, object]:
-    return next(filter(None, map(checkpoint.config, _INDEXES)), {})
+    for name in _INDEXES:
+        with suppress(HubUnreachableError):  # the size and the names of the weights may be unknown
+            if index := checkpoint.config(name):
+                return index
+    return {}
 
 
 def _weight_map(checkpoint: Checkpoint) -> dict[str, str]:

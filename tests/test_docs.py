@@ -295,7 +295,7 @@ def test_the_example_benchmark_can_be_locked(example, tmp_path, monkeypatch):
     (tmp_path / "rows.csv").write_text("left,right\n" + "".join(f"{left},7\n" for left in range(11)))
     study("lock")
     pinned = read_lock(Ledger.read(Study(tmp_path)), "small").pins.benchmarks["products"]
-    assert set(pinned.text_hashes) == {f"{left}x7" for left in range(11)}
+    assert pinned.problems == {f"{left}x7" for left in range(11)}
     assert example["PRODUCTS"].layout.problem({"left": "6", "right": "7"}).gold == "42"
 
 

@@ -14,6 +14,7 @@ CONTEXT = 2048
 FORMATS = ("qwen", "math_shepherd", "token_classification")
 TAG = "\u043a\u0438"
 
+LABELS = {0: "incorrect", 1: "correct"}
 _WORDS = ("Step", "Start", "Add", "Answer", "with", "the", "The", "is", "and", "of", "step", "answer", "+", "-", "=")
 _CHAT_TEMPLATE = (
     "{% for turn in messages %}{{ '<|im_start|>' + turn.role + '\\n' + turn.content + '<|im_end|>\\n' }}{% endfor %}"
@@ -44,7 +45,7 @@ def build_tiny_prm(folder: Path, format: str) -> Path:
         if format == "math_shepherd":
             transformers.MistralForCausalLM(transformers.MistralConfig(**shape)).save_pretrained(folder)
         elif format == "token_classification":
-            model = transformers.Qwen2ForTokenClassification(transformers.Qwen2Config(**shape))
+            model = transformers.Qwen2ForTokenClassification(transformers.Qwen2Config(**shape, id2label=LABELS))
             torch.nn.init.normal_(model.score.bias, std=0.5)  # at zero, an engine that dropped it would pass
             model.save_pretrained(folder)
         else:

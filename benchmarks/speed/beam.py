@@ -40,7 +40,7 @@ def measure(setup: Setup) -> Iterator[Row]:
     tokenizer = Tokenizer(checkpoint)
     count = setup.scaled(_PROBLEMS)
     _save_prm(checkpoint, setup.scratch)
-    options = {"format": "token_classification", "engine": "transformers", "context": 4096, "overflow": "carry"}
+    options = {"format": "token_classification", "engine": "transformers", "context": 4096, "overflow": "cut"}
     with (
         closing(TransformersEngine(checkpoint, tokenizer, dtype="auto")) as engine,
         closing(open_prm(Checkpoint(str(setup.scratch)), dtype="auto", **options)) as prm,

@@ -61,6 +61,7 @@ def train_prms(folder: Path, seed: int) -> None:
     tokenizer = prm_tokenizer()
     config = qwen2_config(tokenizer, _WIDTH, _LAYERS)
     config.classifier_dropout = 0.0
+    config.id2label = {0: "wrong", 1: "right"}
     model = transformers.Qwen2ForTokenClassification(config)
     due = torch.nn.Linear(_WIDTH, len(NUMBERS))
     optimizer = adam([*model.parameters(), *due.parameters()], _RATE)

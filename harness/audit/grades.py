@@ -8,8 +8,9 @@ from harness.collect.grading import UNFINISHED
 from harness.lock.corrections import checker_part, corrections_after
 from harness.lock.ledger.findings import Finding
 from harness.lock.ledger.ledger import Ledger
-from harness.lock.lock import Lock, gold_hash
+from harness.lock.lock import Lock
 from harness.lock.pins.code import code_digests
+from harness.lock.pins.problem_digests import Digests, gold_digest, locked_digests
 from harness.lock.units import Unit
 from harness.store.store import Layer, Store
 from harness.text import plural
@@ -24,6 +25,7 @@ class GradesAudit:
         self._lock = lock
         self._regrade = regrade
         self._checkers: dict[str, Checker] = {}
+        self._digests: dict[tuple[int, str], Digests | None] = {}  # by version and benchmark
         self._regraded = 0
         self._not_regraded: Counter[str] = Counter()  # units, by the reason
         self._explained = 0  # grades that differ because a correction or an amendment changed their checker
@@ -45,12 +47,18 @@ class GradesAudit:
         stored = layers["grades"].metadata.get("golds")
         problems = dict.fromkeys(layers["rollouts"].table["problem"].to_pylist())
         golds = {problem: str(stored.get(problem)) if isinstance(stored, dict) else "" for problem in problems}
-        contents = store.lock.pins.benchmarks[unit.dataset].contents
+        key = (store.lock.version, unit.dataset)
+        if key not in self._digests:
+            self._digests[key] = locked_digests(store.folder, store.lock.pins.benchmarks[unit.dataset])
+        digests = self._digests[key]
+        if digests is None:
+            self._not_regraded["cannot be tied to the locked answers without the files .problems-*.json"] += 1
+            return []
         for problem, gold in golds.items():
-            locked = contents[problem][1]
-            found = gold_hash(problem, gold)
-            if found != locked:
-                return [Finding(shown, f"{problem} was graded against another answer", locked, found)]
+            locked = digests[problem].answer
+            found = gold_digest(problem, gold)
+            if found != locked:  # an audit's findings get passed around, so neither digest is shown
+                return [Finding(shown, f"{problem} was graded against another answer than the locked one")]
 
         if kind not in self._checkers:
             self._checkers[kind] = open_checker(kind)

@@ -5,7 +5,7 @@ from pathlib import Path
 from harness.audit.result import Audit
 from harness.errors import HarnessError
 from harness.lock.corrections import corrections_after
-from harness.lock.defaults import read_with_locked_defaults
+from harness.lock.defaults import read_as_locked
 from harness.lock.ledger.findings import Finding
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
@@ -24,7 +24,7 @@ _MOST_NAMED = 3
 def audit_plan(audit: Audit, ledger: Ledger, lock: Lock) -> None:
     study = ledger.study
     try:
-        source = read_with_locked_defaults(study, lock)
+        source = read_as_locked(study, lock)
     except HarnessError as error:
         audit.findings.append(Finding(f"prereg/{lock.name}.yaml", f"cannot be read: {' '.join(str(error).split())}"))
     else:

@@ -26,7 +26,7 @@ _HALVES = {"selecting": "02468", "held_out": "13579"}  # the last digits of thei
 def audit_rollouts(audit: Audit, ledger: Ledger, lock: Lock, *, regrade: bool) -> None:
     study = ledger.study
     store = Store(study, lock, {})
-    if not any(store.folder.rglob("*.parquet")):
+    if store.is_empty:
         audit.not_checked.append(
             f"{lock.name}: the rollouts, their seeds and their grades, since {study.relative(store.folder)} is absent"
         )

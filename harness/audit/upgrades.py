@@ -1,7 +1,7 @@
 """The code that wrote a study, against the auditor's own."""
 
 from harness.audit.result import Audit
-from harness.lock.corrections import corrections_after
+from harness.lock.corrections import corrections_after, corrections_in_words
 from harness.lock.ledger.findings import Finding
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
@@ -14,11 +14,10 @@ from harness.verdict.corrected import unapplied_corrections
 def audit_upgrades(audit: Audit, ledger: Ledger, lock: Lock) -> None:
     notices = upgrade_notices(ledger, lock) + correction_notices(ledger, lock, ledger.next_index)
     notices += _foreign_code(ledger, lock)
-    outstanding = [
-        f"Not on record yet; `harness run` or `harness upgrade` will record it. {correction}"
-        for correction in corrections_after(recorded_revision(ledger, lock.name))
-    ]
-    outstanding += unapplied_corrections(ledger, lock)
+    outstanding = unapplied_corrections(ledger, lock)
+    if to_come := corrections_after(recorded_revision(ledger, lock.name)):
+        listed = corrections_in_words(to_come, "CHANGELOG.md says what each mends.")
+        outstanding.insert(0, f"Not on record yet; `harness run` or `harness upgrade` will record it. {listed}")
     if outstanding:
         audit.uncorrected.append(lock.name)
     audit.disclosures += [f"{lock.name}: {notice}" for notice in notices + outstanding]

@@ -5,10 +5,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from estimators.forecast import COVERAGE_PERCENT, Predictor, forecast_gain
+from estimators.forecast import COVERAGE_PERCENT, Forecast, Predictor, forecast_gain
 from harness.errors import UsageError
+from harness.lock.lock import Lock
 from harness.plan.fields import OneDepth
 from harness.plan.schema import Plan
+from harness.plan.subjects import Sampling
 from harness.store.evidence.rows import ProfileRow
 
 MOST_BYTES = 1_000_000
@@ -29,6 +31,7 @@ class Calibration(BaseModel):
     continuations: int
     problems: list[int]
     temperatures: list[float]
+    samplers: list[dict[str, float]] = []  # the sampling settings of its models; earlier files have only temperatures
     benchmarks: dict[str, str]  # what each of the study's names stands for
     scorers: dict[str, float]  # ProcessBench F1, where PRMs were pooled
     predictor: Predictor
@@ -59,23 +62,20 @@ class Calibration(BaseModel):
                 f"has R = {tree.roots}, m = {tree.continuations}. Use a study whose predictor is the checkup."
             )
 
-    def forecast(self, plan: Plan, row: ProfileRow) -> list[dict[str, Any]]:
+    def forecast(self, lock: Lock, row: ProfileRow) -> list[dict[str, Any]]:
         """Forecast the gain from the checkup's row at the study's depth, once for each PRM that the study pooled."""
-        benchmark = plan.benchmarks[0]
-        temperature = plan.models[0].sampling.temperature
-        same = [name for name, identity in self.benchmarks.items() if identity == benchmark.identity]
-        dataset = same[0] if same else benchmark.identity
-        cautions = []
-        if row.problems not in self.problems:
-            cautions.append(f"the study's checkups had {max(self.problems)} problems")
-        if temperature not in self.temperatures:
-            cautions.append(f"no model of the study ran at temperature {temperature:g}")
+        benchmark = lock.plan.benchmarks[0]
+        dataset = lock.subset(benchmark.name) or benchmark.identity
+        dataset = next((name for name, identity in self.benchmarks.items() if identity == dataset), f"this {dataset}")
+        unlike = self._unlike_the_study(lock.plan.models[0].sampling, row)
         difficulty = None if row.p is None else row.p * (1 - row.p)
         forecasts = []
         for scorer, f1 in self.scorers.items() or [(None, None)]:
             found = forecast_gain(
                 self.predictor, dataset, v=row.v, difficulty=difficulty, length=row.length, processbench_f1=f1
             )
+            if unlike:
+                found = Forecast(None, None, reasons=(*unlike, *found.reasons))
             forecasts.append(
                 {
                     "study": self.plan,
@@ -84,8 +84,22 @@ class Calibration(BaseModel):
                     "scorer": scorer,
                     "gain": found.gain,
                     "interval": list(found.interval) if found.interval else None,
-                    "warnings": [*found.warnings, *cautions],
+                    "reason": "; ".join(found.reasons) or None,
+                    "warnings": [*found.reasons, *found.warnings],
                     "level": COVERAGE_PERCENT / 100,
                 }
             )
         return forecasts
+
+    def _unlike_the_study(self, sampling: Sampling, row: ProfileRow) -> list[str]:
+        """List the settings in which a checkup differs from all of the study's. V or its noise depends on each."""
+        reasons = []
+        if row.problems not in self.problems:
+            reasons.append(f"the study's checkups had {max(self.problems)} problems, and this one has {row.problems}")
+        studied = self.samplers or [{"temperature": temperature} for temperature in self.temperatures]
+        for name, value in sampling.model_dump(exclude={"max_tokens"}).items():
+            used = sorted({sampler[name] for sampler in studied if name in sampler})
+            if used and value not in used:
+                listed = " or ".join(f"{each:g}" for each in used)
+                reasons.append(f"no model of the study ran at {name} {value:g}, only at {listed}")
+        return reasons

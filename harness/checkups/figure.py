@@ -23,7 +23,8 @@ def draw(result: Checkup) -> bytes:
         if row["v_ci"]:
             axes.plot([row["depth"]] * 2, row["v_ci"], "_-", color=_LINE, linewidth=1)
     if not rows:
-        axes.text(0.5, 0.5, "V is undefined: no problem's outcomes vary", ha="center", transform=axes.transAxes)
+        why = (result.profile[0]["reason"] or "no unfinished problem's outcomes vary").replace("_", " ")
+        axes.text(0.5, 0.5, f"V is undefined: {why}", ha="center", transform=axes.transAxes)
     axes.axvline(result.deciding_depth, color=_DECIDING, linestyle=":", label="deciding depth", zorder=0)
     axes.axhline(result.threshold, color=_THRESHOLD, linestyle="--", linewidth=1, label="threshold", zorder=0)
     lowest = min([0.0, *((row["v_ci"] or [row["v"]])[0] for row in rows)])

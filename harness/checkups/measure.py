@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from harness.checkups.calibration import Calibration
+from harness.checkups.folders import keep_out_of_git
 from harness.checkups.naming import checkup_digest
 from harness.collect.claims import only_run
 from harness.collect.collector import Collector, Inputs
@@ -15,29 +16,31 @@ from harness.collect.notes import raise_failures
 from harness.collect.unit_jobs import Progress
 from harness.errors import UsageError
 from harness.lock.lock import Lock, ModelPin, Pins
+from harness.lock.model_defaults import usual_sampling
+from harness.lock.notices import subset_notices
+from harness.lock.pins.checkpoints import pinned_checkpoint
 from harness.lock.pins.code import code_digests
 from harness.lock.pins.pinning import pin_benchmark, pinner_of
 from harness.lock.planner import planned_units
 from harness.lock.units import roles_of, slug
-from harness.plan.inputs.benchmarks import copy_warnings, hub_commits, load_problems
+from harness.plan.inputs.benchmarks import hub_commits, load_problems
 from harness.plan.inputs.user_tables import has_columns
 from harness.plan.options import RunOptions
 from harness.plan.schema import CHECKUP, Plan
 from harness.plan.source import explained
 from harness.plan.study import Study
-from harness.plan.subjects import Benchmark
+from harness.plan.subjects import Model
 from harness.store.evidence.evidence import Evidence, Tables
 from harness.store.evidence.tabulate import tabulate
 from harness.store.store import Store
 from harness.text import note
 from sampling.benchmarks.catalogue import NAMED, benchmark_name
 from sampling.depths import Depth
+from sampling.engines.catalogue import installed_engine
+from sampling.engines.served_identity import find_served
 
 DECIDING_DEPTH = "25%"
 _DEPTHS = ["10%", DECIDING_DEPTH, "50%", "75%"]
-_CHAT_TOKENS = 4096
-_THINKING_TOKENS = 32_768
-_TOKENS_PER_SUM = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,7 @@ class Request:
     model: Mapping[str, Any]
     benchmark: Mapping[str, Any]
     sampling: Mapping[str, Any] = field(default_factory=dict)
+    simulation: Mapping[str, Any] = field(default_factory=dict)
     problems: int = 30
     seed: int = 0
     calibration: Calibration | None = None
@@ -57,7 +61,6 @@ class Measurement:
     lock: Lock
     evidence: Evidence
     available: int  # problems in the benchmark
-    warnings: list[str]
 
 
 def measure(request: Request, folder: Path, options: RunOptions, progress: Progress) -> Measurement:
@@ -72,20 +75,23 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
         request.calibration.require_fit_for(plan)
     commits = hub_commits(plan.benchmarks[0])
     problems = load_problems(here, plan.benchmarks[0], commits)
-    warnings = copy_warnings(plan.benchmarks[0], problems)
-    for warning in warnings:
-        note(f"warning: {warning}")
     model_pin = pinner_of(plan).model(here, plan.models[0])
-    sampling = _usual_sampling(plan, model_pin) | dict(request.sampling)
+    sampling = usual_sampling(plan, plan.models[0], model_pin) | dict(request.sampling)
     size = min(request.problems, len(problems))
     plan = _plan(replace(request, sampling=sampling, problems=size), simulated)
     model = plan.models[0]
     benchmark = plan.benchmarks[0]
-    pinned = pin_benchmark(plan, benchmark, problems, commits)
+    pinned, digests = pin_benchmark(plan, benchmark, problems, commits)
+    # With no ledger to tell of changes and none to leak, a checkup's units are keyed by the digests themselves.
+    contents = {problem: (digest.exact, digest.answer) for problem, digest in digests.items()}
+    pinned = pinned.model_copy(update={"contents": contents, "digests": None})
     pins = Pins(models={model.name: model_pin}, benchmarks={benchmark.name: pinned}, code=code_digests())
 
-    digest = checkup_digest(plan, model_pin, problems)
+    digest = checkup_digest(plan, model_pin, problems, _loaded_by_server(plan.models[0], model_pin, options))
     lock = Lock(name=f"{slug(model.name)}--{slug(benchmark.name)}--{digest[:8]}", hash=digest, plan=plan, pins=pins)
+    for notice in subset_notices(lock, [benchmark.name]):
+        note(f"warning: {notice}")
+    keep_out_of_git(folder)
     study = Study(folder.absolute())
     units = planned_units(lock)
     store = Store(study, lock, {})
@@ -95,7 +101,7 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     for role in roles_of(plan):
         of_role = [unit for unit in units if unit.role == role]
         evidence[role] = Tables.of(tabulate(store, role, of_role))
-    return Measurement(lock=lock, evidence=evidence, available=len(problems), warnings=warnings)
+    return Measurement(lock=lock, evidence=evidence, available=len(problems))
 
 
 def _plan(request: Request, simulated: bool) -> Plan:
@@ -108,6 +114,7 @@ def _plan(request: Request, simulated: bool) -> Plan:
         "models": [request.model],
         "benchmarks": [_recognised(request.benchmark)],
         "sampling": request.sampling,
+        "simulation": request.simulation,
         "problems": {"predictor": request.problems},
         "problems_per_unit": 5,
         "reference": {"problems": 10, "chains": 2},
@@ -134,11 +141,16 @@ def _recognised(benchmark: Mapping[str, Any]) -> Mapping[str, Any]:
     return benchmark
 
 
-def _usual_sampling(plan: Plan, pinned: ModelPin) -> dict[str, Any]:
-    """Choose the sampling settings that suit the model's kind of prompt."""
-    benchmark: Benchmark = plan.benchmarks[0]
-    style = pinned.prompt_style(plan.models[0], benchmark)
-    if style == "thinking" or (style == "chat" and pinned.thinks):
-        return {"temperature": 0.6, "top_p": 0.95, "max_tokens": _THINKING_TOKENS}
-    short = benchmark.source == "arithmetic" and style == "few_shot"
-    return {"max_tokens": _TOKENS_PER_SUM * (benchmark.steps + 1) if short else _CHAT_TOKENS}
+def _loaded_by_server(model: Model, pinned: ModelPin, options: RunOptions) -> str | None:
+    """Return what the server says that it loaded, where that is more than the model's own name."""
+    if not options.servers or options.engine not in (None, "server"):
+        return None
+    installed_engine("server")
+    from sampling.engines.vllm_server import served_models
+
+    checkpoint = pinned_checkpoint(Path(), model.source, pinned)
+    served = [each for url in options.servers for each in served_models(url)]
+    found = find_served(served, checkpoint, [model.name, model.source])
+    if found is None or found.root.rstrip("/") in (model.name, model.source.rstrip("/"), checkpoint.location):
+        return None
+    return found.root

@@ -61,11 +61,16 @@ _UNUSED: dict[str, Any] = {
 }
 
 
-def checkup_digest(plan: Plan, model_pin: ModelPin, problems: Sequence[Problem]) -> str:
-    """Hash what is measured. The number of problems is left out, so that a larger checkup adds to a smaller one."""
+def checkup_digest(plan: Plan, model_pin: ModelPin, problems: Sequence[Problem], loaded: str | None) -> str:
+    """Hash what is measured. The number of problems is left out, so that a larger checkup adds to a smaller one.
+
+    `loaded` is what a server says that it loaded, if that is not simply the model as named.
+    """
     settings = _UNUSED | key_fields(plan, only=_USED)
     settings["models"] = [key_fields(plan.models[0])]
     settings["benchmarks"] = [key_fields(plan.benchmarks[0], without=["problems"])]
+    if loaded:
+        settings["loaded"] = loaded
     return canonical_digest([settings, key_fields(model_pin), sorted(map(_text_digests, problems))])
 
 

@@ -9,23 +9,30 @@ import pandas as pd
 
 from estimators.bound import bound_constant
 from estimators.checkup import LEVEL, THRESHOLD, Advice, Recommendation, advise
+from estimators.flaws import COLLAPSED_TO_WARN, OPENING_TOKENS
 from estimators.profile import Resolution
 from estimators.resampling import mean_interval
 from estimators.verdict import ENOUGH_INFORMATIVE
-from estimators.vote import Pool, majority, pass_at
+from estimators.vote import Pool, blind_pick, majority, pass_at
 from harness.checkups.calibration import Calibration
 from harness.checkups.measure import DECIDING_DEPTH, Measurement
 from harness.errors import HarnessError
 from harness.lock.corrections import current_revision
+from harness.lock.lock import Lock
 from harness.store.evidence.cells import bootstrap_seed, graded, profile
+from harness.store.evidence.flaws import FLAW_IN_WORDS
 from harness.store.evidence.rows import ProfileRow
 from harness.text import number, plural
-from harness.verdict.criteria.disclosures import data_disclosures, plan_notices
+from harness.verdict.criteria.disclosures import cut_by_context, data_disclosures, plan_notices
 
 CHECKUP_FORMAT = 1
 _EASY = 0.9  # a pass rate above which a benchmark is called too easy
 _HARD = 0.1
 _OFTEN = 0.2  # a share of faulty chains that is worth a remark
+_SAMPLER_REMEDY = (
+    "If a server made them, it ignores the seed or caches its answers: connect to vLLM itself. Otherwise raise "
+    "--temperature or --top-p. Then give another --out, since these chains are kept."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +66,8 @@ class Checkup:
 
 def summarise(measured: Measurement, figure: str, calibration: Calibration | None) -> Checkup:
     """Decide on a checkup's rollouts, and put the result in words. `figure` is the path that its figure will have."""
-    plan = measured.lock.plan
+    lock = measured.lock
+    plan = lock.plan
     tree = measured.evidence["predictor"].outcomes
     units = pd.concat(tables.units for tables in measured.evidence.values())
     rows = profile(plan, "predictor", tree, LEVEL)
@@ -68,24 +76,30 @@ def summarise(measured: Measurement, figure: str, calibration: Calibration | Non
         raise HarnessError("the checker failed on every response. Try some with `harness grade`.")
     found = Resolution(**{name: getattr(deciding, name) for name in Resolution.__slots__})
     advice = advise(found)
+    chains = graded(tree[tree["depth"] == DECIDING_DEPTH])
     if units["ungraded"].sum() > plan.max_checker_failures * units["chains"].sum():
         advice = Advice(recommendation="NOT_TESTABLE", more_problems=None)
         reasons = ["The checker failed on too many responses to trust the rest."]
+    elif deciding.reason:
+        advice = Advice(recommendation="NOT_TESTABLE", more_problems=None)
+        reasons = [f"There is no V ({deciding.reason}): {FLAW_IN_WORDS[deciding.reason]}."]
+        reasons += [_SAMPLER_REMEDY] if deciding.reason == "identical_siblings" else _unfinished(lock, chains, 0)
     else:
-        reasons = [_meaning(advice, found), *_difficulty(found, graded(tree[tree["depth"] == DECIDING_DEPTH]))]
-        reasons += _next_step(advice, found, measured.available)
+        reasons = [_meaning(advice, found), *_about_the_roots(deciding), *_difficulty(found, chains)]
+        reasons += _unfinished(lock, chains, _OFTEN) + _next_step(advice, found, measured.available)
     spread = None if advice.recommendation == "NOT_TESTABLE" else found.sigma2
     forecast = None
     if calibration:
         row = next((row for row in rows if row.depth == str(calibration.depth)), deciding)
         if advice.recommendation == "NOT_TESTABLE":
             row = row.model_copy(update={"v": None})
-        forecast = calibration.forecast(plan, row)
+        forecast = calibration.forecast(lock, row)
+    benchmark = plan.benchmarks[0].name
     return Checkup(
         recommendation=advice.recommendation,
         reasons=reasons,
         model=plan.models[0].name,
-        benchmark=plan.benchmarks[0].name,
+        benchmark=f"{benchmark} ({lock.subset(benchmark)})" if lock.subset(benchmark) else benchmark,
         deciding_depth=deciding.offset,
         threshold=THRESHOLD,
         profile=[_by_tokens(row) for row in rows],
@@ -95,7 +109,7 @@ def summarise(measured: Measurement, figure: str, calibration: Calibration | Non
         problems=found.problems,
         tokens=int(units["tokens"].sum()),
         sampling=plan.models[0].sampling.model_dump(),
-        disclosures=plan_notices(plan) + measured.warnings + data_disclosures(units),
+        disclosures=plan_notices(plan) + data_disclosures(units),
         figure=figure,
         simulated=plan.simulated,
         forecast=forecast,
@@ -130,14 +144,24 @@ def _meaning(advice: Advice, found: Resolution) -> str:
     return f"{interval} includes {THRESHOLD:.2f}."
 
 
-def _difficulty(found: Resolution, chains: pd.DataFrame) -> list[str]:
-    """Remark on a benchmark that is too easy or too hard, and on chains that often give no answer.
+def _about_the_roots(row: ProfileRow) -> list[str]:
+    remarks = []
+    if row.left_out:
+        remarks.append(
+            f"V leaves out the {row.left_out:.0%} of problems on which a chain had ended by then: a finished chain "
+            "is no partial solution."
+        )
+    if (row.collapsed or 0) >= COLLAPSED_TO_WARN:
+        remarks.append(
+            f"The continuations of {row.collapsed:.0%} of prefixes agree in their first {OPENING_TOKENS} tokens, so "
+            "V is partly a matter of how little the sampling varies."
+        )
+    return remarks
 
-    Only a chain that reached an answer says how hard its problem is.
-    """
+
+def _difficulty(found: Resolution, chains: pd.DataFrame) -> list[str]:
+    """Remark on a benchmark that is too easy or too hard. Only a chain that reached an answer can tell."""
     answered = chains[chains["answered"] & ~chains["truncated"]]
-    truncated = chains["truncated"].mean()
-    unparsed = (~chains["answered"] & ~chains["truncated"]).mean()
     right = answered["correct"].mean()
     remarks = []
     if found.p is not None and found.p > _EASY:
@@ -148,9 +172,24 @@ def _difficulty(found: Resolution, chains: pd.DataFrame) -> list[str]:
         remarks.append(
             f"The benchmark is too hard for this model: {right:.0%} of its answers are right. Try easier problems."
         )
-    if truncated > _OFTEN:
+    return remarks
+
+
+def _unfinished(lock: Lock, chains: pd.DataFrame, above: float) -> list[str]:
+    """Give the remedy for each way of not finishing that more than the share `above` of chains took."""
+    model = lock.plan.models[0]
+    by_context = cut_by_context(chains, model.sampling.max_tokens)
+    truncated = chains["truncated"].mean()
+    unparsed = (~chains["answered"] & ~chains["truncated"]).mean()
+    remarks = []
+    if truncated > above and 2 * by_context.sum() > chains["truncated"].sum():
+        remarks.append(
+            f"{truncated:.0%} of chains filled the model's context of {lock.pins.models[model.name].context:,} tokens "
+            "and count as wrong. Use a shorter prompt, or a model with a longer context."
+        )
+    elif truncated > above:
         remarks.append(f"{truncated:.0%} of chains ran out of tokens and count as wrong. Raise --max-tokens.")
-    if unparsed > _OFTEN:
+    if unparsed > above:
         remarks.append(
             f"{unparsed:.0%} of chains ended with no readable answer and count as wrong. Try another --prompt."
         )
@@ -185,15 +224,16 @@ def _verifier_headroom(measured: Measurement) -> dict[str, Any]:
     for (problem, *_), chains in tree.groupby(["problem", "depth", "continuation"]):
         if len(chains) == n:
             pool = Pool.of([None if pd.isna(vote) else vote for vote in chains["vote"]], chains["correct"].tolist())
-            scores.append((problem, pass_at(pool, n), majority(pool, n) if votes else pool.correct / n))
-    result = {"n": n, "baseline": "majority vote" if votes else "pass rate"}
+            baseline = majority(pool, n) if votes else blind_pick(pool, int(chains["answered"].sum()), n)
+            scores.append((problem, pass_at(pool, n), baseline))
+    result = {"n": n, "baseline": "majority vote" if votes else "blind pick"}
     if not scores:
         return result | dict.fromkeys(("pass_at_n", "baseline_accuracy", "headroom", "headroom_ci"))
-    best, baseline = np.asarray(pd.DataFrame(scores).groupby(0).mean()).T
-    interval = mean_interval(best - baseline, seed=bootstrap_seed(plan, "pass at n"), level=LEVEL)
+    best, blind = np.asarray(pd.DataFrame(scores).groupby(0).mean()).T
+    interval = mean_interval(best - blind, seed=bootstrap_seed(plan, "pass at n"), level=LEVEL)
     return result | {
         "pass_at_n": float(best.mean()),
-        "baseline_accuracy": float(baseline.mean()),
-        "headroom": float((best - baseline).mean()),
+        "baseline_accuracy": float(blind.mean()),
+        "headroom": float((best - blind).mean()),
         "headroom_ci": list(interval) if interval else None,
     }

@@ -59,6 +59,8 @@ def profile(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: 
             rows = profile_file(file, seed)
         for row in rows:
             remarks = [row.note] if row.note else []
+            if as_json and (row.v_naive or 0) > 1:
+                remarks.append("v_naive keeps the noise of few roots and continuations, so it can pass 1; read v")
             if row.dropped:
                 remarks.append(f"{row.dropped} problems dropped for having one root or one continuation a root")
             for remark in remarks:
@@ -91,7 +93,7 @@ def rerank(
     with expected_failures(as_json):
         from harness.cli.screens.terminal import Terminal
         from harness.explore.looking import looking_at
-        from harness.explore.rerank import curve_sheet, rerank_file
+        from harness.explore.rerank import curve_sheet, length_line, rerank_file
 
         with looking_at(file, "rerank", unblind=unblind):
             result = rerank_file(file, checker, aggregation, seed=seed, unsafe_no_sandbox=unsafe_no_sandbox)
@@ -102,6 +104,7 @@ def rerank(
         else:
             Terminal().line(_heading(file))
             Terminal().sheet(curve_sheet(result))
+            Terminal().paragraph(length_line(result))
 
 
 def lomo(file: TableFile, seed: Seed = 0, unblind: Unblind = False, as_json: AsJson = False) -> None:

@@ -11,7 +11,7 @@ import typer
 from harness.cli.options import LockedPlan, PrmEngine, Servers, Tsa, TsaRoot, Verbose
 from harness.cli.output import AsJson, expected_failures, print_json, stdout_to_stderr
 from harness.cli.plans import locked_name, locked_plan
-from harness.cli.stamping import stamped, try_stamp
+from harness.cli.stamping import stamped, stamping
 from harness.errors import UsageError
 from harness.plan.study import LEDGER_NAME, Study
 
@@ -74,18 +74,18 @@ def amend(
                     raise UsageError("nothing was recorded. Restore the plan, or amend it again.")
                 commit(study, proposal)
                 refresh_reports(study)
-                try_stamp(study, authority)
         recorded = bool(proposal.amendment.changes) and not dry
-        if as_json:
-            print_json(AmendmentDocument(proposal, recorded=recorded))
-        elif dry:
-            terminal.line("Nothing was recorded.")
-            terminal.next("the same command without --dry-run")
-        else:
-            if recorded:
-                terminal.line(f"Recorded. The plan's hash: {proposal.lock.hash}")
-            terminal.line(f"Commit {LEDGER_NAME}.")
-            terminal.next(f"harness run {name}", study)
+        with stamping(study, None if dry else authority):
+            if as_json:
+                print_json(AmendmentDocument(proposal, recorded=recorded))
+            elif dry:
+                terminal.line("Nothing was recorded.")
+                terminal.next("the same command without --dry-run")
+            else:
+                if recorded:
+                    terminal.line(f"Recorded. The plan's hash: {proposal.lock.hash}")
+                terminal.line(f"Commit {LEDGER_NAME}.")
+                terminal.next(f"harness run {name}", study)
 
 
 def upgrade(plan: LockedPlan = None, as_json: AsJson = False) -> None:

@@ -23,7 +23,7 @@ from harness.cli.options import (
 )
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
 from harness.cli.plans import locked_name, locked_plan, unlocked_plan
-from harness.cli.stamping import try_stamp
+from harness.cli.stamping import stamping
 from harness.errors import Exit, UsageError
 from harness.plan.study import Study, locate_plan
 from harness.text import plural
@@ -130,11 +130,11 @@ def run(
             return print_json(asdict(share)) if as_json else _show_shard(locked, share)
         with stdout_to_stderr(), closing(RunProgress()) as progress:
             result = run_plan(study, locked, source, criterion, options, progress)
-        try_stamp(study, authority)
-        if as_json:
-            print_json(result.verdicts[0].to_json() if criterion else _whole_plan_json(study, locked, result))
-        else:
-            _show_result(study, locked, result, rehearsed, verbose=verbose)
+        with stamping(study, authority):
+            if as_json:
+                print_json(result.verdicts[0].to_json() if criterion else _whole_plan_json(study, locked, result))
+            else:
+                _show_result(study, locked, result, rehearsed, verbose=verbose)
         raise typer.Exit(_exit_code(result))
 
 

@@ -1,8 +1,12 @@
 """Timestamps as the commands ask for them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from harness.errors import HarnessError
+import typer
+
+from harness.errors import Exit, HarnessError
 from harness.plan.study import Study
 from harness.text import note
 
@@ -20,13 +24,17 @@ def stamped(study: Study, authority: "Authority") -> dict[str, Any]:
     return entry.body
 
 
-def try_stamp(study: Study, authority: "Authority | None") -> None:
-    """Get a timestamp if an authority is named, and only warn if that fails.
+@contextmanager
+def stamping(study: Study, authority: "Authority | None") -> Iterator[None]:
+    """Get a timestamp if an authority is named, and then let the block show what was recorded.
 
-    What was just recorded stands without a timestamp, and can be stamped later.
+    That stands without a timestamp. But a script must not take it for stamped, so a failure ends the command with 5.
     """
     try:
         if authority:
             stamped(study, authority)
     except HarnessError as error:
-        note(f"warning: {error}")
+        yield
+        note(f"error: recorded, but NOT TIMESTAMPED: {error}")
+        raise typer.Exit(Exit.UNFINISHED) from error
+    yield

@@ -15,7 +15,7 @@ from harness.cli.options import (
 )
 from harness.cli.output import AsJson, expected_failures, print_json, stdout_to_stderr
 from harness.cli.plans import unlocked_plan
-from harness.cli.stamping import try_stamp
+from harness.cli.stamping import stamping
 from harness.plan.study import Study, start_study
 
 
@@ -60,7 +60,7 @@ def lock(
         from harness.lock.ledger.ledger import Ledger
         from harness.lock.ledger.witness import Authority
         from harness.lock.locking import lock_plan
-        from harness.lock.notices import sibling_notices
+        from harness.lock.notices import sibling_notices, subset_notices
         from harness.lock.sentences import NO_POWER, plan_warnings, statements
         from harness.plan.options import RunOptions
         from harness.report.publish import refresh_reports
@@ -72,24 +72,25 @@ def lock(
             locked, is_new = lock_plan(study, name, RunOptions.to_lock(server or (), prm_engine), matching_power)
         if is_new:
             refresh_reports(study)
-        try_stamp(study, authority)
-        warnings = sibling_notices(Ledger.read(study), locked) + plan_warnings(locked.plan)
+        warnings = subset_notices(locked, locked.pins.benchmarks)
+        warnings += sibling_notices(Ledger.read(study), locked) + plan_warnings(locked.plan)
         if not locked.pins.power:
             warnings.append(NO_POWER)
         cost = dry_run(study, name).estimate
-        if not as_json:
-            notes = warnings + cost_notes(cost)
-            show_lock(Terminal(verbose=verbose), study, locked, cost_in_words(cost), notes, is_new=is_new)
-            return
-        if cost.over_budget:
-            warnings.append(cost_in_words(cost))
-        print_json(
-            {
-                "plan": name,
-                "lock": locked.hash,
-                "new": is_new,
-                "criteria": statements(locked.plan),
-                "warnings": warnings,
-                "resolved": locked.plan.canonical(),
-            }
-        )
+        with stamping(study, authority):
+            if not as_json:
+                notes = warnings + cost_notes(cost)
+                show_lock(Terminal(verbose=verbose), study, locked, cost_in_words(cost), notes, is_new=is_new)
+                return
+            if cost.over_budget:
+                warnings.append(cost_in_words(cost))
+            print_json(
+                {
+                    "plan": name,
+                    "lock": locked.hash,
+                    "new": is_new,
+                    "criteria": statements(locked.plan),
+                    "warnings": warnings,
+                    "resolved": locked.plan.canonical(),
+                }
+            )

@@ -1,11 +1,13 @@
 """What collecting needs from a plan's kind of engine: real models and PRMs, or the simulated engine's stand-ins."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from harness.collect.policies import Policy, ProblemsByDataset, real_policies, simulated_policy, simulated_prompts
+from harness.collect.policies import Policy, ProblemsByDataset, real_policies
+from harness.collect.simulation import simulated_policy, simulated_prompts
 from harness.lock.lock import Lock
 from harness.lock.pins.scorers import open_scorer
 from harness.plan.options import RunOptions
@@ -64,7 +66,11 @@ class SimulatedBackend(Backend):
 
     def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> Prm:
         seed = derive_seed(written.seed, "simulation", "scorer", name)
-        return SimulatedPrm(quality=written.scorer(name).quality, seed=seed)
+        scorer = written.scorer(name)
+        context = None
+        if written.simulation.long_chains:
+            context = sys.maxsize if scorer.overflow == "window" else scorer.context
+        return SimulatedPrm(quality=scorer.quality, seed=seed, behaviour=scorer.behaviour, context=context)
 
     def questions(self, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, str]:
         prompts = simulated_prompts(self.lock.plan, model, dataset, problems)

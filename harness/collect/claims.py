@@ -20,6 +20,7 @@ _SECONDS_BETWEEN_TRIES = 0.05
 @contextmanager
 def only_run(study: Study, plan: str) -> Iterator[None]:
     """Hold a plan alone, as the one process that may write its results to the ledger."""
+    study.make_runs()
     try:
         held = FileLock(_run_lock(study, plan)).acquire(timeout=_SECONDS_OF_A_GLANCE)
     except Timeout as error:
@@ -31,7 +32,7 @@ def only_run(study: Study, plan: str) -> Iterator[None]:
 @contextmanager
 def among_shards(study: Study, plan: str) -> Iterator[None]:
     """Hold a plan together with other shards, and keep out a whole run or an amendment."""
-    (study.root / "runs").mkdir(exist_ok=True)
+    study.make_runs()
     with _run_lock(study, plan).open("a+b") as file:
         deadline = time.monotonic() + _SECONDS_OF_A_GLANCE
         while not _take_shared_lock(file):

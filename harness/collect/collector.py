@@ -13,9 +13,11 @@ from harness.collect.claims import Claims
 from harness.collect.grading import Task
 from harness.collect.notes import Failure, record_failures
 from harness.collect.policies import Policy
+from harness.collect.setups import Setups
 from harness.collect.stint import Stint
 from harness.collect.unit_jobs import Progress, Tools, UnitJobs
 from harness.collect.unit_queue import UnitQueue
+from harness.errors import IntegrityError
 from harness.lock.units import Unit
 from harness.plan.options import RunOptions
 from harness.plan.schema import Plan
@@ -45,6 +47,7 @@ class Collector:
         self._progress = progress
         self._lock = store.lock
         self._claims = claims or Claims()
+        self._among_workers = claims is not None
         self._backend = backend_of(store.lock)
 
     def collect(self, units: Sequence[Unit], options: RunOptions) -> list[Failure]:
@@ -67,13 +70,14 @@ class Collector:
             tools, grader = self._open(resources, lacking, options)
             policies = self._policies(list(work), tools, options)
             unserved = [model for model in work if not policies[model].open_engine]
+            setups = self._setups(policies, options)
             self._progress.begin({model: work[model] for model in work if model not in unserved})
             jobs = UnitJobs(self._store, self._published, tools, self._progress)
             for model, queue in queues.items():
                 if model not in unserved and queue.has_prospects():
                     policy = policies.get(model)
                     if policy:
-                        policy = replace(policy, open_engine=partial(_opened, model, policy))
+                        policy = replace(policy, open_engine=partial(_opened, model, policy, setups))
                     failures += Stint(self._store, queue, jobs, self._progress).run(model, policy, grader)
         for model in unserved:
             source = self._inputs.plan.model(model).source
@@ -90,7 +94,7 @@ class Collector:
         tasks = {}
         prms = {}
         for dataset in sorted({unit.dataset for unit in lacking}):
-            task = Task.open(root, self._lock, written.benchmark(dataset), unsafe_no_sandbox=options.unsafe_no_sandbox)
+            task = Task.open(root, self._store, written.benchmark(dataset), unsafe_no_sandbox=options.unsafe_no_sandbox)
             tasks[dataset] = task
             resources.callback(task.checker.close)
         for name in sorted({unit.scorer for unit, layers in lacking.items() if unit.scorer and layers != ["grades"]}):
@@ -106,6 +110,18 @@ class Collector:
         writer = resources.enter_context(ThreadPoolExecutor(1))  # every write is awaited
         return Tools(tasks=tasks, prms=prms, writer=writer), grader
 
+    def _setups(self, policies: dict[str, Policy], options: RunOptions) -> Setups | None:
+        """Check that each real model can be sampled as it was before."""
+        if not self._backend.runs_real_models:
+            return None
+        setups = Setups(self._store, options, among_workers=self._among_workers)
+        if not self._among_workers:
+            setups.forget_notes()
+        for model, policy in policies.items():
+            if policy.open_engine:
+                setups.require_usable(model, policy)
+        return setups
+
     def _policies(self, models: Sequence[str], tools: Tools, options: RunOptions) -> dict[str, Policy]:
         problems = {dataset: task.problems for dataset, task in tools.tasks.items()}
         local = sum(prm.provenance["engine"] != "server" for prm in tools.prms.values())
@@ -113,12 +129,12 @@ class Collector:
         return self._backend.policies(self._inputs.root, specs, problems, options, local)
 
 
-def _opened(model: str, policy: Policy) -> Engine:
+def _opened(model: str, policy: Policy, setups: Setups | None) -> Engine:
     """Open a policy's engine. Any unforeseen error becomes an EngineError, which costs only this model."""
     assert policy.open_engine
     try:
-        return policy.open_engine()
-    except (SetupError, EngineError):
+        return setups.open(model, policy) if setups else policy.open_engine()
+    except (SetupError, EngineError, IntegrityError):
         raise
     except Exception as error:
         raise EngineError(f"cannot load {model}: {type(error).__name__}: {error}") from error

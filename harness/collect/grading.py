@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.lock.lock import Lock
-from harness.lock.pins.pinning import pinned_problems, pinner_of
+from harness.lock.pins.pinning import digests_of, pinned_problems, pinner_of
+from harness.lock.pins.problem_digests import keep_digests
 from harness.lock.units import Unit
 from harness.plan.subjects import Benchmark
+from harness.store.layout import Layout
 from harness.store.rows import GradeRow
 from sampling.benchmarks.protocol import Problem
 from sampling.chains import Rollout
@@ -31,8 +32,12 @@ class Task:
     _failed: set[object] = field(default_factory=set)  # problems of the units in a row on which no check worked
 
     @classmethod
-    def open(cls, root: Path, lock: Lock, benchmark: Benchmark, *, unsafe_no_sandbox: bool) -> "Task":
-        problems = pinned_problems(root, benchmark, lock.pins.benchmarks[benchmark.name])
+    def open(cls, root: Path, layout: Layout, benchmark: Benchmark, *, unsafe_no_sandbox: bool) -> "Task":
+        lock = layout.lock
+        pinned = lock.pins.benchmarks[benchmark.name]
+        problems = pinned_problems(root, benchmark, pinned)
+        if pinned.digests:  # the plan may have been locked on another machine
+            keep_digests(layout.folder, digests_of(lock.plan, problems.values()))
         pinner = pinner_of(lock.plan)
         problems = {name: pinner.posed(problem) for name, problem in problems.items()}
         return cls(problems, open_checker(lock.plan.checker(benchmark.name), unsafe_no_sandbox=unsafe_no_sandbox))

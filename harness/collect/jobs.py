@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from harness.collect.grading import Task
 from harness.lock.lock import Lock
-from harness.lock.units import CELL_REFERENCE, GUIDED_ROLES, TREE_ROLES, OracleSearch, Scores, Search, Unit
+from harness.lock.units import CELL_REFERENCE, TREE_ROLES, OracleSearch, Scores, Search, Unit
 from harness.plan.guidance import BASELINE, AgreementSearch, Candidate
 from harness.plan.schema import Plan
+from harness.store.evidence.baselines import needed_sizes
 from harness.store.evidence.cells import moderate_problems, reference_length
 from harness.store.evidence.evidence import Tables
-from harness.store.evidence.gains import picks, realised, tuned
+from harness.store.evidence.gains import realised, tuned
 from harness.store.rows import ScoreRow
 from sampling.chains import NO_BUDGET, Chains, Rollout
 from sampling.depths import Depth, Goal
@@ -25,9 +26,7 @@ from sampling.scorers.stepwise import Stepwise
 from sampling.search import Guide, Shape, beam, evaluate_best, finish_best
 from sampling.seeds import derive_seed
 from sampling.steps import SEGMENTATIONS, Steps
-from sampling.tree import covering_pool, pool, tree
-
-_AMPLE_LENGTHS = 3
+from sampling.tree import pool, tree
 
 
 def problem_seed(plan: Plan, unit: Unit, problem: str) -> int:
@@ -59,9 +58,9 @@ class UnitWork:
 
     @cached_property
     def budget(self) -> int:
-        """The tokens that each problem may take."""
+        """The tokens after which a search on one problem starts no further round."""
         budget = self.lock.plan.budget(self.unit.model, self.unit.dataset)
-        if self.unit.role not in GUIDED_ROLES or self.unit.arm == BASELINE or budget.unit == "none":
+        if self.unit.work is None or budget.unit == "none":
             return NO_BUDGET
         return max(2, floor(budget.amount * (self._cell_length if budget.relative else 1)))
 
@@ -83,8 +82,6 @@ class UnitWork:
     def job(self, problem: str, chains: Chains) -> Job[None]:
         """Return the job that samples one problem into `chains`."""
         unit = self.unit
-        if unit.work and self.lock.plan.budget(unit.model, unit.dataset).relative:
-            chains.ample = ceil(_AMPLE_LENGTHS * self._cell_length)
         if unit.role in TREE_ROLES:
             shape = self.lock.plan.tree(unit.role)
             return tree(
@@ -95,8 +92,7 @@ class UnitWork:
         if isinstance(unit.work, OracleSearch):
             return self._oracle_search(unit.work, problem, chains)
         if unit.arm == BASELINE:
-            tokens, chain_length = self._to_cover[problem]
-            return covering_pool(chains, tokens, chain_length)
+            return pool(chains, self._baseline_sizes[unit.model, unit.dataset, problem])
         return pool(chains, unit.chains)
 
     def _search(self, work: Search, problem: str, chains: Chains) -> Job[None]:
@@ -139,20 +135,17 @@ class UnitWork:
 
     @cached_property
     def _own_lengths(self) -> dict[str, float]:
-        chains = self.needed("reference").outcomes
+        """The mean length of each problem's finished chains, or of all if none finished."""
+        unit = self.unit
+        is_screened = self.lock.plan.depth_from_screening(unit.role, unit.model, unit.dataset)
+        chains = self.needed("screening" if is_screened else "reference").outcomes
         mean = chains.groupby("problem")["length"].mean().to_dict()
         ended = chains[~chains["truncated"]].groupby("problem")["length"].mean().to_dict()
         return {str(problem): length for problem, length in (mean | ended).items()}
 
     @cached_property
-    def _to_cover(self) -> dict[str, tuple[int, float]]:
-        """For each problem, the most that a method spent, with its PRM charged, and how long its chains were."""
-        rivals = self.needed(self.unit.role)
-        spent = picks(self.lock, self.unit.role, rivals).groupby("problem")[["tokens", "charged_tokens"]].max()
-        limit = self.lock.plan.baseline_limit * spent["tokens"]
-        most = spent.max(axis=1).where(lambda charged: charged <= limit, spent["tokens"]).to_dict()
-        lengths = rivals.outcomes.groupby("problem")["length"].mean().to_dict()
-        return {str(problem): (ceil(tokens), lengths[problem]) for problem, tokens in most.items()}
+    def _baseline_sizes(self) -> dict[tuple[str, ...], int]:
+        return needed_sizes(self.lock, self.unit.role, self.needed(self.unit.role))
 
 
 def score_rows(

@@ -1,6 +1,6 @@
 """A locked model made ready to sample: its prompts as token ids, its settings and its engine."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,23 +10,13 @@ from harness.errors import UsageError
 from harness.lock.lock import Lock
 from harness.lock.pins.checkpoints import pinned_checkpoint
 from harness.plan.options import RunOptions
-from harness.plan.schema import Plan
 from harness.plan.subjects import Model
 from sampling.benchmarks.protocol import Problem
 from sampling.chains import Chains
 from sampling.checkpoints import Checkpoint
 from sampling.engines.catalogue import LocalEngine, installed_engine
 from sampling.engines.protocol import Decoder, Engine, SamplingParams, Tokens
-from sampling.engines.simulated import (
-    END,
-    PROMPT_TOKENS,
-    CellTraits,
-    SimulatedDecoder,
-    SimulatedEngine,
-    draw_traits,
-    question_of,
-)
-from sampling.seeds import derive_seed
+from sampling.engines.served_identity import find_served
 
 if TYPE_CHECKING:
     from sampling.engines.vllm_server import ServedModel
@@ -67,50 +57,6 @@ class Policy:
         )
 
 
-def simulated_traits(plan: Plan, model: str, dataset: str) -> CellTraits:
-    """Draw how a simulated model behaves on a benchmark."""
-    spec = plan.model(model)
-    world = plan.simulation
-    return draw_traits(
-        seed=plan.seed,
-        family=spec.family,
-        model=model,
-        dataset=dataset,
-        pass_rate=world.pass_rate,
-        pass_rate_spread=world.pass_rate_spread,
-        v=world.v,
-        v_spread=world.v_spread,
-        delay=world.rl_delay if spec.regime == "rl" else 0.0,
-    )
-
-
-def simulated_prompts(plan: Plan, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, Prompt]:
-    """Make each problem's prompt, by id. Its tokens tell the simulated engine and its scorer how to behave."""
-    traits = simulated_traits(plan, model, dataset)
-    prompts = {}
-    for problem in problems:
-        seed = derive_seed(plan.seed, "simulation", "problem", dataset, problem.id)
-        tokens = traits.prompt(gold=int(problem.gold), seed=seed)
-        prompts[problem.id] = Prompt(tokens, opening="", question=question_of(tokens))
-    return prompts
-
-
-def simulated_policy(plan: Plan, model: str, problems: ProblemsByDataset) -> Policy:
-    prompts = {}
-    for dataset, known in problems.items():
-        for problem, prompt in simulated_prompts(plan, model, dataset, known.values()).items():
-            prompts[dataset, problem] = prompt
-    max_tokens = plan.model(model).sampling.max_tokens
-    return Policy(
-        prompts=prompts,
-        params=dict.fromkeys(problems, SamplingParams(stop_token_ids=(END,))),
-        decoder=SimulatedDecoder(),
-        max_tokens=max_tokens,
-        context=max_tokens + PROMPT_TOKENS,
-        open_engine=SimulatedEngine,
-    )
-
-
 def real_policies(
     root: Path, lock: Lock, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, prms: int
 ) -> dict[str, Policy]:
@@ -132,6 +78,8 @@ def real_policies(
 
     policies = {}
     for model in models:
+        if model.sampling.top_k == 1:  # only a lock of an earlier release can have it
+            raise UsageError(f"{model.name} has `top_k: 1`, so all its chains would be the same. Amend that first.")
         checkpoint = pinned_checkpoint(root, model.source, lock.pins.models[model.name])
         policy = _real_policy(lock, model, checkpoint, problems)
         if engine == "server":
@@ -205,7 +153,7 @@ def _server_opener(
 ) -> Callable[[], Engine] | None:
     from sampling.engines.vllm_server import ServerEngine
 
-    match = next((each for each in served if each.is_one_of({model.name, model.source, checkpoint.location})), None)
+    match = find_served(served, checkpoint, [model.name, model.source])
     if match is None:
         return None
     if match.context is not None and match.context < context:

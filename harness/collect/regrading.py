@@ -11,8 +11,8 @@ from harness.collect.collector import Inputs
 from harness.collect.grading import Task, pools_programs
 from harness.errors import IntegrityError
 from harness.lock.corrections import checker_part, corrections_after
-from harness.lock.lock import gold_hash
 from harness.lock.pins.code import code_digests
+from harness.lock.pins.problem_digests import gold_digest, locked_digests
 from harness.lock.planner import planned_units
 from harness.lock.units import Unit
 from harness.plan.options import RunOptions
@@ -108,7 +108,7 @@ def _graded_again(
         @cache
         def task_of_programs(dataset: str) -> Task:
             benchmark = inputs.plan.benchmark(dataset)
-            task = Task.open(inputs.root, store.lock, benchmark, unsafe_no_sandbox=options.unsafe_no_sandbox)
+            task = Task.open(inputs.root, store, benchmark, unsafe_no_sandbox=options.unsafe_no_sandbox)
             resources.callback(task.checker.close)
             return task
 
@@ -131,10 +131,10 @@ def _graded_again(
 
 
 def _stored_problems(store: Store, unit: Unit, grades: Layer) -> dict[str, Problem]:
-    contents = store.lock.pins.benchmarks[unit.dataset].contents
+    digests = locked_digests(store.folder, store.lock.pins.benchmarks[unit.dataset])
     golds = grades.metadata["golds"]
     for problem in set(grades.table["problem"].to_pylist()):
-        if gold_hash(problem, golds.get(problem, "")) != contents[problem][1]:
+        if digests and gold_digest(problem, golds.get(problem, "")) != digests[problem].answer:
             shown = store.study.relative(store.folder / store.files(unit)["grades"])
             raise IntegrityError(f"{shown} holds another answer to {problem} than the lock. Restore it.")
     return {problem: Problem(problem, question="", gold=gold) for problem, gold in golds.items()}

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +13,18 @@ from harness.collect.cost.dry_run import provisional_lock
 from harness.files import canonical_digest, write_atomically
 from harness.lock.locking import lock_plan
 from harness.lock.pins.code import code_digests
-from harness.plan.guidance import OF_THE_BENCHMARK
 from harness.plan.options import RunOptions
 from harness.plan.schema import Plan
 from harness.plan.source import PlanSource
 from harness.plan.study import LEDGER_HEADER, Study, check_plan_name
-from harness.plan.subjects import Benchmark, Model
+from harness.plan.subjects import Benchmark
 from harness.text import note
 from sampling.benchmarks.catalogue import SATURATION_CHECK
-from sampling.depths import Depth
 from sampling.seeds import derive_seed
-from sampling.steps import SEGMENTATIONS
 
-# A simulated chain has 4 to 12 steps of 4 tokens, and a few tokens after them.
-_STEP_TOKENS = 4
-_MEAN_TOKENS = 35
-_MOST_TOKENS = 64
-_LINE_RULES = [OF_THE_BENCHMARK, "newline"]  # the two that find its steps
-_PROBLEMS_PER_UNIT = 50  # with smaller units, files cost more time than simulated chains do
+_PROBLEMS_PER_UNIT = 25  # with smaller units, files cost more time than simulated chains do
+_REASONING_PASS_RATE = 0.75  # of a median problem
+_LIMITS_PER_CHAIN = 4  # where a plan states no length, a mean chain takes this part of its token limit
 
 
 def prepare_rehearsal(study: Study, name: str) -> Path:
@@ -41,15 +34,15 @@ def prepare_rehearsal(study: Study, name: str) -> Path:
     """
     check_plan_name(name)
     source = PlanSource.read(study, name)
-    pins = provisional_lock(source).pins  # it refuses a benchmark that has too few problems
-    copy = _simulated_copy(source.plan)
+    provisional = provisional_lock(source)  # it refuses a benchmark that has too few problems
+    copy = _simulated_copy(provisional.plan)
     header = f"# A rehearsal's copy, made for code {canonical_digest(code_digests())[:12]}. Edit the original.\n"
     content = (header + yaml.safe_dump(copy, sort_keys=False, default_flow_style=None, width=120)).encode()
 
     # No plan's name starts with a dot, and pytest does not collect such a folder.
     scratch = Study(study.runs(f".rehearsal-{name}"))
     path = scratch.plan_path(name)
-    scratch.root.parent.mkdir(exist_ok=True)
+    study.make_runs()
     with FileLock(f"{scratch.root}.lock"):  # the shards of one rehearsal start together
         resumed = path.is_file() and path.read_bytes() == content
         if not resumed:
@@ -57,7 +50,7 @@ def prepare_rehearsal(study: Study, name: str) -> Path:
                 path.unlink(missing_ok=True)
                 shutil.rmtree(scratch.root)
             for index, benchmark in enumerate(source.plan.benchmarks):
-                count = benchmark.kind.size or len(pins.benchmarks[benchmark.name].text_hashes)
+                count = benchmark.kind.size or len(provisional.pins.benchmarks[benchmark.name].problems)
                 _write_stand_ins(scratch.root, index, count)
             write_atomically(scratch.ledger_path, LEDGER_HEADER.encode())
             write_atomically(path, content)
@@ -82,7 +75,7 @@ def _simulated_copy(plan: Plan) -> dict[str, Any]:
         entry |= {"source": model.source, "tensor_parallel": 1, "prompts": {}, "cost": {}}
     if not plan.simulated:
         copy["problems_per_unit"] = max(plan.problems_per_unit, _PROBLEMS_PER_UNIT)
-        _shorten(copy, plan)
+        copy["simulation"] = _world(plan)
     return copy
 
 
@@ -103,59 +96,21 @@ def _write_stand_ins(root: Path, index: int, count: int) -> None:
     write_atomically(root / _stand_in_file(index), "".join(f"{json.dumps(row)}\n" for row in rows).encode())
 
 
-def _shorten(copy: dict[str, Any], plan: Plan) -> None:
-    """Restate for a simulated chain all that the plan gives in tokens or steps. Shares and budgets in chains hold."""
-    sections = [copy["predictor"], copy["oracle"], copy.get("headroom", {}), *copy["guidance"]]
-    lists = [section for section in sections if "depths" in section]
-    criteria = copy["criteria"].values()
-    written = [depth for section in lists for depth in section["depths"]]
-    written += [criterion["depth"] for criterion in criteria]
-    short = _short_depths(written)
-    for section in lists:
-        section["depths"] = [str(depth) for depth in sorted({short[each] for each in section["depths"]})]
-    for criterion in criteria:
-        criterion["depth"] = str(short[criterion["depth"]])
-    for method in copy["guidance"]:
-        if "segmentation" in method:
-            method["segmentation"] = _LINE_RULES[: len(method["segmentation"])]
-        if "steps_per_round" in method:
-            method["steps_per_round"] = 1
-    for benchmark in copy["benchmarks"]:
-        benchmark["segmentation"] = _short_rule(benchmark["segmentation"])
-    limit = max([_MOST_TOKENS, *(int(depth.amount) + 1 for depth in short.values() if depth.unit == "tokens")])
-    for entry, model in zip(copy["models"], plan.models, strict=True):
-        entry["sampling"]["max_tokens"] = limit
-        entry["token_budgets"] = {name: _short_budget(plan, model, name) for name in model.benchmarks}
-
-
-def _short_depths(written: Iterable[str]) -> dict[str, Depth]:
-    """Map each depth to one that a simulated chain reaches.
-
-    The smallest depth in tokens falls after the first step, the next after the second, and so on; steps likewise.
-    """
-    depths = {text: Depth.parse(text) for text in written}
-
-    def short(depth: Depth) -> Depth:
-        rank = len({each.amount for each in depths.values() if each.unit == depth.unit and each.amount <= depth.amount})
-        if depth.unit == "tokens":
-            return Depth("tokens", rank * _STEP_TOKENS)
-        if depth.relative:
-            return depth
-        return Depth("steps", rank, _short_rule(depth.rule) if depth.rule else depth.rule)
-
-    return {text: short(depth) for text, depth in depths.items()}
-
-
-def _short_rule(rule: str) -> str:
-    return "newline" if rule in SEGMENTATIONS else f"{_STEP_TOKENS} tokens"
-
-
-def _short_budget(plan: Plan, model: Model, dataset: str) -> str:
-    """Restate a budget in tokens so that it buys as many simulated chains as real ones, and always one."""
-    budget = plan.budget(model.name, dataset)
-    if budget.unit != "tokens":
-        return str(budget)
-    stated = model.cost.chain_tokens or plan.cost.chain_tokens
-    limit = model.sampling.max_tokens
-    length = min(limit, stated * plan.benchmark(dataset).relative_length) if stated else limit
-    return f"{max(_MOST_TOKENS, round(budget.amount * min(1, _MEAN_TOKENS / length)))} tokens"
+def _world(plan: Plan) -> dict[str, Any]:
+    """Give the simulated models the lengths that the plan assumes. What its `simulation` states stands."""
+    lengths = {
+        model.name: max(
+            1, model.cost.chain_tokens or plan.cost.chain_tokens or model.sampling.max_tokens / _LIMITS_PER_CHAIN
+        )
+        for model in plan.models
+    }
+    assumed = {
+        "tokens_by_model": lengths,
+        "times_by_benchmark": {benchmark.name: benchmark.relative_length for benchmark in plan.benchmarks},
+        "step_tokens": min(10_000, max(4, round(plan.cost.step_tokens))),
+    }
+    stated = plan.simulation.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    long_chains = stated.get("long_chains", {})
+    if "tokens" in long_chains:
+        del assumed["tokens_by_model"]
+    return {"pass_rate": _REASONING_PASS_RATE, **stated, "long_chains": assumed | long_chains}

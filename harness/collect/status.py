@@ -128,7 +128,7 @@ def study_status(ledger: Ledger, lock: Lock) -> Status:
         unblinded=sorted(seen_criteria(ledger.of(lock.name, "unblinding")) & set(lock.criteria)),
         pending=pending,
         finished=finished,
-        elsewhere=_records_units(ledger, lock) and not any(layout.folder.rglob("*.parquet")),
+        elsewhere=_records_units(ledger, lock) and layout.is_empty,
         review=_review(ledger, lock),
         running=at_work(ledger.study, lock.name),
         unfinished_commands=commands,

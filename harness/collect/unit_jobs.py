@@ -15,6 +15,7 @@ from harness.lock.pins.code import code_digests
 from harness.lock.planner import planned_units
 from harness.lock.units import Search, Unit
 from harness.store.evidence.evidence import Evidence, Tables
+from harness.store.evidence.scores import UNREAD_LEFT_OUT
 from harness.store.evidence.tabulate import tabulate
 from harness.store.store import Store
 from sampling.chains import Chains, Rollout
@@ -131,7 +132,8 @@ class UnitJobs:
             problems = [task.problems[name] for name in rollouts]
             questions = backend_of(self._lock).questions(unit.model, unit.dataset, problems)
             scores = yield from score_rows(self._plan, unit, prm, questions, rollouts)
-            self._store.write(unit, "scores", scores, rollouts=digest, **prm.provenance)
+            cut = {UNREAD_LEFT_OUT: True} if any(row.overflowed for row in scores) else {}
+            self._store.write(unit, "scores", scores, rollouts=digest, **prm.provenance, **cut)
         done()
 
     def _needed(self, unit: Unit, role: str) -> Tables:

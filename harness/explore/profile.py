@@ -20,6 +20,7 @@ from harness.plan.inputs.user_columns import NULLS, UserTable
 from harness.plan.inputs.user_tables import read_table, table_of_frame
 from harness.plan.study import Study
 from harness.store.evidence.cells import by_cell, graded
+from harness.store.evidence.flaws import measurable
 from harness.store.evidence.rows import DepthEstimate
 from harness.store.evidence.tabulate import tabulate
 from harness.store.store import Store
@@ -56,10 +57,11 @@ def _stored_trees(runs: Path) -> pd.DataFrame:
     trees = []
     for role in TREE_ROLES:
         tree = tabulate(store, role, [unit for unit in done if unit.role == role])["outcomes"].to_pandas()
+        tree = measurable(store.lock.plan, role, tree)
         trees.append(tree.assign(dataset=tree["dataset"] + f" ({role})"))
     rows = graded(pd.concat(trees, ignore_index=True))
     if rows.empty:
-        raise UsageError(f"runs/{runs.name} has no complete unit of a tree yet. See `harness status`.")
+        raise UsageError(f"runs/{runs.name} has no complete unit of a tree that gives a V yet. See `harness status`.")
     return rows
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from operator import eq
 from pathlib import Path
 from typing import Any
 
 from estimators.rerank import ScoredChains, curve
 from harness.errors import HarnessError, UsageError
+from harness.explore.ballots import Reading, as_probabilities, can_vote, reading_of
 from harness.explore.scored_completions import ScoredProblem, read_scored
 from harness.report.sheets import Sheet
 from harness.text import number, plural, with_interval
@@ -25,6 +26,7 @@ def rerank_file(
 ) -> dict[str, Any]:
     scored = read_scored(path, aggregation)
     problems: dict[str, ScoredChains] = {}
+    readings: list[Reading] = []
     failed = []
     with closing(open_checker(checker_name, unsafe_no_sandbox=unsafe_no_sandbox)) as checker:
         for problem in scored.problems:
@@ -36,7 +38,7 @@ def rerank_file(
                     problem.row, f"gold does not suit the {checker_name} checker (see --checker): {error}"
                 ) from error
         for problem in sorted(scored.problems, key=lambda problem: problem.id):
-            found = _chains(problem, checker, derive_seed(seed, "subsets", problem.id))
+            found = _chains(problem, checker, derive_seed(seed, "subsets", problem.id), readings)
             if isinstance(found, str):
                 failed.append({"id": problem.id, "reason": found})
             else:
@@ -61,17 +63,26 @@ def rerank_file(
         notes.append(f"the checker graded {plural(graded, 'problem')} without labels; the rest keep theirs")
     if aggregation and not scored.aggregation:
         notes.append("--aggregation changes nothing, as each completion has one score")
-    if checker.votes:
+    votes = checker.votes and can_vote(readings)
+    if votes:
         notes += _vote_notes(list(problems.values()), checker_name)
+    elif checker.votes:
+        notes.append(
+            f"no vote is taken: what the {checker_name} checker reads in the completions does not tell those graded "
+            "right from the others, as with programs. If they hold short answers, see --checker"
+        )
+    if votes and min(scores) < 0:
+        problems = {name: replace(chains, weights=as_probabilities(chains)) for name, chains in problems.items()}
+        notes.append("some scores are negative, so the weighted vote takes them as logits and sums their sigmoids")
     if informative < _FEW_INFORMATIVE:
         notes.append(f"only {plural(informative, 'problem')} with both right and wrong completions: gains mean little")
-    points = curve(list(problems.values()), seed=derive_seed(seed, "bootstrap"), votes=checker.votes)
+    points = curve(list(problems.values()), seed=derive_seed(seed, "bootstrap"), votes=votes)
     return {
         "exploratory": True,
         "seed": seed,
         "checker": checker_name,
         "aggregation": scored.aggregation,
-        "baseline": "majority" if checker.votes else "pass_rate",
+        "baseline": "majority" if votes else "pass_rate",
         "problems": len(problems),
         "informative": informative,
         "failed": failed,
@@ -92,15 +103,31 @@ def curve_sheet(result: Mapping[str, Any]) -> Sheet:
         ]
         for point in result["curve"]
     ]
-    baseline = "majority vote" if result["baseline"] == "majority" else "the pass rate, as programs do not vote"
+    baseline = (
+        "majority vote" if result["baseline"] == "majority" else "the pass rate, as these completions cannot vote"
+    )
     title = f"Accuracy on {plural(result['problems'], 'problem')}; gains are over {baseline}"
     if result["aggregation"]:
         title += f"; step scores aggregated by {result['aggregation']}"
     return Sheet(title, ["n", *accuracies, *gains], rows, labels=0)
 
 
-def _chains(problem: ScoredProblem, checker: Checker, seed: int) -> ScoredChains | str:
-    """Grade a problem's chains, or say why the checker failed. They are sorted, so the file's order changes nothing."""
+def length_line(result: Mapping[str, Any]) -> str:
+    """Say how much of the largest best-of-n's lift is a taste for short completions."""
+    point = result["curve"][-1]
+    lifts = point["best_of_n_lifts"]
+    return (
+        f"Over the pass rate, best-of-{point['n']} lifts accuracy by {number(lifts['lift'])}, and picking the shortest "
+        f"by {number(lifts['lift_shortest'])}. Beyond what its taste for length explains, the scorer lifts it by "
+        f"{with_interval(lifts['beyond_length'], lifts['beyond_length_ci'], 3)}."
+    )
+
+
+def _chains(problem: ScoredProblem, checker: Checker, seed: int, readings: list[Reading]) -> ScoredChains | str:
+    """Grade a problem's chains, or say why the checker failed. They are sorted, so the file's order changes nothing.
+
+    Where the grades came with the file, how far the answers bear them out is added to `readings`.
+    """
     labels = problem.correct or [False] * len(problem.scores)
     texts, scores, correct = zip(*sorted(zip(problem.completions, problem.scores, labels, strict=True)), strict=True)
     if problem.correct is None:
@@ -111,9 +138,13 @@ def _chains(problem: ScoredProblem, checker: Checker, seed: int) -> ScoredChains
         correct = tuple(grade.correct for grade in grades)
     else:
         answers = checker.answers(texts)
+        if checker.votes:
+            readings.append(reading_of(checker.pool(answers), correct))
     wrong = [None if right else answer for answer, right in zip(answers, correct, strict=True)]
-    ballots = checker.pool(wrong) if checker.votes else wrong
-    return ScoredChains(answers=ballots, correct=correct, scores=scores, seed=seed)
+    rivals = checker.pool(wrong) if checker.votes else wrong
+    ballots = [answer if right else rival for answer, rival, right in zip(answers, rivals, correct, strict=True)]
+    lengths = [len(text) for text in texts]
+    return ScoredChains(answers=ballots, correct=correct, scores=scores, seed=seed, lengths=lengths)
 
 
 def _size_notes(problems: Mapping[str, ScoredChains]) -> Iterator[str]:
@@ -128,11 +159,6 @@ def _size_notes(problems: Mapping[str, ScoredChains]) -> Iterator[str]:
 
 
 def _vote_notes(problems: Sequence[ScoredChains], checker_name: str) -> Iterator[str]:
-    if any(min(chains.scores) < 0 for chains in problems):
-        yield (
-            "some scores are negative. The weighted vote sums them, so agreeing on an answer can count against it; "
-            "to avoid that, map the scores to 0..1 first, as with a sigmoid"
-        )
     wrong = []
     for chains in problems:
         wrong += [answer for answer, right in zip(chains.answers, chains.correct, strict=True) if not right]

@@ -4,7 +4,7 @@ A correction reaches every stored study. To add one, mend the code, append a row
 sentence in CHANGELOG.md. A row is never changed or removed, since ledgers cite its number.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,7 +36,86 @@ class Correction:
         return f"Correction {self.number}: {self.sentence}"
 
 
-CORRECTIONS: list[Correction] = []
+CORRECTIONS: list[Correction] = [
+    Correction(
+        1,
+        "Steps past a PRM's context were given made-up scores, which favoured short chains. Only the steps that it "
+        "read count now, and a new plan takes their minimum.",
+        ("a", "analysis", "evidence", "sampling", "default"),
+        defaults=("scorers.aggregation", "scorers.overflow"),
+    ),
+    Correction(
+        2,
+        "Baseline chains were drawn until their tokens covered the budget, which put majority vote 1 to 2 points "
+        "low. Their number is now fixed beforehand, and best-of-n is compared with its own pool.",
+        ("a", "analysis", "default"),
+        defaults=("pool",),
+    ),
+    Correction(
+        3,
+        "On code, a PRM was credited for skipping chains with no program. Its baseline now skips them too.",
+        ("a", "analysis", "checkup"),
+    ),
+    Correction(
+        4,
+        "The token budget cut answers short, and they counted as wrong. It now only keeps a new round from starting.",
+        ("sampling",),
+    ),
+    Correction(
+        5,
+        "Problems that are always or never solved raised the ratio of criterion c. They are left out.",
+        ("c", "analysis"),
+    ),
+    Correction(
+        6,
+        "Criterion b dropped problems whose reference chains were truncated, and all whose two pass rates were not "
+        "close. It now keeps the moderate ones and matches their means.",
+        ("b", "analysis", "default"),
+        defaults=("criteria.b.max_difference", "criteria.b.depth_from"),
+    ),
+    Correction(
+        7,
+        "The checkup counted a chain that had ended before the cut as a settled prefix, which raised V. Such problems "
+        "are left out of it.",
+        ("a", "analysis", "checkup"),
+    ),
+    Correction(
+        8,
+        "A cell had a V even if its wrong chains were mostly unfinished, or its samples copies of each other. It now "
+        "has none.",
+        ("a", "b", "c", "analysis", "checkup", "evidence"),
+    ),
+    Correction(
+        9,
+        "The limit on checker failures counted chains, though each failure drops a whole problem from the gains. It "
+        "now counts those problems too.",
+        ("a",),
+    ),
+    Correction(
+        10,
+        "A plan could be locked over rollouts whose outcomes had been seen, and pass. It is now refused, and one that "
+        "is locked already cannot pass.",
+        ("a", "b", "c"),
+    ),
+    Correction(
+        11,
+        "A plan that stated no limit cut every chain at 2,048 tokens, and chatted with a base model. A new plan's "
+        "prompt and sampling suit each model.",
+        ("default",),
+    ),
+    Correction(
+        12,
+        "Some PRMs' scores were computed in 16 bits, which tied different solutions, and a token classifier's label 1 "
+        "was taken to mean right. Scores are now in 32 bits, and labels are read.",
+        ("sampling", "default"),
+        defaults=("scorers.positive_label",),
+    ),
+    Correction(
+        13,
+        "A forecast was given for settings and values outside those of its study. It is now null, with the reason.",
+        ("checkup",),
+    ),
+]
 
 
 def current_revision() -> int:
@@ -62,3 +141,10 @@ def numbers_in_words(numbers: Iterable[int]) -> str:
     listed = [str(number) for number in numbers]
     noun = "correction" if len(listed) == 1 else "corrections"
     return f"{noun} {', '.join(listed)}"
+
+
+def corrections_in_words(corrections: Sequence[Correction], where: str) -> str:
+    """Quote one or two corrections. Of more, give the numbers and `where`, a sentence that says where to read them."""
+    if len(corrections) <= 2:
+        return " ".join(map(str, corrections))
+    return f"{numbers_in_words(each.number for each in corrections).capitalize()}. {where}"

@@ -1,12 +1,28 @@
 """A locked plan's file, read so that a default which was corrected since does not change it."""
 
+from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from harness.lock.corrections import corrections_after
-from harness.lock.lock import Lock
+from harness.lock.lock import Lock, ModelPin
+from harness.lock.model_defaults import with_model_defaults
+from harness.plan.fields import FieldError
 from harness.plan.source import PlanSource
 from harness.plan.study import Study
+
+
+def read_as_locked(study: Study, lock: Lock) -> PlanSource:
+    """Read a locked plan's file, with all that it leaves out as the lock has it."""
+    return suited_to_its_models(read_with_locked_defaults(study, lock), lock.pins.models, lock)
+
+
+def suited_to_its_models(source: PlanSource, pins: Mapping[str, ModelPin], locked: Lock | None = None) -> PlanSource:
+    try:
+        return replace(source, plan=with_model_defaults(source.plan, pins, locked))
+    except FieldError as error:
+        raise source.refusal(error.place, str(error), "run") from error
 
 
 def read_with_locked_defaults(study: Study, lock: Lock) -> PlanSource:
@@ -16,8 +32,10 @@ def read_with_locked_defaults(study: Study, lock: Lock) -> PlanSource:
     if not fields:
         return source
     written: Any = deepcopy(source.document.value)
+    resolved = source.plan.model_dump(mode="json")
+    locked = lock.plan.model_dump(mode="json")
     for field in fields:
-        _fill_in(written, source.plan.model_dump(mode="json"), lock.plan.model_dump(mode="json"), field.split("."))
+        _fill_in(written, resolved, locked, field.split("."))
     return PlanSource.validated(lock.name, source.document, written)
 
 
@@ -27,7 +45,7 @@ def _fill_in(written: dict[str, Any], resolved: dict[str, Any], locked: dict[str
     The arguments are one section: as in the file, as this release resolves it, and as locked.
     """
     name, *rest = path
-    if locked.get(name) is None or resolved.get(name) is None:
+    if locked.get(name) is None or (rest and resolved.get(name) is None):
         return
     if not rest:
         written.setdefault(name, locked[name])

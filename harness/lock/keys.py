@@ -13,7 +13,7 @@ from harness.lock.lock import ModelPin
 from harness.plan.guidance import AgreementSearch, Beam, Headroom, Scorer
 from harness.plan.planning import Components, Rates
 from harness.plan.schema import Plan
-from harness.plan.sections import OracleTree, PredictorTree, Reference, Screening, Simulation
+from harness.plan.sections import LongChains, OracleTree, PredictorTree, Reference, Screening, Simulation
 from harness.plan.subjects import Benchmark, Model, Problems, Prompts, Sampling
 
 _FIRST_FIELDS: dict[type[BaseModel], str] = {
@@ -23,6 +23,8 @@ _FIRST_FIELDS: dict[type[BaseModel], str] = {
     Components: "v v_sd_model v_sd_benchmark v_sd_cell pass_rate pass_rate_sd_cell pass_rate_sd_problem "
     "gain_sd_problem",
     Headroom: "searches roots continuations keep depths",
+    LongChains: "tokens tokens_by_model times_by_benchmark step_tokens pass_rate_sd length_sd_problem "
+    "length_sd_chain wrong_length",
     Model: "source name revision base regime prompt system chat_template prompts benchmarks max_problems "
     "token_budgets billions tensor_parallel sampling cost",
     ModelPin: "commit sha256 context billions chats thinks",

@@ -1,6 +1,7 @@
 """A lock: the resolved plan, what it pins, and the one hash that stands for both."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -8,17 +9,20 @@ from typing import Any
 from pydantic import BaseModel
 
 from harness.errors import IntegrityError
-from harness.files import canonical_digest, content_digest
+from harness.files import canonical_digest
 from harness.lock.checker_history import CheckerCode, later_checkers
 from harness.lock.corrections import checker_part
+from harness.lock.later_fields import with_later_fields
 from harness.lock.ledger.entries import Amendment, Entry
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.power_result import Measurements, PowerResult
 from harness.plan.schema import Plan
 from harness.plan.study import LEDGER_NAME
 from harness.plan.subjects import Benchmark, Model
+from harness.text import plural
 
 DISJOINT_PARTS = ("predictor", "outcome", "tuning")
+AS_FIRST_LOCKED = ("", "")  # the marks of a problem that no amendment has changed
 
 
 class CheckpointPin(BaseModel):
@@ -49,8 +53,17 @@ class BenchmarkPin(BaseModel):
     commits: list[str]  # of its hub repositories; none for a file
     sha256: str  # of the questions and right answers in use
     parts: dict[str, list[str]]  # problem ids by role
-    text_hashes: dict[str, str]  # by problem id; the same for texts that differ in case or spacing
-    contents: dict[str, tuple[str, str]]  # by problem id: hashes of its exact text and of its answer
+    size: int | None = None  # all its problems, in use or not
+    digests: str | None = None  # of the digests of each problem in use, which `pins/problem_digests.py` keeps private
+    contents: dict[str, tuple[str, str]] = {}  # by problem id: marks of its text and its answer, for unit keys
+    text_hashes: dict[str, str] = {}  # only before release 0.3.0, whose marks were digests too
+
+    @property
+    def problems(self) -> set[str]:
+        return {problem for part in self.parts.values() for problem in part}
+
+    def mark(self, problem: str) -> tuple[str, str]:
+        return self.contents.get(problem, AS_FIRST_LOCKED)
 
 
 class Pins(BaseModel):
@@ -68,20 +81,24 @@ class Pins(BaseModel):
             if {entry.name for entry in getattr(plan, section)} != getattr(self, section).keys():
                 raise ValueError(section)
         for pin in self.benchmarks.values():
-            used = {problem for part in pin.parts.values() for problem in part}
-            if not used <= pin.text_hashes.keys() & pin.contents.keys():
+            if pin.digests is None and not pin.problems <= pin.text_hashes.keys() & pin.contents.keys():
                 raise ValueError("problems")
         if "checker" not in self.code:
             raise ValueError("code")
 
-    def shared_problems(self) -> list[str]:
-        """Describe each problem whose text occurs in two of the parts that must be disjoint, in any benchmark."""
+    def shared_problems(self, texts: Mapping[str, Mapping[str, str]] | None = None) -> list[str]:
+        """Describe each problem that occurs in two of the parts that must be disjoint, in any benchmark.
+
+        `texts` holds the digest of each problem's text, by benchmark. Without it, problems are told by their ids.
+        """
         seen: dict[str, tuple[str, str]] = {}
         shared = []
         for name, pin in sorted(self.benchmarks.items()):
+            known = texts[name] if texts else pin.text_hashes
             for part in DISJOINT_PARTS:
                 for problem in pin.parts.get(part, ()):
-                    other_name, other_part = seen.setdefault(pin.text_hashes.get(problem, problem), (name, part))
+                    text = known.get(problem) or public_name(name, problem)
+                    other_name, other_part = seen.setdefault(text, (name, part))
                     if other_part != part:
                         shared.append(
                             f"{problem} is among {name}'s {part} problems and {other_name}'s {other_part} problems"
@@ -89,8 +106,9 @@ class Pins(BaseModel):
         return shared
 
 
-def gold_hash(problem: str, gold: str) -> str:
-    return content_digest(f"{problem}\n{gold}".encode(errors="replace"))[:12]
+def public_name(benchmark: str, problem: str) -> str:
+    """Name a problem across benchmarks. An id that was made from its text is the same in any of them."""
+    return problem if re.fullmatch(r"[0-9a-f]{16}", problem) else f"{benchmark}\n{problem}"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -105,6 +123,7 @@ class Lock:
     earlier: tuple["Lock", ...] = ()
     amendment: Amendment | None = None
     seen: frozenset[str] = frozenset()  # the criteria whose outcomes had been looked at before this version
+    seen_in_others: frozenset[str] = frozenset()  # the same, in plans with the same rollouts, before the first version
     revision: int = 0  # of the release that wrote this version
     later_checkers: tuple[CheckerCode, ...] = ()  # those that took over from the pinned one, in order
 
@@ -151,6 +170,16 @@ class Lock:
     def problems(self, model: str, dataset: str, role: str) -> list[str]:
         return self.pins.benchmarks[dataset].parts.get(role, [])[: self.plan.model(model).max_problems]
 
+    def subset(self, dataset: str) -> str | None:
+        """Say how a local copy differs in size from the benchmark that it is named for, if it does."""
+        benchmark = self.plan.benchmark(dataset)
+        size = self.pins.benchmarks[dataset].size
+        published = benchmark.kind.size
+        if not benchmark.path or size is None or abs(size - published) <= benchmark.kind.leeway:
+            return None
+        kind = "a subset" if size < published else "an altered copy"
+        return f"{kind} of {benchmark.source}: {plural(size, 'problem')}, where the benchmark has {published:,}"
+
     def relative_size(self, scorer: str, model: str) -> float | None:
         """Return what a token of the scorer costs in tokens of the model, or None unless both sizes are known."""
         scorer_size = self.pins.scorers[scorer].billions
@@ -193,7 +222,7 @@ def read_lock(ledger: Ledger, name: str) -> Lock:
         where = f"{LEDGER_NAME}: entry {entry.index}"
         locked = entry.body["locked"]
         try:
-            plan = Plan(**locked["plan"])
+            plan = Plan(**with_later_fields(locked["plan"]))
             pins = Pins(**locked["pins"])
             digest = canonical_digest(locked)
             pins.require_cover(plan)
@@ -205,7 +234,7 @@ def read_lock(ledger: Ledger, name: str) -> Lock:
             raise IntegrityError(f"{where} holds a plan that does not have the hash {entry.body['hash']}.")
         amendment = Amendment(**entry.body) if versions else None
         plans = [plan, *(version.plan for version in versions)]
-        seen = seen_before(ledger, name, plans, entry.index) if versions else frozenset()
+        seen = seen_before(ledger, name, plans, entry.index)
         version = Lock(
             name=name,
             hash=digest,
@@ -214,7 +243,8 @@ def read_lock(ledger: Ledger, name: str) -> Lock:
             time=entry.time,
             earlier=versions,
             amendment=amendment,
-            seen=seen,
+            seen=seen if versions else frozenset(),
+            seen_in_others=versions[0].seen_in_others if versions else seen,
             revision=entry.revision,
             later_checkers=later_checkers(ledger, entry),
         )

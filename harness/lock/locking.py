@@ -6,10 +6,11 @@ from pathlib import Path
 
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest, write_atomically
+from harness.lock.defaults import suited_to_its_models
 from harness.lock.ledger.ledger import Ledger, writing
 from harness.lock.lock import Lock, read_lock
 from harness.lock.matching import require_lock
-from harness.lock.notices import sibling_refusal
+from harness.lock.notices import seen_refusal, sibling_refusal, subset_notices
 from harness.lock.pins.code import installed_release
 from harness.lock.pins.pinning import pin
 from harness.lock.power_result import PowerResult
@@ -55,12 +56,15 @@ def lock_plan(study: Study, name: str, options: RunOptions, find_power: FindPowe
                 )
         power = find_power(study, source) if find_power else None
         try:
-            pins = pin(study.root, source.plan, options).model_copy(update={"power": power})
+            pins = pin(study, name, source.plan, options).model_copy(update={"power": power})
         except FieldError as error:
             raise source.refusal(error.place, str(error)) from error
+        source = suited_to_its_models(source, pins.models)
         lock = Lock(name=name, hash="", plan=source.plan, pins=pins)
         if problem := sibling_refusal(ledger, lock):
             raise source.refusal(("seed",), f"{problem}. Choose another")
+        if problem := seen_refusal(ledger, lock):
+            raise IntegrityError(str(source.refusal(("seed",), problem)))
         lock = replace(lock, hash=canonical_digest(lock.record()))
         prose = lock_in_words(lock)
         body = {"hash": lock.hash, "locked": lock.record()}
@@ -103,6 +107,7 @@ def lock_in_words(lock: Lock) -> str:
     lines += [
         f"- {markdown(name)} (PRM): {scorer_in_words(pinned)}" for name, pinned in sorted(lock.pins.scorers.items())
     ]
+    lines += [f"- {markdown(notice)}" for notice in subset_notices(lock, lock.pins.benchmarks)]
     for name, statement in statements(plan).items():
         lines += ["", f"**Criterion {name}.** {markdown(statement.claim)}", ""]
         lines += [f"- {verdict}: {markdown(condition)}." for verdict, condition in statement.verdicts.items()]

@@ -1,7 +1,7 @@
 """What a command requires of a plan before it starts: that it is locked, and that its file still matches the lock."""
 
 from harness.errors import IntegrityError, UsageError
-from harness.lock.defaults import read_with_locked_defaults
+from harness.lock.defaults import read_as_locked
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock, read_lock
 from harness.plan.source import PlanSource
@@ -36,7 +36,7 @@ def require_unamended(study: Study, lock: Lock) -> Ledger:
 def matching_source(study: Study, lock: Lock) -> PlanSource:
     shown = study.relative(study.plan_path(lock.name))
     try:
-        source = read_with_locked_defaults(study, lock)
+        source = read_as_locked(study, lock)
     except UsageError as error:
         raise IntegrityError(
             f"{shown} no longer matches its lock: {error}\nNothing was sampled. Restore it."

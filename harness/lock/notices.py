@@ -1,13 +1,15 @@
 """What a reader must know from the ledger: amendments, early looks, and other plans."""
 
+from collections.abc import Iterable
 from pathlib import PurePath
 
 from harness.lock.ledger.entries import Amendment
 from harness.lock.ledger.ledger import Ledger
-from harness.lock.lock import Lock, read_lock
+from harness.lock.lock import Lock, public_name, read_lock, seen_criteria
 from harness.plan.source import changed_fields
 from harness.text import plural
 
+SUBSET = "NOT THE PUBLISHED BENCHMARK"
 _MOST_LISTED = 8
 
 
@@ -55,6 +57,25 @@ def sibling_refusal(ledger: Ledger, lock: Lock) -> str | None:
         if (other.plan.pilot is None) != (lock.plan.pilot is None) and _same_draws(lock, other):
             return f"is that of {_titled(other)}, so a pilot's rollouts would be drawn again as data"
     return None
+
+
+def seen_refusal(ledger: Ledger, lock: Lock) -> str | None:
+    """Say why a new plan is refused, if it would be decided on rollouts whose outcomes another plan has shown."""
+    for other in _siblings(ledger, lock):
+        seen = seen_criteria(ledger.of(other.name, "unblinding")) & set(lock.plan.criteria.names)
+        if seen and any(_same_draws(lock, version) for version in other.versions):
+            return (
+                f"is that of {other.name}, so this plan would draw the rollouts on which the outcomes of "
+                f"{', '.join(sorted(seen))} have been seen. Give it a new seed, or make the change in that plan and "
+                f'record it: harness amend {other.name} --reason "..."'
+            )
+    return None
+
+
+def subset_notices(lock: Lock, datasets: Iterable[str]) -> list[str]:
+    """Name those of `datasets` that are not the published benchmark whose name they bear."""
+    subsets = {dataset: lock.subset(dataset) for dataset in sorted(datasets)}
+    return [f"{SUBSET}: {dataset} here is {subset}." for dataset, subset in subsets.items() if subset]
 
 
 def sibling_notices(ledger: Ledger, lock: Lock) -> list[str]:
@@ -108,11 +129,15 @@ def _same_draws(lock: Lock, other: Lock) -> bool:
 def _overlap(lock: Lock, other: Lock) -> str:
     sources = {PurePath(model.source).name for model in other.plan.models}
     models = [model.name for model in lock.plan.models if PurePath(model.source).name in sources]
-    seen = {text for pin in other.pins.benchmarks.values() for text in pin.text_hashes.values()}
+    seen = {
+        public_name(other.plan.benchmark(name).identity, problem)
+        for name, pin in other.pins.benchmarks.items()
+        for problem in pin.problems
+    }
     shared = []
     for name, pin in sorted(lock.pins.benchmarks.items()):
         for part, problems in pin.parts.items():
-            count = sum(pin.text_hashes[problem] in seen for problem in problems)
+            count = sum(public_name(lock.plan.benchmark(name).identity, problem) in seen for problem in problems)
             if count and part not in ("reference", "headroom"):
                 shared.append(f"{count} of {len(problems)} {part} problems of {name}")
     return f"Models in both: {', '.join(models) or 'none'}. Problems in both: {'; '.join(shared) or 'none'}."

@@ -16,8 +16,8 @@ from harness.lock.units import (
     Scores,
     Search,
     Unit,
-    any_relative,
     depths_of,
+    length_role,
     oracle_searches,
     roles_of,
 )
@@ -74,7 +74,7 @@ class _CellPlanner:
             self._screening = self._pools("screening", "chains", plan.screening.chains, self._problems(screened))
         if "reference" in roles:
             of_cell = self._problems(["reference"])
-            own = self._problems(role for role in roles if _per_problem(depths_of(plan, role)))
+            own = self._problems(role for role in roles if self._needs_own_reference(role, depths_of(plan, role)))
             self._cell_reference = self._pools("reference", CELL_REFERENCE, plan.reference.chains, of_cell)
             own = [problem for problem in own if problem not in of_cell]
             self._own_reference = self._pools("reference", "own", plan.reference.chains, own)
@@ -93,6 +93,13 @@ class _CellPlanner:
     def _problems(self, roles: Iterable[str]) -> list[str]:
         problems = [problem for role in roles for problem in self._lock.problems(self._model, self._dataset, role)]
         return list(dict.fromkeys(problems))
+
+    def _length_roles(self, role: str, depths: Sequence[Depth]) -> set[str | None]:
+        return {length_role(self._plan, role, (self._model, self._dataset), depth) for depth in depths}
+
+    def _needs_own_reference(self, role: str, depths: Sequence[Depth]) -> bool:
+        per_problem = [depth for depth in depths if depth.unit == "percent per problem"]
+        return "reference" in self._length_roles(role, per_problem)
 
     def _batches(self, problems: list[str]) -> Iterator[_Batch]:
         size = self._plan.problems_per_unit
@@ -113,21 +120,20 @@ class _CellPlanner:
         """Plan each guidance method on a role's problems, and the baseline that they are compared with."""
         units = []
         for batch in self._batches(self._problems([role])):
-            rivals = self._reranking(role, batch)
+            rivals = self._pool(role, batch, [each for each in self._plan.methods if isinstance(each, Reranking)])
             for method in self._plan.methods:
                 if not isinstance(method, Reranking):
                     candidates = method.candidates()
                     tried = candidates if role == "tuning" or len(candidates) == 1 else [None]
                     rivals += [self._search(role, batch, Search(method, each), tuning) for each in tried]
-            units += [*rivals, self._baseline(role, batch, rivals)]
+            units += [*rivals, *self._baseline(role, batch, rivals)]
         return units
 
-    def _reranking(self, role: str, batch: _Batch) -> list[Unit]:
-        """Plan the one pool of chains that all reranking shares, and the scores on which its settings are tried."""
-        methods = [method for method in self._plan.methods if isinstance(method, Reranking)]
-        if not methods:
+    def _pool(self, role: str, batch: _Batch, methods: Sequence[Reranking]) -> list[Unit]:
+        """Plan the one pool of complete chains, and the scores on which the settings of `methods` are tried."""
+        size = self._plan.pool_size or max((method.n for method in methods), default=0)
+        if not size:
             return []
-        size = max(method.n for method in methods)
         pool = self._unit(role, POOL, batch, {"chains": size}, size)
         readings = {
             (method.scorer, self._plan.scorer_steps(self._dataset, rule))
@@ -160,7 +166,7 @@ class _CellPlanner:
             for tree in oracle:
                 yield self._scores("headroom", tree, Scores(scorer=scorer, steps=steps))
         for batch in self._batches(self._problems(["headroom"])):
-            rivals = []
+            rivals = self._pool("headroom", batch, [])
             for work in oracle_searches(self._plan):
                 guide: object
                 if work.scorer:
@@ -172,18 +178,20 @@ class _CellPlanner:
                 rivals.append(
                     self._unit("headroom", work.arm, batch, [settings, guide], chains, depths=shape.depths, work=work)
                 )
-            yield from [*rivals, self._baseline("headroom", batch, rivals)]
+            yield from [*rivals, *self._baseline("headroom", batch, rivals)]
 
-    def _baseline(self, role: str, batch: _Batch, rivals: list[Unit]) -> Unit:
-        """Plan the unguided chains against which `rivals` are compared at equal tokens.
+    def _baseline(self, role: str, batch: _Batch, rivals: list[Unit]) -> list[Unit]:
+        """Plan the unguided chains against which `rivals` are compared, under `pool: as_needed`.
 
         The key leaves out units that only score, so adding a PRM to a reranking samples no new baseline.
         """
+        if self._plan.pool_size:
+            return []
         sampled = [unit for unit in rivals if unit.sampled]
         chains = max(unit.chains for unit in sampled)
         if role == "headroom":
             chains = ceil(chains / 2)
-        return self._unit(role, BASELINE, batch, [unit.key for unit in sampled], chains, waits=rivals)
+        return [self._unit(role, BASELINE, batch, [unit.key for unit in sampled], chains, waits=rivals)]
 
     def _scores(self, role: str, source: Unit, work: Scores) -> Unit:
         return Unit(
@@ -218,17 +226,21 @@ class _CellPlanner:
         """
         plan = self._plan
         problems = batch.problems
-        budget = self._budget if role in GUIDED_ROLES and arm != BASELINE else Budget()
+        # No budget touches a pool, but the keys of stored ones hold it, and those all have `pool: as_needed`.
+        unbudgeted = (BASELINE, POOL) if plan.pool_size else (BASELINE,)
+        budget = self._budget if role in GUIDED_ROLES and arm not in unbudgeted else Budget()
+        lengths = self._length_roles(role, depths)
         steering: list[Unit] = []
         shaping = [settings]
-        if any_relative(depths) or budget.relative:
+        if "reference" in lengths or budget.relative:
             steering += self._cell_reference
-            if _per_problem(depths):
+            if self._needs_own_reference(role, depths):
                 steering += _covering(self._own_reference, problems)
         if any(depth.unit == "steps" for depth in depths):
             shaping.append(plan.segmentation(self._dataset))
-        if plan.screens(role):
+        if plan.screens(role) or "screening" in lengths:
             steering += _covering(self._screening, problems)
+        if plan.screens(role):
             shaping += [key_fields(plan.screening, without=["criteria"]), self._keys.grading(problems)]
         texts = self._keys.texts(problems)
         steering_keys = [unit.key for unit in steering]
@@ -245,10 +257,6 @@ class _CellPlanner:
             needs=(*steering, *waits),
             work=work,
         )
-
-
-def _per_problem(depths: Sequence[Depth]) -> bool:
-    return any(depth.unit == "percent per problem" for depth in depths)
 
 
 def _covering(units: Sequence[Unit], problems: Sequence[str]) -> list[Unit]:

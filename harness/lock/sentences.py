@@ -74,7 +74,8 @@ def threshold_in_words(plan: Plan, criterion: str) -> str:
 
 def depth_in_words(depth: Depth) -> str:
     if depth.relative:
-        return f"{depth.amount:g}% of the {'cell' if depth.unit == 'percent' else 'problem'}'s mean reference length"
+        owner = "cell" if depth.unit == "percent" else "problem"
+        return f"{depth.amount:g}% of the {owner}'s mean length on separate chains"
     return f"{depth} tokens" if depth.unit == "tokens" else str(depth)
 
 
@@ -84,7 +85,7 @@ def plan_warnings(plan: Plan) -> list[str]:
     if plan.criteria.a:
         warnings += _warnings_of_a(plan, plan.criteria.a)
     if plan.criteria.b:
-        warnings += _warnings_of_b(plan)
+        warnings += _warnings_of_b(plan, plan.criteria.b)
     if plan.criteria.c:
         warnings += _warnings_of_c(plan, plan.criteria.c)
     return warnings
@@ -114,7 +115,9 @@ def _warnings_of_a(plan: Plan, a: CriterionA) -> Iterator[str]:
         )
 
 
-def _warnings_of_b(plan: Plan) -> Iterator[str]:
+def _warnings_of_b(plan: Plan, b: CriterionB) -> Iterator[str]:
+    if b.max_difference is not None:
+        yield "Criterion b matches mean pass rates, so the plan's `max_difference` has no effect."
     bases = len({sft.base for sft, _ in plan.pairs()})
     if bases < 2:
         outlook = "cannot pass" if bases else "will not be testable"
@@ -129,8 +132,11 @@ def _warnings_of_c(plan: Plan, c: CriterionC) -> Iterator[str]:
         yield f"Criterion c needs {ENOUGH_INFORMATIVE} oracle problems a cell and will not be testable."
 
 
-def _ungraded(plan: Plan) -> str:
-    return f"the checker fails on over {plan.max_checker_failures * 100:g}% of chains"
+def _ungraded(plan: Plan, *, gains: bool = False) -> str:
+    share = f"over {plan.max_checker_failures * 100:g}%"
+    return f"the checker fails on {share} of chains" + (
+        f", or on a chain of {share} of outcome problems" if gains else ""
+    )
 
 
 def _state_a(plan: Plan, a: CriterionA) -> Statement:
@@ -148,7 +154,7 @@ def _state_a(plan: Plan, a: CriterionA) -> Statement:
         verdicts={
             "NOT_TESTABLE": f"fewer than {a.min_models} models, a fold with under {FEWEST_RESIDUAL_DF} residual "
             "degrees of freedom, nothing left to predict, problems shared by predictor and outcome, or "
-            + _ungraded(plan),
+            + _ungraded(plan, gains=True),
             "FAIL": f"{every}{' and '.join(kill)} p > {a.alpha:g}, and the error falls by less than "
             f"{a.min_error_reduction * 100:g}%",
             "PASS": f"{some}{' or '.join(kill)} p <= {a.alpha:g}, the error falls by at least "
@@ -166,7 +172,7 @@ def _state_b(plan: Plan, b: CriterionB) -> Statement:
         f"in RL variants than in SFT variants of the same base ({pairs}), "
         f"on the problems of {', '.join(b.benchmarks)} where "
         f"both pass rates, from {plan.screening.chains} separate chains, lie in [{b.min_pass_rate:g}, "
-        f"{b.max_pass_rate:g}] and differ by at most {b.max_difference:g}.",
+        f"{b.max_pass_rate:g}], less those with the largest differences until the two means are equal.",
         verdicts={
             "NOT_TESTABLE": f"no pair has {b.min_matched} matched problems and a V on both sides, or "
             + _ungraded(plan),
@@ -182,7 +188,7 @@ def _state_c(plan: Plan, c: CriterionC) -> Statement:
     return Statement(
         claim=f"At {depth_in_words(c.depth)} (R = {plan.oracle.roots}, m = {plan.oracle.continuations}), "
         f"the single-stage bound is within {c.max_ratio:g} times the oracle's held-out gain in most cells "
-        f"({', '.join(c.benchmarks)}).",
+        f"({', '.join(c.benchmarks)}), on the problems that are neither always nor never solved.",
         verdicts={
             "NOT_TESTABLE": f"at most half of the cells have {ENOUGH_INFORMATIVE} informative problems and a "
             "between-root variance clearly above 0, most cells have no chain that outlasts the depth, or "

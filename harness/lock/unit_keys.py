@@ -13,17 +13,17 @@ class CellKeys:
     def __init__(self, lock: Lock, model: str, dataset: str) -> None:
         self._lock = lock
         self._dataset = dataset
-        self._contents = lock.pins.benchmarks[dataset].contents
+        self._mark = lock.pins.benchmarks[dataset].mark
         self.policy = _policy_digest(lock, model, dataset)
 
     def texts(self, problems: Sequence[str]) -> list[str]:
-        """Return the hash of each problem's text."""
-        return [self._contents[problem][0] for problem in problems]
+        """Return the mark of each problem's text."""
+        return [self._mark(problem)[0] for problem in problems]
 
     def answers(self, problems: Sequence[str]) -> str:
-        """Join the kind of checker and the hash of each problem's right answer."""
-        hashes = [self._contents[problem][1] for problem in problems]
-        return " ".join([self._lock.plan.checker(self._dataset), *hashes])
+        """Join the kind of checker and the mark of each problem's right answer."""
+        marks = [self._mark(problem)[1] for problem in problems]
+        return " ".join([self._lock.plan.checker(self._dataset), *marks])
 
     def grading(self, problems: Sequence[str]) -> str:
         """Hash how problems are graded, for a unit that grades steer.

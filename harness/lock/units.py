@@ -1,7 +1,6 @@
 """A unit of work, and the roles for which units are sampled."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.errors import UsageError
@@ -55,7 +54,7 @@ class Unit:
     index: int
     problems: tuple[str, ...]
     key: str  # hashes only the settings that shape its content, so a change elsewhere in a plan leaves it valid
-    answers: str  # the kind of checker, and hashes of the right answers
+    answers: str  # the kind of checker, and marks of the right answers
     chains: int  # about how many it samples for each problem
     needs: tuple["Unit", ...] = field(repr=False)
     work: Search | OracleSearch | Scores | None = None  # None for a tree or a pool
@@ -104,11 +103,21 @@ def roles_of(plan: Plan, criterion: str | None = None) -> list[str]:
     if plan.pilot and not criterion:
         roles.update(TREE_ROLES)
     budgets = any(plan.budget(*cell).relative for cell in plan.cells())
-    if any(any_relative(depths_of(plan, role)) or (budgets and role in GUIDED_ROLES) for role in roles):
+    depths = [(role, depth) for role in roles for depth in depths_of(plan, role)]
+    lengths = {length_role(plan, role, cell, depth) for cell in plan.cells() for role, depth in depths}
+    if "reference" in lengths or (budgets and not roles.isdisjoint(GUIDED_ROLES)):
         roles.add("reference")
-    if any(map(plan.screens, roles)):
+    if "screening" in lengths or any(map(plan.screens, roles)):
         roles.add("screening")
     return [role for role in ROLES if role in roles]
+
+
+def length_role(plan: Plan, role: str, cell: tuple[str, str], depth: Depth) -> str | None:
+    """Name the role whose chains' mean length turns a depth into tokens, if any does."""
+    if not depth.relative:
+        return None
+    is_screened = depth.unit == "percent per problem" and plan.depth_from_screening(role, *cell)
+    return "screening" if is_screened else "reference"
 
 
 def oracle_searches(plan: Plan) -> list[OracleSearch]:
@@ -127,10 +136,6 @@ def depths_of(plan: Plan, role: str) -> list[Depth]:
     if role not in GUIDED_ROLES:
         return []
     return [depth for method in plan.guidance if isinstance(method, AgreementSearch) for depth in method.depths]
-
-
-def any_relative(depths: Sequence[Depth]) -> bool:
-    return any(depth.relative for depth in depths)
 
 
 def slug(name: str) -> str:

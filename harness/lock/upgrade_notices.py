@@ -1,6 +1,6 @@
 """A plan's upgrades, and the corrections that they brought, in words."""
 
-from harness.lock.corrections import Correction, corrections_after, numbers_in_words
+from harness.lock.corrections import Correction, corrections_after, corrections_in_words, numbers_in_words
 from harness.lock.ledger.entries import Upgrade
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
@@ -43,15 +43,18 @@ def correction_notices(ledger: Ledger, lock: Lock, before: int, criterion: str |
             break
         upgrade = Upgrade(**entry.body)
         seen = [name for name in _seen_criteria(upgrade, lock) if criterion in (None, name)]
-        for correction in _brought_by(upgrade):
-            if any(_can_change(correction, name, lock) for name in seen):
-                notices.append(f"The code was corrected after unblinding. {correction}")
-            if "sampling" in correction.parts and upgrade.cells:
-                cells = "; ".join(f"{model} on {dataset}" for model, dataset in upgrade.cells)
-                notices.append(
-                    f"{plural(len(upgrade.cells), 'cell')} kept rollouts that were sampled before "
-                    f"{numbers_in_words([correction.number])}, which mends sampling: {cells}."
-                )
+        brought = _brought_by(upgrade)
+        if late := [each for each in brought if any(_can_change(each, name, lock) for name in seen)]:
+            where = f"Entry {entry.index} of the ledger says what each mends."
+            notices.append(f"The code was corrected after unblinding. {corrections_in_words(late, where)}")
+        of_sampling = [each.number for each in brought if "sampling" in each.parts]
+        if of_sampling and upgrade.cells:
+            is_every = {(model, dataset) for model, dataset in upgrade.cells} == set(lock.plan.cells())
+            cells = "; ".join(f"{model} on {dataset}" for model, dataset in upgrade.cells)
+            notices.append(
+                f"{plural(len(upgrade.cells), 'cell')} kept rollouts that were sampled before sampling was mended by "
+                f"{numbers_in_words(of_sampling)}: {'all of them' if is_every else cells}."
+            )
     return notices
 
 

@@ -8,7 +8,6 @@ from harness.plan.fields import Alpha, Name, OneDepth, Section, Sentence, SetOf,
 from sampling.depths import Depth
 
 QUARTER = Depth("percent", 25)
-FEWEST_REFERENCE_CHAINS = 4
 Test = Literal["bootstrap", "signflip", "steiger"]
 
 
@@ -34,7 +33,8 @@ class CriterionB(Section):
     alpha: Alpha = 0.05
     min_pass_rate: float = Field(0.1, ge=0, lt=0.5)
     max_pass_rate: float = Field(0.9, gt=0.5, le=1)
-    max_difference: float = Field(0.125, ge=0, le=1)
+    depth_from: Literal["screening", "reference"] = "screening"  # the chains that give a problem's mean length
+    max_difference: float | None = Field(None, ge=0, le=1)  # stored plans have it, and nothing reads it
     min_matched: int = Field(10, ge=2, le=100_000)
     consequence: Sentence = "Withdraw the claim that RL variants resolve late."
 

@@ -42,7 +42,9 @@ class SimulatedKind(EngineKind):
     repeatable = True
     reads_prompts = False
     knows_scorer_accuracy = True
-    scorer_fields = ("quality",)
+
+    def __init__(self, *, long: bool) -> None:
+        self.scorer_fields = ("quality", "context", "overflow") if long else ("quality",)
 
     def checker(self, benchmark: Benchmark) -> str:
         return "integer"

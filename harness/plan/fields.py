@@ -16,6 +16,7 @@ from sampling.depths import Depth
 from sampling.steps import SEGMENTATIONS
 
 T = TypeVar("T")
+AS_NEEDED = "as_needed"
 
 
 class FieldError(ValueError):
@@ -90,6 +91,15 @@ def _segmentation(name: str) -> str:
     raise ValueError(f"is no rule for steps; {suggestion(name, [*SEGMENTATIONS, '64 tokens'])}")
 
 
+def _pool_size(value: object) -> int | str:
+    text = str(value).strip().lower()
+    if text == AS_NEEDED:
+        return text
+    if re.fullmatch(r"[0-9]{1,4}", text) and 2 <= int(text) <= 1024:
+        return int(text)
+    raise ValueError(f"write a number of chains from 2 to 1024, or {AS_NEEDED}")
+
+
 def require_distinct(section: str, names: Sequence[str]) -> None:
     for index, name in enumerate(names):
         if name.casefold() in (earlier.casefold() for earlier in names[:index]):
@@ -104,6 +114,7 @@ ProblemCount = Annotated[int, Field(ge=0, le=100_000)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Billions = Annotated[float | None, Field(gt=0, le=10_000)]  # of parameters; None reads the checkpoint
 TokenBudget = Annotated[Budget, PlainValidator(Budget.parse), PlainSerializer(str)]
+PoolSize = Annotated[int | str, PlainValidator(_pool_size)]
 Alpha = Annotated[float, Field(gt=0, lt=0.5)]
 Seed = Annotated[int, Field(ge=0, lt=2**64), PlainSerializer(str)]  # RFC 8785 has no integers past 2^53
 OneDepth = Annotated[Depth, PlainValidator(lambda value: Depth.parse(str(value))), PlainSerializer(str)]

@@ -22,7 +22,8 @@ from harness.plan.fields import (
     shorthand_for,
 )
 from sampling.depths import Depth
-from sampling.scorers.prm.protocol import FormatName, Overflow
+from sampling.scorers.prm.protocol import FormatName
+from sampling.scorers.simulated import Behaviour
 
 BASELINE = "baseline"
 POOL = "pool"
@@ -33,7 +34,6 @@ OF_THE_BENCHMARK = "benchmark"
 Aggregation = Literal["last", "min", "product"]
 StepRule = Literal["benchmark", "newline", "blank_line", "paragraph", "statement", "function"]
 _KNOWN_PRMS: dict[str, FormatName] = {"qwen2.5-math-prm": "qwen", "math-shepherd": "math_shepherd"}
-_AUTHORS_AGGREGATION: dict[str, Aggregation] = {"qwen": "product", "math_shepherd": "min"}
 
 
 class Scorer(Section):
@@ -43,15 +43,16 @@ class Scorer(Section):
     name: Name = ""
     revision: Name = "main"
     format: FormatName = "token_classification"
-    aggregation: Aggregation = "last"
+    aggregation: Aggregation = "min"  # it follows length less than a product does
     context: int = Field(4096, ge=16, le=1_000_000)
-    overflow: Overflow = "carry"
+    overflow: Literal["cut", "window", "carry", "zero"] = "cut"  # stored plans have the last two, which mean cut
     separator: str = Field("\n", max_length=100)
-    positive_label: int = Field(1, ge=0, le=100)
+    positive_label: int | None = Field(None, ge=0, le=100)  # None goes by the names of the labels
     processbench_f1: float | None = Field(None, ge=0, le=100)
     processbench: ListOf[Location] = Field(default_factory=list)  # rows on which the lock measures it
     billions: Billions = None
     quality: float = Field(0.8, ge=0, le=1)  # of its stand-in on the simulated engine
+    behaviour: Behaviour = "informed"  # of that stand-in too
 
     @model_validator(mode="after")
     def _resolved(self) -> Self:
@@ -59,8 +60,6 @@ class Scorer(Section):
         if "format" not in self.model_fields_set:
             known = (format for part, format in _KNOWN_PRMS.items() if part in PurePath(self.source).name.lower())
             self.format = next(known, self.format)
-        if "aggregation" not in self.model_fields_set:
-            self.aggregation = _AUTHORS_AGGREGATION.get(self.format, self.aggregation)
         if self.processbench and self.processbench_f1 is not None:
             raise FieldError(("processbench",), "give either rows to measure on or `processbench_f1`, not both")
         if self.processbench_f1 is not None and 0 < self.processbench_f1 < 1:

@@ -1,10 +1,11 @@
 """The rules between a plan's fields: filling in what one takes from another, and refusing what cannot be run."""
 
 from collections.abc import Iterable, Sequence
+from math import inf
 from pathlib import PurePath
 
 from harness.errors import suggestion
-from harness.plan.criteria import FEWEST_REFERENCE_CHAINS, CriterionA
+from harness.plan.criteria import CriterionA
 from harness.plan.fields import FieldError, inherit, require_distinct
 from harness.plan.guidance import BEST, POOLED, RESERVED_NAMES, AgreementSearch, Scored
 from harness.plan.sections import PlanFields
@@ -26,7 +27,8 @@ def resolve(plan: PlanFields) -> None:
         _choose_outcomes(plan, plan.criteria.a)
         _check_tuning(plan, plan.criteria.a)
     _check_problem_counts(plan)
-    _check_depths(plan)
+    _check_simulation(plan)
+    check_depths(plan)
 
 
 def _require(place: Place, names: Iterable[str], known: Sequence[str], kind: str) -> None:
@@ -66,8 +68,6 @@ def _choose_benchmarks(plan: PlanFields) -> None:
             raise FieldError(place, "GSM8K is a saturation check and cannot be used in criterion a. Use others")
     if plan.criteria.a and plan.criteria.a.depth.unit == "percent per problem":
         raise FieldError(("criteria", "a", "depth"), "must be one depth for the whole cell, such as 25%")
-    if plan.criteria.b and plan.reference.chains < FEWEST_REFERENCE_CHAINS:
-        raise FieldError(("reference", "chains"), f"must be at least {FEWEST_REFERENCE_CHAINS} for criterion b")
 
 
 def _resolve_methods(plan: PlanFields) -> None:
@@ -160,8 +160,18 @@ def _check_problem_counts(plan: PlanFields) -> None:
         raise FieldError(("problems", "oracle"), "is 0, but `headroom` needs oracle problems")
 
 
-def _check_depths(plan: PlanFields) -> None:
-    limit = min(model.sampling.max_tokens for model in plan.models)
+def _check_simulation(plan: PlanFields) -> None:
+    if long := plan.simulation.long_chains:
+        place = ("simulation", "long_chains")
+        _require((*place, "tokens_by_model"), long.tokens_by_model, [each.name for each in plan.models], "a model")
+        benchmarks = [each.name for each in plan.benchmarks]
+        _require((*place, "times_by_benchmark"), long.times_by_benchmark, benchmarks, "a benchmark")
+
+
+def check_depths(plan: PlanFields) -> None:
+    """Refuse a depth that is not below a token limit. A limit that has yet to be chosen does not count."""
+    limits = [model.sampling.max_tokens for model in plan.models if "max_tokens" in model.sampling.model_fields_set]
+    limit = min(limits, default=inf)
     lists: dict[Place, list[Depth]] = {
         ("predictor", "depths"): plan.predictor.depths,
         ("oracle", "depths"): plan.oracle.depths,

@@ -45,6 +45,16 @@ class Plan(PlanFields):
         relatives = sum(each.base == base and dataset in each.benchmarks for each in self.models)
         return bool(b and base) and relatives > 1 and (model, dataset) in self.cells("b")
 
+    def screens_oracle(self, model: str, dataset: str) -> bool:
+        """Tell whether the cell's oracle problems get screening chains, to be kept or to be matched by."""
+        return self.screens("oracle") or self.matches(model, dataset)
+
+    def depth_from_screening(self, role: str, model: str, dataset: str) -> bool:
+        """Tell whether a role's depths "per problem" go by the cell's screening chains, and so need no others."""
+        b = self.criteria.b
+        is_asked = b is not None and b.depth_from == "screening"
+        return is_asked and role in ("oracle", "headroom") and self.screens_oracle(model, dataset)
+
     def budget(self, model: str, dataset: str) -> Budget:
         return self.model(model).token_budgets.get(dataset, self.token_budget)
 
@@ -71,8 +81,8 @@ class Plan(PlanFields):
         return self.engine_kind.checker(self.benchmark(dataset))
 
     def votes(self, dataset: str) -> bool:
-        """Tell whether majority vote applies. Programs cannot be pooled, so for code the pass rate stands in."""
-        return self.checker(dataset) != "code"
+        """Tell whether majority vote applies. Programs cannot be pooled, so for code a blind pick stands in."""
+        return self.benchmark(dataset).checker != "code"
 
     def screens(self, role: str) -> bool:
         """Tell whether a role uses only the problems that screening keeps."""

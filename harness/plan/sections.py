@@ -1,6 +1,7 @@
 """A plan's sections and fields, with their defaults.
 
-A field added later must default to what plans did without it. A default changes only through a correction.
+A stored plan that lacks a later field must mean what it did without it, by the field's default or by
+`lock/later_fields.py`. A default changes only through a correction.
 """
 
 from typing import Annotated, Literal, Self
@@ -11,9 +12,12 @@ from harness.plan.budget import Budget
 from harness.plan.criteria import Criteria
 from harness.plan.engine_kinds import EngineKind, RealKind, SimulatedKind
 from harness.plan.fields import (
+    AS_NEEDED,
     Count,
     Depths,
     FieldError,
+    Name,
+    PoolSize,
     Replicates,
     Section,
     Seed,
@@ -21,12 +25,13 @@ from harness.plan.fields import (
     TokenBudget,
     shorthand_for,
 )
-from harness.plan.guidance import AnyMethod, Headroom, Method, Scorer
+from harness.plan.guidance import AnyMethod, Headroom, Method, Reranking, Scorer
 from harness.plan.planning import Cost, Pilot, Power
 from harness.plan.subjects import Benchmark, Model, Problems, Sampling
 from sampling.benchmarks.catalogue import SATURATION_CHECK
 
 PLAN_FORMAT = 1
+Length = Annotated[float, Field(ge=1, le=1_000_000)]
 
 
 class Screening(Section):
@@ -62,6 +67,19 @@ class OracleTree(PredictorTree):
     continuations: Replicates = 8
 
 
+class LongChains(Section):
+    """Simulated models that behave like reasoning models. The defaults are those measured on such models."""
+
+    tokens: Length = 8000  # the mean length of a chain, before any is truncated
+    tokens_by_model: dict[Name, Length] = Field(default_factory=dict)
+    times_by_benchmark: dict[Name, Annotated[float, Field(gt=0, le=1000)]] = Field(default_factory=dict)
+    step_tokens: int = Field(44, ge=4, le=10_000)
+    pass_rate_sd: float = Field(4, ge=0, le=10)  # of the logit, between problems
+    length_sd_problem: float = Field(0.66, ge=0, le=2)  # of the logarithm, as is the next
+    length_sd_chain: float = Field(0.33, ge=0.05, le=2)
+    wrong_length: float = Field(1.3, ge=0.25, le=4)  # of a problem's wrong chains over its right ones
+
+
 class Simulation(Section):
     """How the simulated engine's models behave."""
 
@@ -70,6 +88,7 @@ class Simulation(Section):
     v_spread: float = Field(1.0, ge=0, le=3)
     pass_rate_spread: float = Field(0.3, ge=0, le=3)
     rl_delay: float = Field(0.0, ge=-5, le=5)
+    long_chains: LongChains | None = None  # None gives chains of about 35 tokens
 
 
 class PlanFields(Section):
@@ -96,7 +115,8 @@ class PlanFields(Section):
     )
     guidance: list[Method] = Field(default_factory=list, max_length=50)
     token_budget: TokenBudget = Budget()
-    baseline_limit: float = Field(8, ge=1, le=100)
+    pool: PoolSize = 16  # complete chains a problem, for every reranking and every baseline
+    baseline_limit: float = Field(8, ge=1, le=100)  # only for `pool: as_needed`
     headroom: Headroom | None = None
     criteria: Criteria
     max_checker_failures: float = Field(0.05, ge=0, lt=1)
@@ -112,8 +132,15 @@ class PlanFields(Section):
         return self.engine == "simulated"
 
     @property
+    def pool_size(self) -> int | None:
+        """The chains in each problem's one pool, or None where a baseline is sized by what the methods spent."""
+        if self.pool == AS_NEEDED:
+            return None
+        return max([int(self.pool), *(method.n for method in self.guidance if isinstance(method, Reranking))])
+
+    @property
     def engine_kind(self) -> EngineKind:
-        return SimulatedKind() if self.simulated else RealKind()
+        return SimulatedKind(long=bool(self.simulation.long_chains)) if self.simulated else RealKind()
 
     def model(self, name: str) -> Model:
         return next(model for model in self.models if model.name == name)

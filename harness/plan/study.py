@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import UsageError, suggestion
-from harness.files import write_atomically
+from harness.files import ignore_all, write_atomically
 
 LEDGER_NAME = "LOCKFILE.md"
 PLAN_SUFFIXES = (".yaml", ".yml")
@@ -51,6 +51,11 @@ class Study:
 
     def runs(self, plan: str) -> Path:
         return self.root / "runs" / plan
+
+    def make_runs(self) -> Path:
+        """Make and return the folder of all rollouts. Chains restate questions, so it keeps itself out of git."""
+        ignore_all(self.root / "runs")
+        return self.root / "runs"
 
     def reports(self, plan: str) -> Path:
         return self.root / "reports" / plan

@@ -26,17 +26,20 @@ from sampling.benchmarks.arithmetic import Arithmetic
 from sampling.benchmarks.catalogue import NAMED, OWN, Source, benchmark_name
 from sampling.prompts import TEMPLATES
 
+CHAT_TOKENS = 4096
 REGIMES = ("base", "instruct", "sft", "rl", None)
 STEP_RULES = {"integer": "newline", "math": "blank_line", "choice": "paragraph", "code": "statement"}
 
 
 class Sampling(Section):
+    """How tokens are drawn. Of what a plan leaves out, `lock/model_defaults.py` chooses some to suit the model."""
+
     temperature: float = Field(0.7, gt=0, le=2)
     top_p: float = Field(1.0, gt=0, le=1)
     top_k: int = Field(0, ge=0, le=1_000_000)
     min_p: float = Field(0.0, ge=0, lt=1)
     repetition_penalty: float = Field(1.0, gt=0, le=2)
-    max_tokens: int = Field(2048, ge=2, le=1_000_000)
+    max_tokens: int = Field(CHAT_TOKENS, ge=2, le=1_000_000)
 
 
 class Prompts(Section):

@@ -198,9 +198,17 @@ def _capture(rows: Rows) -> list[Sheet]:
         line = [*named_cell(row), row["scorer"], row["depth"]]
         for measure in ("tau", "auroc"):
             line += [estimate(row, measure), str(row[f"{measure}_problems"])]
-        body.append([*line, percent(row["overflow_rate"])])
+        line += [number(row.get("lift"), 2), number(row.get("lift_shortest"), 2)]
+        beyond_length = estimate(row, "beyond_length") if "beyond_length" in row else number(None)
+        body.append([*line, beyond_length, percent(row["overflow_rate"])])
     header = ["model", "benchmark", "PRM", "depth", "Kendall tau", "problems with a tau", "AUROC"]
-    header += ["problems with an AUROC", "past the context"]
+    header += [
+        "problems with an AUROC",
+        "lift of the best root",
+        "of the shortest",
+        "beyond length",
+        "past the context",
+    ]
     return [Sheet("Capture: PRM scores of roots against their held-out success [95%]", header, body, labels=4)]
 
 

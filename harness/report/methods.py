@@ -22,7 +22,7 @@ def methods_paragraph(lock: Lock, units: pd.DataFrame | None) -> str:
     plan = lock.plan
     intervals = f"Intervals are 95% bootstrap percentile intervals over problems ({plan.bootstrap_draws:,} draws)"
     intervals += "; that of criterion b resamples bases too." if plan.criteria.b else "."
-    sentences = [*_registration(lock), _subjects(plan), _sampling(plan, units), *_problems(plan)]
+    sentences = [*_registration(lock), _subjects(lock), _sampling(plan, units), *_problems(plan)]
     sentences += [*_trees(plan), *_guidance(lock), *_rules(plan), intervals]
     return " ".join(sentences)
 
@@ -56,12 +56,15 @@ def _registration(lock: Lock) -> Iterator[str]:
         yield "It is an exploratory pilot."
 
 
-def _subjects(plan: Plan) -> str:
+def _subjects(lock: Lock) -> str:
+    plan = lock.plan
+    subsets = {benchmark.name: lock.subset(benchmark.name) for benchmark in plan.benchmarks}
+    benchmarks = [f"{name} ({subset})" if subset else name for name, subset in subsets.items()]
     bases = len(plan.families)
     return (
         f"We studied {plural(len(plan.models), page_labels(plan).model)} of "
         f"{plural(bases, 'independent base')} ({_listed(model.name for model in plan.by_family())}) on "
-        f"{_listed(benchmark.name for benchmark in plan.benchmarks)}, in {plural(len(plan.cells()), 'cell')}."
+        f"{_listed(benchmarks)}, in {plural(len(plan.cells()), 'cell')}."
     )
 
 
@@ -102,14 +105,14 @@ def _trees(plan: Plan) -> Iterator[str]:
     yield (
         "For each problem we cut R sampled chains at depth d and completed each prefix m times. V(d) is the variance "
         "of success between prefixes as a share of the total, with both estimated by one-way ANOVA, summed over "
-        "problems and left unclipped."
+        "problems and left unclipped. The checkup leaves out a problem of which a chain had ended by then."
     )
     for role, name in {"predictor": "The checkup", "oracle": "The oracle's tree"}.items():
         if any(plan.problem_counts(benchmark)[role] for benchmark in plan.benchmarks):
             tree = plan.tree(role)
             yield f"{name} had R = {tree.roots} and m = {tree.continuations}, at {_depths(tree.depths)}."
     if any(depth.relative for role in ("predictor", "oracle") for depth in plan.tree(role).depths):
-        yield "A percentage is of the mean length of separate reference chains."
+        yield "A percentage is of the mean length of separate chains."
 
 
 def _method(method: AnyMethod) -> str:
@@ -131,11 +134,13 @@ def _guidance(lock: Lock) -> Iterator[str]:
             for what, prms in guides.items()
         ]
         all_vote = all(plan.votes(name) for name in plan.criteria.a.benchmarks)
-        for_code = "" if all_vote else " (for code, minus the pass rate)"
+        for_code = "" if all_vote else " (for code, minus that of a blind pick among those that gave a program)"
         yield (
-            f"We ran {'; '.join(ran)}. A method's gain is its accuracy minus that of a majority vote over separate "
+            f"We ran {'; '.join(ran)}. A method's gain is its accuracy minus that of a majority vote over unguided "
             f"chains at equal generated tokens{for_code}."
         )
+        if plan.pool_size:
+            yield f"Rerankings and baselines average over subsets of one pool of {plan.pool_size} chains a problem."
         if plan.tunes:
             yield "Settings were chosen on the tuning problems."
         if not lock.pins.shared_problems():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
-from harness.lock.notices import amendment_notices, blindness, look_notices, sibling_notices
+from harness.lock.notices import amendment_notices, blindness, look_notices, sibling_notices, subset_notices
 from harness.lock.sentences import NO_POWER, threshold_in_words
 from harness.lock.upgrade_notices import correction_notices, upgrade_notices
 from harness.plan.schema import Plan
@@ -69,6 +69,7 @@ def build_page(ledger: Ledger, lock: Lock, results: Results, tables: list[str]) 
     flags = [
         *not_blind,
         *looks,
+        *subset_notices(lock, lock.pins.benchmarks),
         *_code_notices(ledger, lock),
         *correction_notices(ledger, lock, ledger.next_index),
         *unapplied_corrections(ledger, lock),

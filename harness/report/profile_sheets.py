@@ -22,6 +22,8 @@ def profile_in_full(profile: Sequence[DepthEstimate], title: str) -> Sheet:
     header = ["model", "benchmark", "depth", "p", "sigma2", "V [95%]", "naive V", "informative"]
     if profile and isinstance(profile[0], ProfileRow):
         header.append("roots ended")
+    if any((row.v_naive or 0) > 1 for row in profile):
+        title += " (naive V keeps the noise of few roots and continuations, so it can pass 1)"
     rows = []
     for row in profile:
         line = [
@@ -30,7 +32,7 @@ def profile_in_full(profile: Sequence[DepthEstimate], title: str) -> Sheet:
             _depth_with_offset(row),
             number(row.p, 2),
             number(row.sigma2, 4),
-            with_interval(row.v, row.v_ci),
+            getattr(row, "reason", None) or with_interval(row.v, row.v_ci),
             number(row.v_naive, 2),
             f"{row.informative}/{row.problems}",
         ]

@@ -26,7 +26,7 @@ from harness.report.planning_sheets import power_lines, power_sheets
 from harness.report.results import Results, stating_version
 from harness.report.sheets import Sheet
 from harness.report.verdict_sentences import estimate_lines
-from harness.report.verdict_sheets import gains_sheet, prm_costs_sheet, verdict_sheets
+from harness.report.verdict_sheets import gains_sheet, length_sheet, prm_costs_sheet, verdict_sheets
 from harness.verdict.analysis.results import Analysis
 from harness.verdict.analysis.review import review_lines
 from harness.verdict.criteria.document import VerdictDocument
@@ -181,7 +181,7 @@ def _gains(lock: Lock, results: Results, found: dict[str, Any]) -> Iterator[Sect
         why = "No guidance has been measured yet." if lock.plan.criteria.a else "The plan runs no guidance."
         yield Section(title, paragraphs=[f"{why} It is run for criterion a."])
     for place, (verdict, rows) in enumerate(measured, 1):
-        tables = _of_verdict([gains_sheet(rows), prm_costs_sheet(rows)], verdict)
+        tables = _of_verdict([gains_sheet(rows), length_sheet(rows), prm_costs_sheet(rows)], verdict)
         if place == len(measured):  # the secondary analyses are those of the latest version
             tables += of_analysis(found, "reranking")
         yield _shown(

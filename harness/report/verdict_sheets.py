@@ -1,6 +1,6 @@
 """The tables behind each verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from harness.report.profile_sheets import profile_in_full
 from harness.report.sheets import Sheet, percent, three_digits
@@ -39,7 +39,10 @@ def verdict_sheets(verdict: VerdictDocument) -> list[Sheet]:
             sheets += [_predictions(name, outcome.predictions), _rivals(name, outcome.rivals)]
         return [*sheets, profile_in_full(statistics.profile, "V by depth on the predictor problems")]
     if isinstance(statistics, PairsStatistics) and statistics.pairs:
-        return [_pairs(statistics.pairs, "matched"), _pairs(statistics.unmatched.pairs, "all")]
+        sheets = [_pairs(statistics.pairs, "matched")]
+        if statistics.before_dropping:
+            sheets.append(_pairs(statistics.before_dropping.pairs, "moderate"))
+        return [*sheets, _pairs(statistics.unmatched.pairs, "all"), _truncation(statistics.truncated)]
     if isinstance(statistics, TightnessStatistics):
         profile = profile_in_full(statistics.profile, "V by depth on the oracle's tree")
         return [_tightness(statistics.tightness), profile]
@@ -48,7 +51,7 @@ def verdict_sheets(verdict: VerdictDocument) -> list[Sheet]:
 
 def gains_sheet(rows: Sequence[GainRow]) -> Sheet:
     header = ["model", "benchmark", "method", "accuracy", "majority", "gain", "over the pass rate"]
-    header += ["pass@N headroom", "tokens", "equal to chains"]
+    header += ["pass@N headroom", "tokens", "equal to chains", "past the pool"]
     body = [
         [
             row.model,
@@ -61,11 +64,30 @@ def gains_sheet(rows: Sequence[GainRow]) -> Sheet:
             with_interval(row.verifier_headroom, row.verifier_headroom_ci),
             number(row.tokens, 0),
             number(row.chains, 1),
+            percent(row.past_pool),
         ]
         for row in rows
     ]
     title = "Guidance against majority vote at equal tokens, per outcome problem [95%]"
     return Sheet(title, header, body, labels=3, name="gains")
+
+
+def length_sheet(rows: Sequence[GainRow]) -> Sheet:
+    header = ["model", "benchmark", "method", "lift", "of the shortest chain", "beyond length"]
+    body = [
+        [
+            row.model,
+            row.dataset,
+            row.method,
+            number(row.lift, 2),
+            number(row.lift_shortest, 2),
+            with_interval(row.beyond_length, row.beyond_length_ci),
+        ]
+        for row in rows
+        if row.lift is not None
+    ]
+    title = "Best-of-n against a blind pick, and what is left once the PRM's taste for short chains is taken out [95%]"
+    return Sheet(title, header, body, labels=3, name="length-control")
 
 
 def prm_costs_sheet(rows: Sequence[GainRow]) -> Sheet:
@@ -85,7 +107,7 @@ def prm_costs_sheet(rows: Sequence[GainRow]) -> Sheet:
         for row in rows
         if row.scorer
     ]
-    title = "With the PRM's tokens charged by model size [95%] (n/a: a size is unknown, or past baseline_limit)"
+    title = "With the PRM's tokens charged by model size [95%] (n/a: a size is unknown, or they buy more than the pool)"
     return Sheet(title, header, body, labels=3, name="prm-costs")
 
 
@@ -115,11 +137,17 @@ def _rivals(outcome: str, rows: Sequence[RivalRow]) -> Sheet:
 
 def _pairs(rows: Sequence[PairRow], which: str) -> Sheet:
     header = ["base", "pair", "problems", "V, SFT", "V, RL", "pass rate, SFT", "pass rate, RL"]
+    header += ["p(1-p), SFT", "p(1-p), RL"]
     body = []
     for row in rows:
-        figures = [row.v_sft, row.v_rl, row.pass_rate_sft, row.pass_rate_rl]
+        figures = [row.v_sft, row.v_rl, row.pass_rate_sft, row.pass_rate_rl, row.difficulty_sft, row.difficulty_rl]
         body.append([row.base, row.name, str(row.matched), *map(number, figures)])
     return Sheet(f"Pairs on {which} problems", header, body, name=f"pairs-{which}")
+
+
+def _truncation(shares: Mapping[str, float]) -> Sheet:
+    body = [[model, percent(share)] for model, share in shares.items()]
+    return Sheet("Screening chains that ran out of tokens", ["model", "truncated"], body, labels=1, name="truncation")
 
 
 def _tightness(rows: Sequence[TightnessRow]) -> Sheet:
@@ -129,4 +157,9 @@ def _tightness(rows: Sequence[TightnessRow]) -> Sheet:
         figures = [row.v, row.bound, row.gain_held_out, row.gain_same_half]
         reading = f"{row.shown_reading}, flagged" if row.flagged else row.shown_reading
         body.append([row.model, row.dataset, *map(number, figures), number(row.ratio, 1), reading])
-    return Sheet("The bound against the oracle's gain", header, body, name="tightness")
+    return Sheet(
+        "The bound against the oracle's gain, without problems that are always or never solved",
+        header,
+        body,
+        name="tightness",
+    )

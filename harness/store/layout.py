@@ -26,6 +26,11 @@ class Layout:
     def folder(self) -> Path:
         return self.study.runs(self.lock.name)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether no unit is here at all, as in a fresh clone."""
+        return not any(self.folder.rglob("*.parquet"))
+
     def files(self, unit: Unit) -> dict[str, str]:
         """Name the unit's file in each layer. The first holds what was sampled or scored."""
         if not unit.sampled:

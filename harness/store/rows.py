@@ -39,7 +39,7 @@ class GradeRow(NamedTuple):
 
 
 class ScoreRow(NamedTuple):
-    """A PRM's score of each step of a chain, or of a tree's root."""
+    """A PRM's score of each step that it read of a chain, or of a tree's root."""
 
     problem: str
     depth: str  # empty for a whole chain
@@ -66,6 +66,8 @@ class TreeEvidenceRow(NamedTuple):
     length: int
     truncated: bool
     over_budget: bool
+    collapsed: bool | None  # the root's continuations all begin alike
+    trunks_collapsed: bool | None  # and so do the problem's trunks
 
 
 class ChainEvidenceRow(NamedTuple):
@@ -118,6 +120,7 @@ class ScoreEvidenceRow(NamedTuple):
     product: float
     tokens: int
     overflowed: bool
+    steps_read: int | None
 
 
 class UnitEvidenceRow(NamedTuple):

@@ -42,6 +42,7 @@ class Table:
     name: str
     schema: pa.Schema
     checks: pandera.DataFrameSchema
+    later: Sequence[str] = ()  # its last columns, which files of earlier releases lack and so give as nulls
     _passed: set[str] = field(default_factory=set)  # digests of checked files, as one command reads some many times
 
     def from_rows(self, rows: Iterable[Sequence[object]]) -> pa.Table:
@@ -73,14 +74,20 @@ class Table:
                 raise IntegrityError(
                     f"{shown_as} was written by a later release. Upgrade guidance-headroom to read it."
                 )
-            if metadata["table"] != self.name or not file.schema_arrow.equals(self.schema):
+            stored = pa.schema(column for column in self.schema if column.name in file.schema_arrow.names)
+            lacking = [column for column in self.schema if column.name not in stored.names]
+            is_whole = all(column.name in self.later for column in lacking)
+            if metadata["table"] != self.name or not is_whole or not file.schema_arrow.equals(stored):
                 raise ValueError("it has other columns")
             groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
             if file.metadata.num_rows > MOST_ROWS or sum(group.total_byte_size for group in groups) > MOST_BYTES:
                 raise IntegrityError(
                     f"{shown_as} unpacks to over {MOST_ROWS:,} rows or {MOST_BYTES:,} bytes, the limits."
                 )
-            return file.read(columns, use_threads=False), metadata
+            table = file.read(columns, use_threads=False)
+            for column in lacking:
+                table = table.append_column(column, pa.nulls(len(table), column.type))
+            return table, metadata
         except (pa.ArrowException, OSError, KeyError, TypeError, ValueError, RecursionError) as error:
             raise IntegrityError(
                 f"{shown_as} is not a {self.name} table as `harness` writes them. Restore it."
@@ -104,7 +111,12 @@ class Table:
 
 
 def _table(
-    name: str, row: type[NamedTuple], key: str, columns: Mapping[str, pa.DataType], **checks: pandera.Check
+    name: str,
+    row: type[NamedTuple],
+    key: str,
+    columns: Mapping[str, pa.DataType],
+    later: Sequence[str] = (),
+    **checks: pandera.Check,
 ) -> Table:
     """Define a table whose rows are unique in the columns of `key`. A column whose name ends in ? may hold nulls."""
     schema = pa.schema(
@@ -115,7 +127,7 @@ def _table(
         column: pandera.Column(checks=checks.get(column), nullable=schema.field(column).nullable)
         for column in [*key.split(), *checks]
     }
-    return Table(name, schema, pandera.DataFrameSchema(checked, unique=key.split()))
+    return Table(name, schema, pandera.DataFrameSchema(checked, unique=key.split()), later)
 
 
 _TEXT = pa.string()
@@ -195,7 +207,10 @@ TREE_EVIDENCE = _table(
         "continuation": _INT,
         "ended": _FLAG,
         **_ENDING,
+        "collapsed?": _FLAG,
+        "trunks_collapsed?": _FLAG,
     },
+    ["collapsed", "trunks_collapsed"],
     length=_POSITIVE,
 )
 CHAIN_EVIDENCE = _table(
@@ -241,7 +256,9 @@ SCORE_EVIDENCE = _table(
         "product": _REAL,
         "tokens": _INT,
         "overflowed": _FLAG,
+        "steps_read?": _INT,
     },
+    ["steps_read"],
     **dict.fromkeys(("last", "min", "product"), pandera.Check.in_range(0, 1)),
 )
 UNIT_EVIDENCE = _table(

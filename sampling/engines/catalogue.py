@@ -38,6 +38,10 @@ class LocalEngine:
         return TransformersEngine(self.checkpoint, self.decoder, dtype=self.dtype)
 
 
+def is_installed(name: str) -> bool:
+    return name in _NEEDS and all(map(find_spec, _NEEDS[name]))
+
+
 def installed_engine(name: str) -> str:
     """Return the engine's name, or raise if its extra is not installed.
 

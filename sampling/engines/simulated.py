@@ -1,4 +1,4 @@
-"""A policy whose chance of success is known at every prefix.
+"""A policy whose chance of success is known at every prefix. Its chains are short; `long_chains` has long ones.
 
 A chain is a run of four-token steps, some idle lines and an answer. Each step is good with probability equal to the
 current value, and moves the value a fixed share `stride` of the way to 1 if good and to 0 if not. The value is thus a
@@ -6,7 +6,8 @@ martingale, and after k steps V = 1 - (1 - stride^2)^k exactly, whatever the pas
 parameters, so the engine holds no state.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import shake_128
 from math import exp, log, sqrt
@@ -23,8 +24,9 @@ _STEP_TOKENS = 4
 _GOOD_STEP = (FILLER, FILLER, GOOD, NEWLINE)
 _BAD_STEP = (FILLER, FILLER, BAD, NEWLINE)
 _MOST_IDLE = 4
+_MARK = re.compile("[+-]")
 PROMPT_TOKENS = 5
-_SCALE = 10_000  # probabilities travel in the prompt as whole numbers
+SCALE = 10_000  # probabilities travel in the prompt as whole numbers
 _PROBLEM_SD = 1.0  # of the pass rate's logit within a cell
 
 
@@ -42,8 +44,8 @@ class CellTraits:
 
     def prompt(self, gold: int, seed: int) -> Tokens:
         """Make the prompt of a problem whose difficulty `seed` fixes."""
-        pass_rate = _shifted(self.pass_rate, _PROBLEM_SD * _normal(seed))
-        return round(pass_rate * _SCALE), round(self.stride * _SCALE), self.steps, self.wrong_answers, gold
+        pass_rate = shifted(self.pass_rate, _PROBLEM_SD * standard_normal(seed))
+        return round(pass_rate * SCALE), round(self.stride * SCALE), self.steps, self.wrong_answers, gold
 
 
 def draw_traits(
@@ -64,15 +66,15 @@ def draw_traits(
     """
 
     def effect(trait: str, owner: str) -> float:
-        of_owner = _normal(derive_seed(seed, "simulation", trait, owner, ""))
-        of_cell = _normal(derive_seed(seed, "simulation", trait, owner, dataset))
+        of_owner = standard_normal(derive_seed(seed, "simulation", trait, owner, ""))
+        of_cell = standard_normal(derive_seed(seed, "simulation", trait, owner, dataset))
         return (of_owner + of_cell) / sqrt(2)
 
     quarter = 1 + derive_seed(seed, "simulation", "steps", model, dataset) % 3
-    stride = sqrt(1 - (1 - _shifted(v, v_spread * effect("v", family) - delay)) ** (1 / quarter))
+    stride = sqrt(1 - (1 - shifted(v, v_spread * effect("v", family) - delay)) ** (1 / quarter))
     return CellTraits(
-        pass_rate=_shifted(pass_rate, pass_rate_spread * effect("pass rate", model)),
-        stride=round(stride * _SCALE) / _SCALE,
+        pass_rate=shifted(pass_rate, pass_rate_spread * effect("pass rate", model)),
+        stride=round(stride * SCALE) / SCALE,
         steps=4 * quarter,
         wrong_answers=2 + derive_seed(seed, "simulation", "wrong answers", model) % 2,
     )
@@ -80,8 +82,8 @@ def draw_traits(
 
 def true_value(prefix: Tokens) -> float:
     """Return the chance of success after a prompt and some steps. It ignores a written answer."""
-    value = prefix[0] / _SCALE
-    stride = prefix[1] / _SCALE
+    value = prefix[0] / SCALE
+    stride = prefix[1] / SCALE
     for mark in prefix[PROMPT_TOKENS + 2 : PROMPT_TOKENS + prefix[2] * _STEP_TOKENS : _STEP_TOKENS]:
         value += stride * ((mark == GOOD) - value)
     return value
@@ -95,12 +97,11 @@ def question_of(prompt: Tokens) -> str:
 def value_after(question: str, steps: Sequence[str]) -> Iterator[float]:
     """Yield `true_value` after each piece of a chain's text."""
     prompt = question.split()
-    value = int(prompt[0]) / _SCALE
-    stride = int(prompt[1]) / _SCALE
+    value = int(prompt[0]) / SCALE
+    stride = int(prompt[1]) / SCALE
     for step in steps:
-        for mark in step:
-            if mark in "+-":
-                value += stride * ((mark == "+") - value)
+        for mark in _MARK.findall(step):
+            value += stride * ((mark == "+") - value)
         yield value
 
 
@@ -110,11 +111,12 @@ class SimulatedDecoder:
 
 
 class SimulatedEngine:
-    """An engine that computes each completion from its request alone, with no model."""
+    """An engine that computes each completion from its request alone, with no model. By default chains are short."""
 
     capacity = 1024
 
-    def __init__(self) -> None:
+    def __init__(self, complete: Callable[[Request], Completion] | None = None) -> None:
+        self._complete = complete or _complete
         self.provenance = {"engine": "simulated", "version": "1", "device": "cpu", "dtype": "none"}
         self._queue: list[tuple[int, Request]] = []
 
@@ -124,7 +126,7 @@ class SimulatedEngine:
     def collect(self) -> list[tuple[int, Completion]]:
         queue = self._queue
         self._queue = []
-        return [(ticket, _complete(request)) for ticket, request in queue]
+        return [(ticket, self._complete(request)) for ticket, request in queue]
 
     def close(self) -> None:
         self._queue = []
@@ -139,7 +141,7 @@ def _complete(request: Request) -> Completion:
         count = steps + _MOST_IDLE + 2
         draws = unpack(f"<{count}I", shake_128(request.seed.to_bytes(8, "big")).digest(4 * count))
         value = true_value(prefix)
-        stride_share = stride / _SCALE
+        stride_share = stride / SCALE
         if written % _STEP_TOKENS == 3 and written < steps * _STEP_TOKENS:
             chain += (NEWLINE,)
         elif written < steps * _STEP_TOKENS:
@@ -161,9 +163,9 @@ def _complete(request: Request) -> Completion:
     return Completion(tokens, "stop" if tokens[-1] == END else "length")
 
 
-def _normal(seed: int) -> float:
+def standard_normal(seed: int) -> float:
     return NormalDist().inv_cdf(((seed >> 11) + 0.5) / 2**52)
 
 
-def _shifted(probability: float, logit_shift: float) -> float:
+def shifted(probability: float, logit_shift: float) -> float:
     return 1 / (1 + exp(-log(probability / (1 - probability)) - logit_shift))

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import time
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -28,9 +27,6 @@ class ServedModel:
     root: str  # what the server says that it loaded
     context: int | None
     version: str
-
-    def is_one_of(self, names: Collection[str]) -> bool:
-        return self.root.rstrip("/") in names or self.id.rstrip("/") in names
 
 
 def served_models(url: str) -> list[ServedModel]:

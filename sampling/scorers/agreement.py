@@ -21,18 +21,13 @@ class Agreement:
     public: str = ""  # the tests on whose inputs programs are compared
 
     def __call__(self, chains: Chains, nodes: Sequence[Rollout]) -> Job[list[float]]:
-        # Probe by probe, so that a budget that runs out has treated the nodes alike.
         unfinished = [node for node in nodes if node.finish == "cut"]
         branches = [Branch(f"{node.place}/p{index}", node) for index in range(self.probes) for node in unfinished]
-        grown = yield from chains.complete("probe", branches)
-        finished_probes = sum(probe.finish != "budget" for probe in grown)
-        rounds = finished_probes // len(unfinished) if unfinished else self.probes
-        if not rounds:
-            return [0.0] * len(nodes)
+        grown = yield from chains.grow("probe", branches)
         probes = []
         for node in nodes:
             if node.finish == "cut":
-                probes.append([probe for probe in grown if probe.parent == node.place][:rounds])
+                probes.append([probe for probe in grown if probe.parent == node.place])
             else:
                 probes.append([node])  # a finished node's probes would all be itself
         return (yield from aside(lambda: [self._agreeing(each) / len(each) for each in probes]))

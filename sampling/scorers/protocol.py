@@ -29,11 +29,12 @@ class Solution:
 
 @dataclass(frozen=True, slots=True)
 class StepScores:
-    scores: tuple[float, ...]  # one probability of "correct" for each step
+    scores: tuple[float, ...]  # one probability of "correct" for each step that was read; none is filled in
     tokens: int  # the length of the solution's inputs, whether or not they had to be computed
-    overflowed: bool  # the solution is longer than the context, so the overflow rule gave some scores
+    overflowed: bool  # the solution is longer than the context, so its later steps may have no score
 
     def aggregated(self, rule: str) -> float:
+        """Make one score of those of the steps that were read. A text of which none was read gets the lowest."""
         return AGGREGATIONS[rule](self.scores) if self.scores else 0.0
 
 

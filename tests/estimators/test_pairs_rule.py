@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import ttest_1samp
 
 from estimators.generators import standard_pair
-from estimators.pairs_rule import Pair, PairsRule, judge_pairs, unmatched_contrast
+from estimators.pairs_rule import Pair, PairsRule, contrast, judge_pairs
 
 
 def pair(name, difference, base=None, problems=12, **columns):
@@ -21,7 +21,7 @@ def judge(*pairs, **rule):
 
 
 def unmatched(*pairs):
-    return unmatched_contrast(pairs, PairsRule(), seed=0)
+    return contrast(pairs, PairsRule(), "all", seed=0)
 
 
 def drawn(*deltas):
@@ -59,8 +59,6 @@ def test_verdict_table(pairs, verdict, reason):
     [
         (0.1, 0.1, 12),
         (0.9, 0.9, 12),
-        (7 / 24, 10 / 24, 12),
-        (11 / 40, 16 / 40, 12),
         (0.09, 0.1, 0),
         (0.9, 0.91, 0),
         (0.5, 0.63, 0),
@@ -72,15 +70,33 @@ def test_matching_includes_its_limits(sft, rl, matched):
     assert (judge(given).deciding.pairs[0].matched, unmatched(given).pairs[0].matched) == (matched, 12)
 
 
+def test_matching_drops_the_largest_differences_until_the_means_meet():
+    rl = [0.9, 0.8, 0.7, *[0.5] * 8, 0.6, 0.3, 0.3]  # the differences sum to 0.6, and to -0.1 without the first two
+    [found] = judge(pair("a", -0.1, problems=14, pass_rate_rl=rl)).deciding.pairs
+    assert (found.matched, found.pass_rate_rl) == (12, pytest.approx(np.mean(rl[2:])))
+
+
+def one_by_one(problems):
+    kept = problems.query("0.1 <= pass_rate_sft <= 0.9 and 0.1 <= pass_rate_rl <= 0.9")
+    differences = kept.pass_rate_rl - kept.pass_rate_sft
+    differences *= np.sign(differences.sum())
+    while differences.sum() > 0:
+        differences = differences.drop(differences.idxmax())
+    return kept.loc[differences.index]
+
+
+def without_ties(given):
+    jitter = np.random.default_rng(0).uniform(0, 1e-3, len(given.problems))
+    return replace(given, problems=given.problems.assign(pass_rate_rl=given.problems.pass_rate_rl + jitter))
+
+
 def test_estimates_against_pandas_and_scipy():
-    pairs = drawn(-0.1, -0.05, -0.15, 0)
+    pairs = list(map(without_ties, drawn(-0.1, -0.05, -0.15, 0)))
     pairs[3] = replace(pairs[3], base="b2")
     found = judge(*pairs)
     differences = []
     for given, summary in zip(pairs, found.deciding.pairs, strict=True):
-        kept = given.problems.query(
-            "0.1 <= pass_rate_sft <= 0.9 and 0.1 <= pass_rate_rl <= 0.9 and abs(pass_rate_sft - pass_rate_rl) <= 0.125"
-        )
+        kept = one_by_one(given.problems)
         mean = kept.mean()
         v_sft = mean.between_sft / mean.total_sft
         v_rl = mean.between_rl / mean.total_rl
@@ -90,7 +106,7 @@ def test_estimates_against_pandas_and_scipy():
     by_base = [*differences[:2], np.mean(differences[2:])]
     assert found.deciding.delta == pytest.approx(np.mean(by_base))
     assert found.deciding.p == pytest.approx(ttest_1samp(by_base, 0, alternative="less").pvalue)
-    assert judge(*pairs, matching=False).deciding == unmatched(*pairs) != found.deciding
+    assert unmatched(*pairs) != found.deciding
     assert judge(*(replace(given, problems=given.problems[::-1]) for given in reversed(pairs))) == found
 
 

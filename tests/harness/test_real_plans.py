@@ -93,8 +93,8 @@ def test_the_published_math_benchmarks_can_be_split_as_planned(name):
     pinned = {}
     for each in (each for each in plan.benchmarks if each.source in copies):
         local = each.model_copy(update={"path": [shared_file(f"benchmarks/{f}.jsonl") for f in copies[each.source]]})
-        pinned[each.name] = pin_benchmark(plan, local, load_problems(ROOT, local, []), [])
-    assert len(pinned["aime"].text_hashes) == 60
+        pinned[each.name], _ = pin_benchmark(plan, local, load_problems(ROOT, local, []), [])
+    assert len(pinned["aime"].problems) == 60
     assert Pins(models={}, benchmarks=pinned, code={}).shared_problems() == []
 
 
@@ -138,16 +138,17 @@ def test_a_template_can_be_rehearsed_whole(name, tmp_path):
     assert study.json("audit", f"runs/.rehearsal-{name}")["clean"]
 
 
-def test_a_rehearsal_needs_no_model_file_or_network_and_fits_the_plan_to_short_chains(tmp_path):
+def test_a_rehearsal_needs_no_model_file_or_network_and_has_the_plans_own_lengths(tmp_path):
     study = Folder(tmp_path, LONG_CHAINS)
     done = study.without(["torch", "transformers", "huggingface_hub", "datasets"], "run", "--rehearse", "--json")
     assert done.returncode == 4, done.stderr
     profile = json.loads(done.stdout)["verdicts"][0]["statistics"]["profile"]
-    assert {row["depth"] for row in profile} == {"4", "8", "12", "1 step by newline", "2 steps by 4 tokens"}
+    offsets = {row["depth"]: row["offset"] for row in profile}
+    assert (offsets["1024"], offsets["20 steps by blank_line"], offsets["40 steps by 64 tokens"]) == (1024, 800, 2560)
+    assert 2000 < profile[0]["length"] < 32_000  # three problems, of 8,000 tokens on average
     copy = plan_in(tmp_path / "runs/.rehearsal-small", "small")
-    assert str(copy.criteria.a.depth) == "8"
-    assert str(copy.budget(*copy.cells()[0])) == "350 tokens"  # ten chains, as 80,000 tokens are
-    assert (copy.guidance[0].steps_per_round, len(copy.guidance[0].candidates())) == (1, 2)
+    assert copy.simulation.long_chains.tokens_by_model == {"folder": 4000}
+    assert (str(copy.budget(*copy.cells()[0])), copy.guidance[0].steps_per_round) == ("80000 tokens", 25)
 
 
 def test_a_rehearsal_of_a_locked_plan_is_no_look_and_carries_on_until_the_plan_changes(tmp_path):

@@ -72,7 +72,7 @@ increasing = st.lists(st.integers(1, 25), min_size=1, max_size=4, unique=True).m
     st.integers(8, 40),
     st.integers(0, 10**6),
 )
-def test_no_method_exceeds_its_budget_and_each_is_charged_what_the_engine_made(
+def test_a_budget_only_stops_new_rounds_and_each_method_is_charged_what_the_engine_made(
     name, stages, shape, budget, limit, seed
 ):
     chains = fresh(seed, limit, budget)
@@ -81,8 +81,10 @@ def test_no_method_exceeds_its_budget_and_each_is_charged_what_the_engine_made(
     free = sum(engine.generated[rollout.seed] for rollout in chains.rollouts if rollout.kind in UNCHARGED)
     assert chains.spent == engine.generated.total() - free
     assert chains.spent == sum(rollout.generated for rollout in chains.rollouts if rollout.kind not in UNCHARGED)
-    answering = max((rollout.generated for rollout in chains.rollouts if rollout.kind == "held_out"), default=0)
-    assert 0 < chains.spent + answering <= budget
+    rounds = Counter(rollout.place.partition("/")[0] for rollout in chains.rollouts if rollout.place[0] == "s")
+    before_the_last = [r for r in chains.rollouts if r.place[0] == "s" and not r.place.startswith(f"s{len(rounds)}/")]
+    assert sum(rollout.generated for rollout in before_the_last if rollout.kind not in UNCHARGED) < budget
+    assert not chains.starved or chains.spent >= budget
     assert not free or name in ("oracle", "PRM in its place")
 
     offered = [rollout for rollout in chains.rollouts if rollout.chosen or name == "pool"]
@@ -90,7 +92,7 @@ def test_no_method_exceeds_its_budget_and_each_is_charged_what_the_engine_made(
     assert len({rollout.seed for rollout in chains.rollouts}) == len(chains.rollouts)  # no copies
     for rollout in chains.rollouts:
         assert (rollout.finish == "stop") == (rollout.chain[-1] == END)
-        assert rollout.finish != "budget" or chains.starved or rollout.kind == "held_out"
+        assert rollout.finish != "cut" or rollout.kind == "node"
         assert rollout.finish != "length" or len(rollout.chain) == limit
 
 
@@ -152,11 +154,8 @@ def test_the_searches_of_many_problems_are_scored_together():
     assert scorer.calls == 3
 
 
-def test_a_budget_that_runs_out_among_the_probes_favours_no_root():
-    parents = Counter()
-    for seed in range(200):
-        chains = fresh(seed, budget=120)
-        finish(SimulatedEngine(), finish_best(chains, AGREEMENT, [4], Shape(4)))
-        assert chains.starved
-        parents.update(rollout.parent for rollout in chains.rollouts if rollout.chosen)
-    assert (len(parents), max(parents.values()) < 75) == (4, True)
+def test_a_budget_smaller_than_one_chain_cuts_no_probe_and_no_answer():
+    chains = fresh(budget=5)
+    finish(SimulatedEngine(), finish_best(chains, AGREEMENT, [4, 8], Shape(4)))
+    assert chains.starved
+    assert Counter(rollout.finish for rollout in chains.rollouts) == {"cut": 4, "stop": 4 * 3 + 1}

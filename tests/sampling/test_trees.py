@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sampling.chains import Chains
 from sampling.engines.protocol import Completion, SamplingParams
 from sampling.engines.simulated import END, CellTraits, SimulatedDecoder, SimulatedEngine
-from sampling.tree import covering_pool, tree
+from sampling.tree import tree
 from tests.engines import finish
 
 PROMPT = CellTraits(0.5, 0.5, 4, 2).prompt(17, 2**62)  # chains of 18 to 22 tokens
@@ -49,9 +49,3 @@ def test_rollouts_do_not_depend_on_the_other_jobs():
     finish(SimulatedEngine(), tree(alone, [4], 3, 3))
     finish(SimulatedEngine(), tree(fresh(2), [8], 2, 2), tree(together, [4], 3, 3))
     assert alone.rollouts == together.rollouts
-
-
-@given(st.integers(1, 400), st.floats(5, 60))
-def test_a_baseline_covers_its_budget(budget, guess):
-    chains = fresh(budget)
-    assert finish(SimulatedEngine(), covering_pool(chains, budget, guess)) >= budget

@@ -23,7 +23,12 @@ def show(result: Checkup) -> None:
         terminal.paragraph(line)
     for found in result.forecast or ():
         terminal.paragraph(_forecast(found), "bold")
-    cautions = [f"Forecast: {warning}." for found in result.forecast or () for warning in found["warnings"]]
+    cautions = [
+        f"Forecast: {warning}."
+        for found in result.forecast or ()
+        if not found["reason"]
+        for warning in found["warnings"]
+    ]
     for line in dict.fromkeys([*cautions, *result.disclosures]):
         terminal.paragraph(line, "yellow")
     terminal.line(f"{plural(result.tokens, 'token')} on {plural(result.problems, 'problem')}; exploratory.")
@@ -34,6 +39,8 @@ def show(result: Checkup) -> None:
 def _next_step(result: Checkup) -> str:
     if result.recommendation == "GO":
         return "harness init DIR --template pilot    # to measure what a PRM really gains"
+    if result.profile[0]["reason"]:
+        return "the same command, once that is mended"
     if result.more_problems:
         return f"the same command with --problems {result.problems + result.more_problems}"
     return "the same command with another model, benchmark or prompt"
@@ -42,7 +49,7 @@ def _next_step(result: Checkup) -> str:
 def _forecast(found: dict[str, Any]) -> str:
     method = f"the best method with {found['scorer']}" if found["scorer"] else found["outcome"]
     if found["gain"] is None:
-        return f"The gain of {method} cannot be forecast."
+        return f"The gain of {method} cannot be forecast: {found['reason']}."
     gain, low, high = (number(100 * value, 1) for value in (found["gain"], *found["interval"]))
     return (
         f"By the study {found['study']}, expect {method} to gain {gain} points over majority vote at equal tokens "

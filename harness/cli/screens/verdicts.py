@@ -7,6 +7,7 @@ from typing import Any
 from estimators.verdict import Verdict
 from harness.cli.screens.terminal import Terminal, style_of
 from harness.lock.lock import Lock
+from harness.lock.notices import SUBSET
 from harness.lock.sentences import SIMULATED_NOTICE, claim_in_short
 from harness.report.profile_sheets import profile_by_depth
 from harness.report.results import stating_version
@@ -16,6 +17,7 @@ from harness.verdict.analysis.review import review_lines
 from harness.verdict.corrected import NEVER_RAISED, beside_its_record
 from harness.verdict.criteria.document import VerdictDocument
 from harness.verdict.criteria.statistics import PairsStatistics, PredictionStatistics, Statistics
+from harness.verdict.criteria.verdict import NOT_BLIND
 
 _TALLY = {"PASS": "passed", "FAIL": "failed", "INCONCLUSIVE": "inconclusive", "NOT_TESTABLE": "not testable"}
 _INDENT = " " * len("a  INCONCLUSIVE  ")
@@ -41,7 +43,7 @@ def show_verdicts(
     notes = list(notices)
     for verdict in verdicts:
         _show_verdict(terminal, lock, verdict)
-        notes += verdict.disclosures
+        notes += [note for note in verdict.disclosures if not note.startswith(SUBSET)]
         if verdict.amended:
             notes += verdict.amended.disclosures
     statistics = (verdicts[0].amended or verdicts[0]).statistics
@@ -57,6 +59,7 @@ def _show_verdict(terminal: Terminal, lock: Lock, verdict: VerdictDocument) -> N
     claim = claim_in_short(stating_version(lock, name).plan, name)
     terminal.paragraph(f"Claim: {claim}", style_of([word]), label=f"{name}  {word}".ljust(len(_INDENT)))
     lines = _details(verdict, verbose=terminal.verbose)
+    lines += [f"On {subset}." for subset in verdict.subsets.values()]
     if recorded := verdict.recorded:
         lines.append(f"Corrected: release {recorded.release} recorded {recorded.verdict}, in {recorded.file}.")
     if later := verdict.amended:
@@ -72,7 +75,7 @@ def _details(verdict: VerdictDocument, *, verbose: bool) -> list[str]:
         return verdict_lines(verdict)
     reason = verdict.reasons[0]
     testable = verdict.verdict != Verdict.NOT_TESTABLE and verdict.key_figure is not None
-    if verdict.statistics is None or not testable or reason == NEVER_RAISED:
+    if verdict.statistics is None or not testable or reason in (NEVER_RAISED, NOT_BLIND):
         return [f"Why: {reason}."]
     lines = [f"Found: {_finding(verdict.statistics)}."]
     if verdict.verdict == Verdict.INCONCLUSIVE:

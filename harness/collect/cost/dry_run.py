@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from harness.collect.cost.estimate import CostEstimate, Workload, estimate_cost
+from harness.lock.defaults import suited_to_its_models
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import BenchmarkPin, Lock, ModelPin, Pins, ScorerPin
 from harness.lock.matching import require_lock
@@ -11,8 +12,10 @@ from harness.lock.pins.splitting import split_problems
 from harness.lock.planner import planned_units
 from harness.lock.power_result import Measurements, read_power
 from harness.lock.units import roles_of
+from harness.plan.schema import Plan
 from harness.plan.source import PlanSource
 from harness.plan.study import Study
+from harness.plan.subjects import CHAT_TOKENS, Model
 from harness.store.layout import Layout
 from sampling.errors import SetupError
 
@@ -79,14 +82,18 @@ def provisional_lock(source: PlanSource) -> Lock:
             parts = split_problems(plan, benchmark, [f"{benchmark.name} {number}" for number in range(size)])
         except SetupError as error:
             raise source.refusal(("benchmarks", index), str(error)) from error
-        names = {name: name for part in parts.values() for name in part}
-        benchmarks[benchmark.name] = BenchmarkPin(
-            commits=[], sha256="", parts=parts, text_hashes=names, contents={name: (name, "") for name in names}
-        )
+        benchmarks[benchmark.name] = BenchmarkPin(commits=[], sha256="", parts=parts)
     pins = Pins(
-        models={model.name: ModelPin(billions=model.billions or SIMULATED_BILLIONS) for model in plan.models},
+        models={model.name: _assumed_pin(plan, model) for model in plan.models},
         scorers={scorer.name: ScorerPin(billions=scorer.billions or SIMULATED_BILLIONS) for scorer in plan.scorers},
         benchmarks=benchmarks,
         code={"checker": ""},
     )
-    return Lock(name=source.name, hash="", plan=plan, pins=pins)
+    return Lock(name=source.name, hash="", plan=suited_to_its_models(source, pins.models).plan, pins=pins)
+
+
+def _assumed_pin(plan: Plan, model: Model) -> ModelPin:
+    """Stand in for a model whose files are not read. It is taken to think if its stated chains are long."""
+    is_long = (model.cost.chain_tokens or plan.cost.chain_tokens or 0) > CHAT_TOKENS / 2
+    billions = model.billions or SIMULATED_BILLIONS
+    return ModelPin(billions=billions, chats=not plan.simulated, thinks=is_long and not plan.simulated)

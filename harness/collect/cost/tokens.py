@@ -65,26 +65,33 @@ def spending(lock: Lock, unit: Unit, chains: ChainModel) -> Spending:
         total = max(_to_cover(lock, rival, chains) for rival in unit.needs if rival.role == unit.role) + chains.mean / 2
         return Spending(generated=total, charged=total)
 
-    free = Spending(generated=unit.chains * chains.mean, charged=unit.chains * chains.mean)
     if isinstance(work, OracleSearch):
-        free = _oracle_search(lock, unit, work, chains)
-    elif isinstance(work, Search):
+        return _oracle_search(lock, unit, work, chains)
+    if isinstance(work, Search):
         candidates = [work.candidate] if work.candidate else work.method.candidates()
         tried = [_search(lock, unit, work.method, each, chains) for each in candidates]
-        free = Spending(*map(fmean, zip(*tried, strict=True)))
-    share = min(1.0, _budget(lock, unit, chains) / free.charged)
-    return Spending(*(share * part for part in free))
+        return Spending(*map(fmean, zip(*tried, strict=True)))
+    return Spending(generated=unit.chains * chains.mean, charged=unit.chains * chains.mean)
 
 
 def _offsets(lock: Lock, unit: Unit, depths: Sequence[Depth], chains: ChainModel) -> list[float]:
     return [chains.offset(depth, lock.plan.segmentation(unit.dataset)) for depth in depths]
 
 
-def _budget(lock: Lock, unit: Unit, chains: ChainModel) -> float:
-    if unit.role not in GUIDED_ROLES:
-        return inf
+def _within_budget(
+    lock: Lock, unit: Unit, shape: Shape, cuts: Sequence[float], chains: ChainModel, probes: int = 0
+) -> Sequence[float]:
+    """Return the cuts of the rounds that a search starts before it has spent its budget."""
     budget = lock.plan.budget(unit.model, unit.dataset)
-    return budget.amount * chains.mean if budget.relative else budget.amount
+    tokens = budget.amount * chains.mean if budget.relative else budget.amount
+    spent = 0.0
+    for level, cut in enumerate(cuts):
+        if spent >= tokens:
+            return cuts[:level]
+        width = shape.survivors(level) * shape.children if level else shape.roots
+        before = chains.beyond(cuts[level - 1]) if level else chains.mean
+        spent += width * (before + (probes - 1) * chains.beyond(cut))
+    return cuts
 
 
 def _to_cover(lock: Lock, rival: Unit, chains: ChainModel) -> float:
@@ -115,13 +122,14 @@ def _search(
 ) -> Spending:
     shape = Shape(roots=method.roots, keep=candidate.keep)
     if isinstance(method, AgreementSearch):
-        cuts = _offsets(lock, unit, method.depths, chains)
+        cuts = _within_budget(lock, unit, shape, _offsets(lock, unit, method.depths, chains), chains, method.probes)
         nodes, widths = _stages(shape, cuts, chains)
         probes = sum(width * method.probes * chains.beyond(cut) for width, cut in zip(widths, cuts, strict=True))
         total = nodes + probes + chains.beyond(cuts[-1])
         return Spending(generated=total, charged=total)
     stride = method.steps_per_round * chains.step_tokens
-    cuts = [stride * (done + 1) for done in range(min(method.rounds, ceil(max(chains.lengths) / stride)))]
+    rounds = min(method.rounds, ceil(max(chains.lengths) / stride))
+    cuts = _within_budget(lock, unit, shape, [stride * (done + 1) for done in range(rounds)], chains)
     nodes, widths = _stages(shape, cuts, chains)
     total = nodes + shape.keep * chains.beyond(cuts[-1])
     read = _read([*widths, shape.keep], [*cuts, inf], chains)
@@ -131,8 +139,8 @@ def _search(
 def _oracle_search(lock: Lock, unit: Unit, work: OracleSearch, chains: ChainModel) -> Spending:
     settings = lock.plan.headroom
     assert settings
-    cuts = _offsets(lock, unit, settings.depths, chains)
     shape = Shape(roots=settings.roots, keep=settings.keep, halving=work.kind == "halving")
+    cuts = _within_budget(lock, unit, shape, _offsets(lock, unit, settings.depths, chains), chains)
     nodes, widths = _stages(shape, cuts, chains)
     rest = chains.beyond(cuts[-1])
     held_out = settings.continuations // 2

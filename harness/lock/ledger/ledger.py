@@ -187,8 +187,7 @@ class Ledger:
 @contextmanager
 def writing(study: Study) -> Iterator[Ledger]:
     """Yield the current ledger, and keep other writers out until the block ends."""
-    (study.root / "runs").mkdir(exist_ok=True)
-    with FileLock(study.root / "runs" / ".ledger.lock"):
+    with FileLock(study.make_runs() / ".ledger.lock"):
         yield Ledger.read(study)
 
 

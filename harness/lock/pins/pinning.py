@@ -8,18 +8,27 @@ from typing import Protocol, TypeVar
 
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest, content_digest
-from harness.lock.lock import BenchmarkPin, CheckpointPin, Lock, ModelPin, Pins, ScorerPin, gold_hash
+from harness.lock.lock import BenchmarkPin, CheckpointPin, Lock, ModelPin, Pins, ScorerPin
 from harness.lock.pins.checkpoints import SIMULATED_BILLIONS, pin_checkpoint
 from harness.lock.pins.code import code_digests
+from harness.lock.pins.problem_digests import (
+    Digests,
+    EarlierPin,
+    keep_digests,
+    locked_digests,
+    marks,
+    problem_digest,
+    whole_digest,
+)
 from harness.lock.pins.scorers import pin_scorer
 from harness.lock.pins.splitting import split_problems
 from harness.plan.fields import FieldError, Section
 from harness.plan.guidance import Scorer
-from harness.plan.inputs.benchmarks import copy_warnings, hub_commits, load_problems
+from harness.plan.inputs.benchmarks import hub_commits, load_problems
 from harness.plan.options import RunOptions
 from harness.plan.schema import Plan
+from harness.plan.study import Study
 from harness.plan.subjects import Benchmark, Model
-from harness.text import note
 from sampling.benchmarks.catalogue import is_gsm8k
 from sampling.benchmarks.protocol import Problem
 from sampling.checkers.catalogue import open_checker
@@ -47,6 +56,7 @@ class RealPinner(Pinner):
 
     def model(self, root: Path, model: Model) -> ModelPin:
         checkpoint, pinned = pin_checkpoint(root, model)
+        checkpoint.config("generation_config.json")  # so that a run with no network knows whether there is one
         template = model.chat_template or checkpoint.chat_template()
         if not template and (model.prompt in ("chat", "thinking") or model.system):
             raise SetupError(f"{model.source} has no chat template. Give it a `chat_template`, or `prompt: few_shot`.")
@@ -83,42 +93,75 @@ def pinner_of(plan: Plan) -> Pinner:
     return SimulatedPinner() if plan.simulated else RealPinner()
 
 
-def pin(root: Path, plan: Plan, options: RunOptions, locked: Lock | None = None) -> Pins:
+def pin(study: Study, name: str, plan: Plan, options: RunOptions, locked: Lock | None = None) -> Pins:
     """Pin all that a plan names. Raises FieldError for the entry that cannot be pinned.
 
-    Relative paths start at `root`. In an amendment of `locked`, a branch keeps its commit and a problem its part.
+    In an amendment of `locked`, a branch keeps its commit and a problem its part.
     """
+    root = study.root
+    require_random_sampling(plan)
     benchmarks = {}
+    digests = {}
     for index, benchmark in enumerate(plan.benchmarks):
         with _blaming("benchmarks", index):
-            benchmarks[benchmark.name] = _load_and_pin(root, plan, benchmark, locked)
+            benchmarks[benchmark.name], digests[benchmark.name] = _load_and_pin(study, plan, benchmark, locked)
     models = _pin_models(root, plan, locked)
     scorers = _pin_scorers(root, plan, options, locked)
     code = locked.pins.code if locked else code_digests()
     pins = Pins(models=models, benchmarks=benchmarks, scorers=scorers, code=code)
-    if shared := pins.shared_problems():
+    texts = {dataset: {problem: each.text for problem, each in own.items()} for dataset, own in digests.items()}
+    if shared := pins.shared_problems(texts):
         raise FieldError(("benchmarks",), f"{shared[0]}. Use benchmarks that have no problem in common")
+    study.make_runs()
+    for own in digests.values():
+        keep_digests(study.runs(name), own)
     return pins
 
 
-def _load_and_pin(root: Path, plan: Plan, benchmark: Benchmark, locked: Lock | None) -> BenchmarkPin:
+def require_random_sampling(plan: Plan) -> None:
+    """Refuse greedy decoding, under which all of a root's continuations are one and V reads as 1."""
+    for index, model in enumerate(plan.models):
+        if model.sampling.top_k == 1:
+            owner = () if plan.sampling.top_k == 1 else ("models", index)
+            message = "is 1, so every chain of a problem would be the same. Use 0 for no limit, or the model's own"
+            raise FieldError((*owner, "sampling", "top_k"), message)
+
+
+def _load_and_pin(study: Study, plan: Plan, benchmark: Benchmark, locked: Lock | None) -> tuple[BenchmarkPin, Digests]:
     name = benchmark.name
     earlier = locked.pins.benchmarks.get(name) if locked else None
     if locked and earlier and _alike(benchmark, locked.plan.benchmark(name), "source", "revision", "path"):
         commits = earlier.commits
     else:
         commits = hub_commits(benchmark)
-    problems = load_problems(root, benchmark, commits)
+    problems = load_problems(study.root, benchmark, commits)
     if plan.criteria.a and name in plan.criteria.a.benchmarks and is_gsm8k(problems):
         raise SetupError(
             "holds GSM8K, which is a saturation check and cannot be used in criterion a. "
             "Give it as `{source: gsm8k, path: FILE}`"
         )
-    for warning in copy_warnings(benchmark, problems):
-        note(f"warning: {warning}")
-    versions = locked.versions if locked else ()
-    history = [version.pins.benchmarks[name] for version in versions if name in version.pins.benchmarks]
+    history = _history(study, locked, name, problems) if locked else []
     return pin_benchmark(plan, benchmark, problems, commits, history)
+
+
+def _history(study: Study, locked: Lock, name: str, problems: Sequence[Problem]) -> list[EarlierPin]:
+    """List a benchmark's earlier pins with their digests, by which an amendment tells which problems have changed."""
+    history = []
+    for version in (version for version in locked.versions if name in version.pins.benchmarks):
+        pinned = version.pins.benchmarks[name]
+        digests = locked_digests(study.runs(locked.name), pinned)
+        if digests is None:
+            used = pinned.problems
+            digests = digests_of(version.plan, [problem for problem in problems if problem.id in used])
+            if whole_digest(digests) != pinned.digests:
+                digests = {}
+        if version is locked and pinned.problems and not digests:
+            raise SetupError(
+                f"has changed, and only the files {study.relative(study.runs(locked.name))}/.problems-*.json can tell "
+                "in which problems. Amend where the plan was locked or run, or copy them from there"
+            )
+        history.append(EarlierPin(pinned, digests))
+    return history
 
 
 def _pin_models(root: Path, plan: Plan, locked: Lock | None) -> dict[str, ModelPin]:
@@ -168,36 +211,40 @@ def pin_benchmark(
     benchmark: Benchmark,
     problems: Sequence[Problem],
     commits: list[str],
-    history: Sequence[BenchmarkPin] = (),
-) -> BenchmarkPin:
+    history: Sequence[EarlierPin] = (),
+) -> tuple[BenchmarkPin, Digests]:
     """Split a benchmark's problems into parts and hash them. The seed alone decides, so all models share the split."""
     order = sorted(problems, key=lambda problem: (derive_seed(plan.seed, "split", problem.text_hash), problem.id))
     by_id = {problem.id: problem for problem in order}
     by_text = {problem.text_hash: problem.id for problem in order}
-    earlier = [  # a problem is known by its text, or by its id if its text was mended
-        {part: [by_text.get(each.text_hashes[name], name) for name in names] for part, names in each.parts.items()}
-        for each in history
-    ]
+    earlier = []
+    for pinned, known in history:  # a problem is known by its text, or by its id if its text was mended
+        renamed = {name: by_text.get(digest.text, name) for name, digest in known.items()}
+        earlier.append({part: [renamed.get(name, name) for name in names] for part, names in pinned.parts.items()})
     parts = split_problems(plan, benchmark, list(by_id), earlier)
     used = [by_id[name] for name in dict.fromkeys(name for part in parts.values() for name in part)]
     _check_golds(benchmark, used)
-    return BenchmarkPin(
+    digests = digests_of(plan, used)
+    pinned = BenchmarkPin(
         commits=commits,
         sha256=_content_digest(used),
         parts=parts,
-        text_hashes={problem.id: problem.text_hash for problem in used},
-        contents={problem.id: _text_and_answer_hashes(plan, problem) for problem in used},
+        size=len(problems),
+        digests=whole_digest(digests),
+        contents=marks(digests, history),
     )
+    return pinned, digests
 
 
-def _text_and_answer_hashes(plan: Plan, problem: Problem) -> tuple[str, str]:
-    text = (problem.question + problem.public).encode(errors="replace")
-    return content_digest(text)[:12], gold_hash(problem.id, pinner_of(plan).posed(problem).gold)
+def digests_of(plan: Plan, problems: Iterable[Problem]) -> Digests:
+    pinner = pinner_of(plan)
+    return {problem.id: problem_digest(problem, pinner.posed(problem).gold) for problem in problems}
 
 
 def pinned_problems(root: Path, benchmark: Benchmark, pinned: BenchmarkPin) -> dict[str, Problem]:
     """Load the pinned problems again, by id, and refuse if any has changed."""
-    problems = {p.id: p for p in load_problems(root, benchmark, pinned.commits) if p.id in pinned.text_hashes}
+    used = pinned.problems
+    problems = {p.id: p for p in load_problems(root, benchmark, pinned.commits) if p.id in used}
     if _content_digest(problems.values()) != pinned.sha256:
         raise IntegrityError(
             f"the problems of {benchmark.name} have changed since the lock. Nothing was sampled. Restore "

@@ -16,9 +16,11 @@ from sampling.benchmarks.catalogue import HubDataset
 from sampling.benchmarks.layouts import named
 from sampling.checkpoints import Checkpoint
 from sampling.engines.catalogue import installed_engine
+from sampling.engines.served_identity import find_served
 from sampling.errors import SetupError
 from sampling.scorers.prm.architecture import check_architecture
 from sampling.scorers.prm.catalogue import open_prm
+from sampling.scorers.prm.labels import right_label
 from sampling.scorers.prm.processbench import processbench_f1
 from sampling.scorers.protocol import Prm
 
@@ -31,6 +33,8 @@ def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earl
     if earlier and (earlier.commit, earlier.sha256) == (found.commit, found.sha256):
         return earlier
     check_architecture(checkpoint, scorer.format)
+    if scorer.format == "token_classification":
+        right_label(checkpoint, scorer.positive_label)
     pinned = ScorerPin(**found.model_dump(), processbench_f1=scorer.processbench_f1)
     if not scorer.processbench:
         return pinned
@@ -60,9 +64,7 @@ def _open(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOption
         from sampling.engines.vllm_server import served_models
 
         known = [model for url in options.servers for model in served_models(url)]
-        served = next(
-            (each for each in known if each.is_one_of({scorer.name, scorer.source, checkpoint.location})), None
-        )
+        served = find_served(known, checkpoint, [scorer.name, scorer.source])
     if engine == "server" and not served:
         raise UsageError(f"no server has the PRM {scorer.source}. Serve it, and name that server in a --server.")
     if served:
@@ -80,7 +82,8 @@ def _open(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOption
         served=served,
         device=options.prm_device,
         memory_share=options.prm_memory,
-        **scorer.model_dump(include={"format", "overflow", "separator", "positive_label"}),
+        overflow="window" if scorer.overflow == "window" else "cut",
+        **scorer.model_dump(include={"format", "separator", "positive_label"}),
     )
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from harness.plan.inputs.user_columns import UserTable
 from harness.plan.inputs.user_tables import read_table, table_of_records
 from harness.plan.subjects import Benchmark
-from harness.text import plural
 from sampling.benchmarks.arithmetic import Arithmetic
 from sampling.benchmarks.layouts import OTHER_ANSWERS
 from sampling.benchmarks.options import LETTERS, names_an_option, shows_options
@@ -45,16 +44,6 @@ def load_problems(root: Path, benchmark: Benchmark, commits: Sequence[str]) -> l
             except ValueError as error:
                 raise table.problem(index, f"{error}.") from error
     return list(by_text.values())
-
-
-def copy_warnings(benchmark: Benchmark, problems: Sequence[Problem]) -> list[str]:
-    """Warn of a local copy whose size shows that it cannot be the benchmark that it is named for."""
-    if not benchmark.path or abs(len(problems) - benchmark.kind.size) <= benchmark.kind.leeway:
-        return []
-    return [
-        f"The local copy of {benchmark.source} has {plural(len(problems), 'problem')}, but the published benchmark has "
-        f"{benchmark.kind.size:,}. Check that its files are the right ones, and that none is missing."
-    ]
 
 
 def _check(problem: Problem, benchmark: Benchmark) -> None:

@@ -1,14 +1,16 @@
 """What the evidence says about each cell: reference length, moderate problems and resolution profile."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from estimators.profile import resolution, variance_components
+from estimators.profile import Resolution, resolution, variance_components
 from estimators.roots import roots_by_depth
 from harness.plan.schema import Plan
+from harness.store.evidence.flaws import FLAW_IN_WORDS, Soundness, left_out, measurable, soundness
 from harness.store.evidence.rows import ProfileRow
 from sampling.seeds import derive_seed
 
@@ -42,15 +44,33 @@ def moderate_problems(plan: Plan, screening: pd.DataFrame) -> set[str]:
     return set(rates.index[rates.between(plan.screening.min_pass_rate, plan.screening.max_pass_rate)])
 
 
-def profile(plan: Plan, role: str, tree: pd.DataFrame, level: float = 0.95) -> list[ProfileRow]:
-    """Estimate V at each depth of each cell, shallowest first."""
+def profile(
+    plan: Plan, role: str, tree: pd.DataFrame, level: float = 0.95, examined: Mapping[Cell, Soundness] | None = None
+) -> list[ProfileRow]:
+    """Estimate V at each depth of each cell of a role's whole tree, shallowest first.
+
+    `examined` is the tree's `soundness`, for rows that pool several cells and so cannot show it themselves.
+    """
+    if examined is None:
+        examined = soundness(plan, role, tree)
     rows = []
     for (model, dataset), chains in by_cell(graded(tree)):
-        seed = bootstrap_seed(plan, role, model, dataset)
-        means = chains.groupby("depth")[["length", "ended"]].mean().to_dict("index")
+        estimate = partial(
+            resolution, seed=bootstrap_seed(plan, role, model, dataset), level=level, draws=plan.bootstrap_draws
+        )
+        sound = examined.get((model, dataset), Soundness(flaw=None, collapsed=None))
+        chains = chains.assign(left_out=left_out(role, chains))
+        means = chains.groupby("depth")[["length", "ended", "left_out"]].mean().to_dict("index")
         offsets = _offsets(chains)
         for depth, roots in sorted(roots_by_depth(chains).items(), key=lambda item: offsets[item[0]]):
-            found = resolution(roots, seed=seed, level=level, draws=plan.bootstrap_draws)
+            found = estimate(roots)
+            if sound.flaw:
+                found = _without_v(found, FLAW_IN_WORDS[sound.flaw])
+            elif means[depth]["left_out"] == 1:
+                found = _without_v(replace(found, informative=0), "a trunk of every problem had ended by this depth")
+            elif means[depth]["left_out"]:
+                running = chains[(chains["depth"] == depth) & ~chains["left_out"]]
+                found = _of_running(found, estimate(roots_by_depth(running)[depth]))
             row = ProfileRow(
                 model=model,
                 dataset=dataset,
@@ -59,9 +79,22 @@ def profile(plan: Plan, role: str, tree: pd.DataFrame, level: float = 0.95) -> l
                 **asdict(found),
                 length=means[depth]["length"],
                 ended=means[depth]["ended"],
+                left_out=means[depth]["left_out"],
+                collapsed=sound.collapsed,
+                reason=sound.flaw,
             )
             rows.append(row)
     return rows
+
+
+def _without_v(found: Resolution, note: str) -> Resolution:
+    return replace(found, sigma2=None, v=None, v_naive=None, v_ci=None, note=note)
+
+
+def _of_running(whole: Resolution, running: Resolution) -> Resolution:
+    """Take V from the problems whose trunks were all still running. The others add only their pass rate."""
+    sigma2 = None if running.sigma2 is None else running.sigma2 * running.problems / whole.problems
+    return replace(running, p=whole.p, sigma2=sigma2, problems=whole.problems, dropped=whole.dropped)
 
 
 def _offsets(chains: pd.DataFrame) -> dict[Any, int]:
@@ -72,12 +105,12 @@ def _offsets(chains: pd.DataFrame) -> dict[Any, int]:
     return offsets
 
 
-def components(tree: pd.DataFrame) -> pd.DataFrame:
+def components(plan: Plan, role: str, tree: pd.DataFrame) -> pd.DataFrame:
     """Tabulate the parts of V for each cell, depth and problem that has them, with the mean length of its chains."""
     keys = ["model", "dataset", "depth", "problem"]
     parts = ["pass_rate", "between", "total", "naive_between"]
     rows = []
-    tree = graded(tree)
+    tree = graded(measurable(plan, role, tree))
     for cell, own in by_cell(tree):
         names = sorted(own["problem"].unique())
         for depth, roots in roots_by_depth(own).items():

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from estimators.flaws import Flaw
 from harness.files import as_stored
 
 Number = float | int  # not plain `float`, which would write a stored 1 back as 1.0
@@ -51,6 +52,9 @@ class ProfileRow(DepthEstimate, frozen=True):
     offset: int
     length: Number  # the mean tokens of a chain
     ended: Number  # the share of roots that were complete chains
+    left_out: Number | None = None  # the share of problems that a checkup leaves out of V, as one of theirs was
+    collapsed: Number | None = None  # the share of the cell's roots whose continuations are copies of each other
+    reason: Flaw | None = None  # why the cell has no V at any depth
 
 
 class ArmSummary(CellRow, frozen=True):
@@ -69,6 +73,7 @@ class ArmSummary(CellRow, frozen=True):
     charged_tokens: Number | None  # with the PRM's, weighted by its size
     scorer_inputs: Number | None
     starved: Number  # the share of problems on which the budget stopped it
+    past_pool: Number | None = None  # the share on which its tokens would buy more chains than the pool has
     probe_tokens: Number | None = None  # only for the oracle's searches
     overflow_rate: Number | None
     gain: Number | None
@@ -81,3 +86,8 @@ class ArmSummary(CellRow, frozen=True):
     verifier_headroom_ci: Interval | None
     winners_curse: Number | None = None  # only for the oracle's searches
     winners_curse_ci: Interval | None = None
+    # Only for best-of-n: the fields of `estimators.picking.Lifts`.
+    lift: Number | None = None
+    lift_shortest: Number | None = None
+    beyond_length: Number | None = None
+    beyond_length_ci: Interval | None = None

@@ -10,17 +10,16 @@ from harness.lock.units import GUIDED_ROLES, TREE_ROLES, OracleSearch, Scores, U
 from harness.plan.guidance import BASELINE
 from harness.plan.schema import Plan
 from harness.store.evidence.evidence import FIRST_GRADED, tables_of
+from harness.store.evidence.scores import score_evidence
+from harness.store.evidence.siblings import Openings, continuations_collapsed, openings_by_problem, trunks_collapsed
 from harness.store.rows import (
     ChainEvidenceRow,
-    ScoreEvidenceRow,
-    ScoreRow,
     SpendingEvidenceRow,
     TreeEvidenceRow,
     UnitEvidenceRow,
 )
 from harness.store.store import Layer, Store
 from sampling.chains import UNCHARGED
-from sampling.scorers.protocol import AGGREGATIONS
 from sampling.tree import continuation_place
 
 _Row = tuple[object, ...]
@@ -59,7 +58,7 @@ def tabulate(store: Store, role: str, units: Sequence[Unit]) -> dict[str, pa.Tab
     tables = tables_of(role)
     parts = {kind: [table.from_rows(())] for kind, table in tables.items()}
     for unit in units:
-        layers = store.read_layers(unit, _Stored._fields)
+        layers = store.read_layers(unit, [*_Stored._fields, "tokens"] if role in TREE_ROLES else _Stored._fields)
         rows = _unit_rows(store, unit, layers)
         if FIRST_GRADED in tables:
             first = store.steering_grades(unit)
@@ -75,19 +74,22 @@ def tabulate(store: Store, role: str, units: Sequence[Unit]) -> dict[str, pa.Tab
 
 def _unit_rows(store: Store, unit: Unit, layers: Mapping[str, Layer]) -> dict[str, Iterable[_Row]]:
     """Return a unit's rows, by the kind of table that they belong in."""
-    if isinstance(unit.work, Scores):
-        return {"scores": _score_rows(unit, unit.work, layers["scores"]), "units": [_provenance(store, unit, layers)]}
-
     plan = store.lock.plan
+    if isinstance(unit.work, Scores):
+        scores = score_evidence(plan, unit, unit.work, layers["scores"])
+        return {"scores": scores, "units": [_provenance(store, unit, layers)]}
     rollouts = layers["rollouts"]
     by_problem: dict[str, list[_Stored]] = defaultdict(list)
     for each in map(_Stored._make, rollouts.rows(*_Stored._fields)):
         by_problem[each.problem].append(each)
     endings = _endings(by_problem, layers["grades"])
-    outcome_rows = _tree_rows if unit.role in TREE_ROLES else _chain_rows
     outcomes: list[_Row] = []
-    for problem, stored in by_problem.items():
-        outcomes += outcome_rows(plan, unit, stored, endings[problem])
+    if unit.role in TREE_ROLES:
+        for problem, openings in openings_by_problem(rollouts).items():
+            outcomes += _tree_rows(plan, unit, by_problem[problem], endings[problem], openings)
+    else:
+        for problem, stored in by_problem.items():
+            outcomes += _chain_rows(plan, unit, stored, endings[problem])
     rows: dict[str, Iterable[_Row]] = {
         "outcomes": outcomes,
         "units": [_summary(store, unit, layers, by_problem, endings)],
@@ -188,16 +190,21 @@ def _flipped(first: Layer | None, latest: Layer) -> int | None:
     return sum(now[problem, place] != correct for problem, place, correct in first.rows("problem", "place", "correct"))
 
 
-def _tree_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mapping[str, _Ending]) -> Iterator[_Row]:
+def _tree_rows(
+    plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mapping[str, _Ending], openings: Openings
+) -> Iterator[_Row]:
     """Yield a row for each continuation of each root of one problem's tree.
 
-    A trunk that had ended stands for all m continuations: dropping it would condition on length.
+    A trunk that had ended stands for all m continuations.
     """
     tree = plan.tree(unit.role)
     labels = [str(depth) for depth in tree.depths]
-    for root, trunk in enumerate(each for each in stored if each.kind == "trunk"):
+    trunks = [each for each in stored if each.kind == "trunk"]
+    are_copies = trunks_collapsed(openings, {trunk.place: trunk.cuts for trunk in trunks})
+    for root, trunk in enumerate(trunks):
         for depth, cut in zip(labels, trunk.cuts, strict=True):
             ended = trunk.finish != "cut" and cut == trunk.length
+            collapsed = continuations_collapsed(openings, trunk.place, cut, tree.continuations)
             for index in range(tree.continuations):
                 ending = endings[trunk.place if ended else continuation_place(trunk.place, cut, index)]
                 yield TreeEvidenceRow(
@@ -215,6 +222,8 @@ def _tree_rows(plan: Plan, unit: Unit, stored: Sequence[_Stored], endings: Mappi
                     length=ending.length,
                     truncated=ending.truncated,
                     over_budget=ending.over_budget,
+                    collapsed=collapsed,
+                    trunks_collapsed=are_copies,
                 )
 
 
@@ -271,22 +280,3 @@ def _spending(unit: Unit, problem: str, stored: Sequence[_Stored], rollouts: Lay
         overflowed=sum(each.overflowed for each in scored),
         starved=problem in rollouts.metadata["starved"],
     )
-
-
-def _score_rows(unit: Unit, work: Scores, layer: Layer) -> Iterator[ScoreEvidenceRow]:
-    for row in map(ScoreRow._make, layer.rows(*ScoreRow._fields)):
-        aggregated = {name: rule(row.scores) if row.scores else 0.0 for name, rule in AGGREGATIONS.items()}
-        yield ScoreEvidenceRow(
-            model=unit.model,
-            dataset=unit.dataset,
-            problem=row.problem,
-            scorer=work.scorer,
-            steps=work.steps,
-            depth=row.depth,
-            chain=row.chain,
-            last=aggregated["last"],
-            min=aggregated["min"],
-            product=aggregated["product"],
-            tokens=row.tokens,
-            overflowed=row.overflowed,
-        )

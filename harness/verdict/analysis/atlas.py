@@ -5,26 +5,27 @@ from typing import Any
 
 import pandas as pd
 
-from estimators.pairs_rule import Contrast, judge_pairs, unmatched_contrast
+from estimators.pairs_rule import Contrast, contrast
 from harness.lock.units import TREE_ROLES
 from harness.plan.criteria import CriterionB
 from harness.plan.schema import Plan
 from harness.store.evidence.cells import bootstrap_seed, profile
 from harness.store.evidence.evidence import Evidence
-from harness.verdict.criteria.pairs import matching_rule, pair_of, well_placed, with_pass_rates
+from harness.store.evidence.flaws import in_sound_cells
+from harness.verdict.criteria.pairs import matching_rule, pair_of, with_pass_rates
 
 
 def atlas(plan: Plan, evidence: Evidence) -> list[dict[str, Any]]:
     """Estimate V for each tree, model and depth, over the problems of all benchmarks but the saturation check."""
     rows = []
     for role in (role for role in TREE_ROLES if role in evidence):
-        tree = evidence[role].outcomes
+        tree = in_sound_cells(plan, role, evidence[role].outcomes)
         tree = tree[tree["dataset"].isin(plan.deciding_benchmarks)]
         pooled = tree.assign(problem=tree["dataset"] + "\n" + tree["problem"], dataset="")
-        for row in profile(plan, role, pooled):
+        for row in profile(plan, role, pooled, examined={}):
             model = plan.model(row.model)
             about = {"tree": role, "base": model.family, "regime": model.regime}
-            rows.append(about | row.model_dump(exclude={"dataset"}))
+            rows.append(about | row.model_dump(exclude={"dataset", "collapsed", "reason"}))
     order = {model.name: place for place, model in enumerate(plan.by_family())}
     return sorted(rows, key=lambda row: (row["tree"], order[row["model"]]))
 
@@ -39,8 +40,6 @@ def family_contrasts(plan: Plan, evidence: Evidence, problems: pd.DataFrame) -> 
     problems = with_pass_rates(problems[problems["dataset"].isin(criterion.benchmarks)], evidence)
     for depth in plan.tree("oracle").depths:
         at_depth = problems[problems["depth"] == str(depth)]
-        if depth.unit == "percent per problem":
-            at_depth = well_placed(at_depth, evidence)
         for first, second in combinations(plan.by_family(), 2):
             if first.base and first.base == second.base:
                 pair = [pair_of(at_depth, first, second)]
@@ -51,8 +50,8 @@ def family_contrasts(plan: Plan, evidence: Evidence, problems: pd.DataFrame) -> 
                         "second": second.name,
                         "depth": str(depth),
                         "regimes": [first.regime, second.regime],
-                        "matched": _contrast(judge_pairs(pair, rule, seed=seed, draws=draws).deciding),
-                        "unmatched": _contrast(unmatched_contrast(pair, rule, seed=seed, draws=draws)),
+                        "matched": _contrast(contrast(pair, rule, "matched", seed=seed, draws=draws)),
+                        "unmatched": _contrast(contrast(pair, rule, "all", seed=seed, draws=draws)),
                     }
                 )
     return rows

@@ -10,7 +10,7 @@ from estimators.decomposition import decompose_gain
 from estimators.gaussian import latent_curve
 from estimators.mixed import consistency_check
 from estimators.profile import ZERO_VARIANCE
-from harness.store.evidence.gains import WHERE
+from harness.store.evidence.records import WHERE
 
 _CELL = ["model", "dataset"]
 

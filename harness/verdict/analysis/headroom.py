@@ -7,7 +7,8 @@ import pandas as pd
 from estimators.resampling import mean_interval, ratio_interval
 from harness.plan.schema import Plan
 from harness.store.evidence.cells import bootstrap_seed, by_cell
-from harness.store.evidence.gains import WHERE, summary
+from harness.store.evidence.gains import summary
+from harness.store.evidence.records import WHERE
 
 
 def headroom(plan: Plan, searches: pd.DataFrame) -> list[dict[str, Any]]:

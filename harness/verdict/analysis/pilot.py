@@ -76,8 +76,8 @@ def _checkup_agrees(rules: Pilot, agrees: list[bool]) -> _Check:
 
 
 def _profile_at(plan: Plan, evidence: Evidence, role: str, depth: str) -> dict[Cell, ProfileRow]:
-    tree = evidence[role].outcomes
-    return {(row.model, row.dataset): row for row in profile(plan, role, tree[tree["depth"] == depth])}
+    rows = profile(plan, role, evidence[role].outcomes)
+    return {(row.model, row.dataset): row for row in rows if row.depth == depth}
 
 
 def _reading(
@@ -90,13 +90,12 @@ def _reading(
         found[f"{name}_ci"] = row.v_ci if row else None
     for key in ("bound", "gain_held_out", "gain_held_out_ci"):
         found[key] = pruned[key] if pruned else None
-    if not full or full.informative < ENOUGH_INFORMATIVE:
+    if not full or full.v is None or full.informative < ENOUGH_INFORMATIVE:
         return found
     found["stable"] = _margin(full) <= rules.max_v_margin
     if pruned and pruned["gain_held_out_ci"]:
         found["bound_holds"] = pruned["gain_held_out_ci"][0] <= pruned["bound"]
-    if checkup and checkup.informative >= ENOUGH_INFORMATIVE:
-        assert checkup.v is not None and full.v is not None  # both have informative problems
+    if checkup and checkup.v is not None and checkup.informative >= ENOUGH_INFORMATIVE:
         found["agrees"] = abs(checkup.v - full.v) <= hypot(_margin(checkup), _margin(full))
     return found
 

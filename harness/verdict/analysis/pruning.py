@@ -1,16 +1,19 @@
 """The single-stage bound for keeping the top k roots, beside what the oracle gained by it."""
 
 from collections.abc import Iterator
+from math import sqrt
 from typing import Any
 
 import pandas as pd
 
 from estimators.bound import Pruning, oracle_pruning
+from estimators.profile import ZERO_VARIANCE
 from estimators.resampling import mean_interval
 from estimators.roots import roots_by_depth
 from harness.plan.schema import Plan
 from harness.store.evidence.cells import Cell, bootstrap_seed, by_cell, graded
-from harness.store.evidence.gains import WHERE
+from harness.store.evidence.flaws import measurable
+from harness.store.evidence.records import WHERE
 
 
 def top_k_bounds(plan: Plan, tree: pd.DataFrame) -> list[dict[str, Any]]:
@@ -24,9 +27,16 @@ def top_k_bounds(plan: Plan, tree: pd.DataFrame) -> list[dict[str, Any]]:
         for name, values in {"gain_held_out": found.held_out, "winners_curse": curse}.items():
             row[name] = float(values.mean())
             row[f"{name}_ci"] = mean_interval(values, seed=seed, draws=plan.bootstrap_draws)
-        ratio = found.bound / row["gain_held_out"] if row["gain_held_out"] > 1e-12 else None
-        rows.append(row | {"gain_same_half": float(found.same_half.mean()), "ratio": ratio})
+        rows.append(row | {"gain_same_half": float(found.same_half.mean()), "ratio": _ratio(found)})
     return rows
+
+
+def _ratio(found: Pruning) -> float | None:
+    """Divide the bound by the gain on the informative problems, so that always or never solved ones change nothing."""
+    informative = found.total > ZERO_VARIANCE
+    if found.held_out.sum() <= 1e-12:
+        return None
+    return sqrt(max(float(found.squared_bound[informative].mean()), 0)) / float(found.held_out[informative].mean())
 
 
 def pruning_by_problem(plan: Plan, tree: pd.DataFrame) -> pd.DataFrame:
@@ -46,7 +56,7 @@ def pruning_by_problem(plan: Plan, tree: pd.DataFrame) -> pd.DataFrame:
 
 
 def _prunings(plan: Plan, tree: pd.DataFrame) -> Iterator[tuple[Cell, str, int, list[str], Pruning]]:
-    for cell, rows in by_cell(graded(tree)):
+    for cell, rows in by_cell(graded(measurable(plan, "oracle", tree))):
         names = sorted(rows["problem"].unique())
         for depth, roots in roots_by_depth(rows).items():
             for k in (2**power for power in range((plan.oracle.roots - 1).bit_length())):

@@ -11,7 +11,8 @@ from harness.plan.guidance import POOL, Reranking
 from harness.plan.schema import Plan
 from harness.store.evidence.cells import bootstrap_seed
 from harness.store.evidence.evidence import Tables
-from harness.store.evidence.gains import WHERE, ballots, grouped
+from harness.store.evidence.picks import samples_of, scored_pool
+from harness.store.evidence.records import WHERE, grouped
 
 
 def reranking_curves(plan: Plan, tables: Tables, gains: pd.DataFrame) -> list[dict[str, Any]]:
@@ -27,24 +28,16 @@ def reranking_curves(plan: Plan, tables: Tables, gains: pd.DataFrame) -> list[di
         if isinstance(method, Reranking)
         for each in method.candidates()
     }
+    seed = bootstrap_seed(plan, "subsets")
     curves: dict[tuple[str, ...], dict[str, ScoredChains]] = defaultdict(dict)
     for model, dataset, problem, method, setting in gains[[*WHERE, "method", "setting"]].to_numpy().tolist():
         if (method, setting) not in settings:
             continue  # a search, which has no pool
         scorer, segmentation, aggregation = settings[method, setting]
         steps = plan.scorer_steps(dataset, segmentation)
-        # At most the last chain was cut by the budget, which makes it no sample of the policy.
-        pool = [chain for chain in pools[model, dataset, problem] if not chain.over_budget]
-        if not pool:
-            continue
+        pool = samples_of(pools[model, dataset, problem])
         scored = scores.get((model, dataset, problem, scorer, steps), ())
-        known = {row.chain: getattr(row, aggregation) for row in scored if pool[row.chain].answered}
-        curves[model, dataset, scorer, steps, aggregation][problem] = ScoredChains(
-            answers=ballots(pool),
-            correct=[chain.correct is True for chain in pool],
-            scores=[known.get(index, -1.0) for index in range(len(pool))],  # one with no answer is never preferred
-            seed=bootstrap_seed(plan, "subsets", model, dataset, problem),
-        )
+        curves[model, dataset, scorer, steps, aggregation][problem] = scored_pool(pool, scored, aggregation, seed)
     names = "model", "dataset", "scorer", "segmentation", "aggregation"
     return [
         dict(zip(names, key, strict=True)) | asdict(point)

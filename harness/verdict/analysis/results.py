@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from estimators.picking import LengthTerms
 from harness.files import as_stored
 from harness.lock.lock import Lock
 from harness.lock.units import TREE_ROLES, roles_of
@@ -26,6 +27,7 @@ from harness.verdict.criteria.verdict import require_planned_grid
 
 ANALYSIS_FORMAT = 1
 _OF_THE_ORACLE = ["probe_tokens", "same_half", "winners_curse"]
+_OF_RERANKING = ["setting", *LengthTerms._fields]
 
 
 def analysis_file(lock: Lock) -> str:
@@ -55,7 +57,11 @@ class Analysis:
 
     @cached_property
     def components(self) -> dict[str, pd.DataFrame]:
-        return {role: components(self.evidence[role].outcomes) for role in TREE_ROLES if role in self.evidence}
+        return {
+            role: components(self.lock.plan, role, self.evidence[role].outcomes)
+            for role in TREE_ROLES
+            if role in self.evidence
+        }
 
     @cached_property
     def atlas(self) -> list[dict[str, Any]]:
@@ -66,7 +72,7 @@ class Analysis:
         tables = {
             **{f"{role}-variance": table for role, table in self.components.items()},
             "gains": self.gains if self.gains is None else self.gains.drop(columns=_OF_THE_ORACLE),
-            "headroom": self.searches if self.searches is None else self.searches.drop(columns="setting"),
+            "headroom": self.searches if self.searches is None else self.searches.drop(columns=_OF_RERANKING),
             "capture": self.capture,
             "pruning": pruning_by_problem(self.lock.plan, oracle.outcomes) if oracle else None,
         }
@@ -116,5 +122,14 @@ class Analysis:
             found["capture"] = capture(plan, self.capture)
             found["gaussian"] = gaussian(deciding(self.capture), plan.oracle.roots)
         if self.gains is not None and self.capture is not None:
-            found["decomposition"] = decompositions(self.gains, h, deciding(self.capture))
+            found["decomposition"] = decompositions(self.gains, self._on_all_problems(h), deciding(self.capture))
         return found
+
+    def _on_all_problems(self, h: pd.DataFrame) -> pd.DataFrame:
+        """Scale an H from moderate problems by their share, to set it beside gains on unscreened problems."""
+        plan = self.lock.plan
+        if not plan.screens("headroom") or plan.screens("outcome"):
+            return h
+        kept = self.evidence["oracle"].outcomes.groupby(["model", "dataset"])["problem"].nunique()
+        cells = zip(h["model"], h["dataset"], strict=True)
+        return h.assign(h=h["h"] * [kept[cell] / len(self.lock.problems(*cell, "oracle")) for cell in cells])

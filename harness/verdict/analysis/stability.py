@@ -10,11 +10,13 @@ import pandas as pd
 from estimators.curves import checkup_curves
 from harness.plan.schema import Plan
 from harness.store.evidence.cells import Cell, bootstrap_seed, by_cell
+from harness.store.evidence.flaws import measurable
 
 
 def stability_curves(plan: Plan, role: str, tree: pd.DataFrame, gains: Mapping[Cell, float]) -> list[dict[str, Any]]:
     """Draw smaller checkups from a tree at its deciding depth, without problems on which the checker ever failed."""
     shape = plan.tree(role)
+    tree = measurable(plan, role, tree)
     grades = []
     cells = []
     deciding = tree[(tree["depth"] == str(plan.deciding_depth(role))) & tree["dataset"].isin(plan.deciding_benchmarks)]

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from estimators.flaws import COLLAPSED_TO_WARN, OPENING_TOKENS
 from estimators.verdict import ENOUGH_INFORMATIVE
 from harness.lock.sentences import PILOT_NOTICE, SIMULATED_NOTICE
 from harness.plan.schema import Plan
 from harness.store.evidence.cells import by_cell
+from harness.store.evidence.flaws import FLAW_IN_WORDS
 from harness.store.evidence.rows import ArmSummary, CellRow, ProfileRow
 
 _MOST_NAMED = 4
@@ -26,7 +28,7 @@ def plan_notices(plan: Plan) -> list[str]:
 
 def data_disclosures(units: pd.DataFrame) -> list[str]:
     """Tell of chains that were cut short or not graded, of mixed engines, and of grades that were changed."""
-    totals = units[["chains", "truncated", "unparsed", "ungraded"]].sum()
+    totals = units[["chains", "truncated", "over_budget", "unparsed", "ungraded"]].sum()
     units = units[units["checker"] != ""]  # the others hold only a PRM's scores
     disclosures = []
     if totals["truncated"] or totals["unparsed"]:
@@ -41,6 +43,11 @@ def data_disclosures(units: pd.DataFrame) -> list[str]:
         if own["truncated"].sum() > own["chains"].sum() / 2
     ]
     disclosures += _in_cells("Most chains ran out of tokens", cut_short, len(cells))
+    if totals["over_budget"]:
+        disclosures.append(
+            f"An earlier release let the token budget cut {totals['over_budget']:,} chains short. A search that "
+            "answered with one counts as wrong there, so its gain is too low."
+        )
     if totals["ungraded"]:
         disclosures.append(
             f"The checker failed on {totals['ungraded']:,} chains. They are left out of V, and their "
@@ -69,17 +76,43 @@ def repeated_texts(predictor: pd.DataFrame, outcome: pd.DataFrame) -> list[str]:
 
 
 def depth_disclosures(deciding: Sequence[ProfileRow]) -> list[str]:
-    """Name the cells whose V says little, given the profile's rows at a criterion's depth."""
-    late = "Over a quarter of the roots had ended before the deciding depth, so V there measures no partial solution,"
+    """Name the cells that have no V and those whose V says little, given the profile's rows at a criterion's depth."""
+    found = []
+    for flaw, words in FLAW_IN_WORDS.items():
+        if cells := [f"{row.model} on {row.dataset}" for row in deciding if row.reason == flaw]:
+            found.append(
+                f"DROPPED, {len(cells)} of {len(deciding)} cells ({flaw}): {words}. They are {', '.join(cells)}."
+            )
+    sound = [row for row in deciding if not row.reason]
+    late = "Over a quarter of the roots had ended before the deciding depth and count as settled"
+    found += _in_cells(late, [row for row in sound if row.ended > 0.25 and not row.left_out], len(deciding))
+    left_out = "Over a quarter of the problems are left out of V, as a trunk had ended before the deciding depth,"
+    found += _in_cells(left_out, [row for row in sound if (row.left_out or 0) > 0.25], len(deciding))
+    alike = f"A quarter or more of the roots have continuations that agree in their first {OPENING_TOKENS} tokens"
+    found += _in_cells(alike, [row for row in sound if (row.collapsed or 0) >= COLLAPSED_TO_WARN], len(deciding))
     few = f"V rests on fewer than {ENOUGH_INFORMATIVE} informative problems"
-    return [
-        *_in_cells(late, [row for row in deciding if row.ended > 0.25], len(deciding)),
-        *_in_cells(few, [row for row in deciding if row.informative < ENOUGH_INFORMATIVE], len(deciding)),
+    return found + _in_cells(few, [row for row in sound if row.informative < ENOUGH_INFORMATIVE], len(deciding))
+
+
+def context_disclosures(plan: Plan, tree: pd.DataFrame) -> list[str]:
+    """Name the cells in which the model's context, and not `max_tokens`, cut chains short."""
+    cells = list(by_cell(tree))
+    cut = [
+        CellRow(model=model, dataset=dataset)
+        for (model, dataset), rows in cells
+        if cut_by_context(rows, plan.model(model).sampling.max_tokens).any()
     ]
+    return _in_cells(
+        "The model's context, which a higher token limit would not widen, cut chains short", cut, len(cells)
+    )
+
+
+def cut_by_context(chains: pd.DataFrame, max_tokens: int) -> "pd.Series[bool]":
+    return chains["truncated"] & (chains["length"] < max_tokens)
 
 
 def guidance_disclosures(arms: Sequence[ArmSummary]) -> list[str]:
-    """Name the cells in which a PRM's context or the token budget held a method back."""
+    """Name the cells in which a PRM's context or the token budget held a method back, or the pool its baseline."""
     found = []
     for method in sorted({arm.method for arm in arms}):
         own = [arm for arm in arms if arm.method == method]
@@ -87,6 +120,8 @@ def guidance_disclosures(arms: Sequence[ArmSummary]) -> list[str]:
         found += _in_cells(long, [arm for arm in own if (arm.overflow_rate or 0) > 0.1], len(own))
         starved = f"The token budget stopped {method} on most problems"
         found += _in_cells(starved, [arm for arm in own if arm.starved > 0.5], len(own))
+        past = f"On most problems {method} spent more than all unguided chains together, which flatters its gain,"
+        found += _in_cells(past, [arm for arm in own if (arm.past_pool or 0) > 0.5], len(own))
     return found
 
 

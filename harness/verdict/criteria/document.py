@@ -44,6 +44,7 @@ class VerdictDocument(Record, frozen=True):
     amendment: int  # the version of the plan, 0 as first locked
     headline: bool  # whether that version was written before anyone saw this criterion's outcomes
     simulated: bool
+    subsets: dict[str, str] = Field(default_factory=dict)  # the benchmarks that are not the published ones, in words
     reasons: list[str] = Field(min_length=1)
     disclosures: list[str]
     statistics: Statistics | None  # None, stored as {}, where the grid was never completed

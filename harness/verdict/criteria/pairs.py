@@ -4,13 +4,13 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from estimators.pairs_rule import Contrast, Pair, PairsRule, judge_pairs, unmatched_contrast
+from estimators.pairs_rule import Contrast, Pair, PairsRule, contrast, judge_pairs
 from harness.lock.lock import Lock
-from harness.plan.criteria import FEWEST_REFERENCE_CHAINS, CriterionB
+from harness.plan.criteria import CriterionB
 from harness.plan.subjects import Model, pair_name
 from harness.store.evidence.cells import bootstrap_seed, components, graded, profile
 from harness.store.evidence.evidence import Evidence
-from harness.store.evidence.gains import WHERE
+from harness.store.evidence.records import WHERE
 from harness.verdict.criteria.decision import Decision, generated_tokens
 from harness.verdict.criteria.disclosures import depth_disclosures
 from harness.verdict.criteria.statistics import PairRow, PairsStatistics, UnmatchedContrast
@@ -20,16 +20,16 @@ def decide_b(lock: Lock, criterion: CriterionB, evidence: Evidence) -> Decision:
     plan = lock.plan
     tree = evidence["oracle"].outcomes
     depth = str(criterion.depth)
-    problems = with_pass_rates(components(tree[tree["depth"] == depth]), evidence)
-    problems = problems[problems["dataset"].isin(criterion.benchmarks)]
-    placed = well_placed(problems, evidence)
-    pairs = [pair_of(placed, sft, rl) for sft, rl in plan.pairs()]
+    problems = with_pass_rates(components(plan, "oracle", tree), evidence)
+    problems = problems[(problems["depth"] == depth) & problems["dataset"].isin(criterion.benchmarks)]
+    pairs = [pair_of(problems, sft, rl) for sft, rl in plan.pairs()]
     rule = matching_rule(criterion)
     seed = bootstrap_seed(plan, "b")
     draws = plan.bootstrap_draws
     test = judge_pairs(pairs, rule, seed=seed, draws=draws)
-    unmatched = unmatched_contrast(pairs, rule, seed=seed, draws=draws)
     members = {model.name for pair in plan.pairs() for model in pair}
+    screened = evidence["screening"].outcomes
+    truncated = screened[screened["dataset"].isin(criterion.benchmarks)].groupby("model")["truncated"].mean()
     statistics = PairsStatistics(
         alpha=criterion.alpha,
         delta=test.deciding.delta,
@@ -38,27 +38,16 @@ def decide_b(lock: Lock, criterion: CriterionB, evidence: Evidence) -> Decision:
         bases=test.deciding.bases,
         pairs=_pair_rows(test.deciding),
         reversed=test.reversed,
-        unmatched=UnmatchedContrast(
-            delta=unmatched.delta,
-            delta_ci=unmatched.interval,
-            p=unmatched.p,
-            bases=unmatched.bases,
-            pairs=_pair_rows(unmatched),
-        ),
-        cells=len(placed[placed["model"].isin(members)].drop_duplicates(["model", "dataset"])),
+        unmatched=_unmatched(contrast(pairs, rule, "all", seed=seed, draws=draws)),
+        before_dropping=_unmatched(contrast(pairs, rule, "moderate", seed=seed, draws=draws)),
+        truncated={name: float(truncated[name]) for name in sorted(members) if name in truncated},
+        cells=len(problems[problems["model"].isin(members)].drop_duplicates(["model", "dataset"])),
         planned_cells=sum(model in members for model, _ in plan.cells("b")),
         profile=profile(plan, "oracle", tree),
         tokens=generated_tokens(evidence),
     )
     at_depth = [row for row in statistics.profile if row.depth == depth and row.dataset in criterion.benchmarks]
     disclosures = depth_disclosures([row for row in at_depth if row.model in members])
-    trees = int(problems["model"].isin(members).sum())
-    left_out = trees - int(placed["model"].isin(members).sum())
-    if left_out:
-        disclosures.append(
-            f"Criterion b leaves out {left_out:,} of {trees:,} trees, whose problems "
-            f"have under {FEWEST_REFERENCE_CHAINS} completed reference chains to set their depth."
-        )
     if plan.screens("oracle"):
         disclosures.append("The oracle's problems were screened, so the unmatched Delta covers only those kept.")
     return Decision(verdict=test.verdict, reasons=list(test.reasons), statistics=statistics, disclosures=disclosures)
@@ -68,7 +57,6 @@ def matching_rule(criterion: CriterionB) -> PairsRule:
     return PairsRule(
         alpha=criterion.alpha,
         pass_rate_range=(criterion.min_pass_rate, criterion.max_pass_rate),
-        max_difference=criterion.max_difference,
         min_matched=criterion.min_matched,
     )
 
@@ -79,14 +67,6 @@ def with_pass_rates(problems: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
         return problems.assign(pass_rate=float("nan"))
     rates = graded(evidence["screening"].outcomes).groupby(WHERE)["correct"].mean().rename("pass_rate")
     return problems.drop(columns="pass_rate").join(rates, WHERE)
-
-
-def well_placed(problems: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
-    """Keep the problems whose own depth rests on enough completed reference chains."""
-    chains = evidence["reference"].outcomes
-    completed = chains[~chains["truncated"]].groupby(WHERE).size()
-    enough = completed.index[completed >= FEWEST_REFERENCE_CHAINS]
-    return problems[pd.MultiIndex.from_frame(problems[WHERE]).isin(enough)]
 
 
 def pair_of(problems: pd.DataFrame, first: Model, second: Model) -> Pair:
@@ -100,5 +80,11 @@ def pair_of(problems: pd.DataFrame, first: Model, second: Model) -> Pair:
     return Pair(base=first.base, name=pair_name(first, second), problems=both)
 
 
-def _pair_rows(contrast: Contrast) -> list[PairRow]:
-    return [PairRow(**asdict(pair)) for pair in contrast.pairs]
+def _unmatched(found: Contrast) -> UnmatchedContrast:
+    return UnmatchedContrast(
+        delta=found.delta, delta_ci=found.interval, p=found.p, bases=found.bases, pairs=_pair_rows(found)
+    )
+
+
+def _pair_rows(found: Contrast) -> list[PairRow]:
+    return [PairRow(**asdict(pair)) for pair in found.pairs]

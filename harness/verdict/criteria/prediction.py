@@ -15,9 +15,11 @@ from harness.lock.lock import Lock
 from harness.plan.criteria import CriterionA
 from harness.plan.guidance import BEST, POOLED, AnyMethod, Candidate, Scored
 from harness.plan.schema import Plan
+from harness.plan.subjects import Model
 from harness.store.evidence.cells import Cell, bootstrap_seed, by_cell, graded, profile
 from harness.store.evidence.evidence import Evidence
-from harness.store.evidence.gains import WHERE, realised, summary, tuned
+from harness.store.evidence.gains import realised, summary, tuned
+from harness.store.evidence.records import WHERE
 from harness.store.evidence.rows import CellRow, ProfileRow
 from harness.verdict.criteria.decision import Decision, generated_tokens
 from harness.verdict.criteria.disclosures import depth_disclosures, guidance_disclosures, repeated_texts
@@ -38,7 +40,8 @@ def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
     plan = lock.plan
     tree = evidence["predictor"].outcomes
     profile_rows = profile(plan, "predictor", tree)
-    gains = _gains_by_cell(lock, guided(lock, evidence))
+    by_problem = guided(lock, evidence)
+    gains = _gains_by_cell(lock, by_problem)
     depth = str(criterion.depth)
     deciding = [row for row in profile_rows if row.depth == depth and row.dataset in criterion.benchmarks]
     checkups = _checkups(plan, deciding, graded(tree[tree["depth"] == depth]))
@@ -51,6 +54,14 @@ def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
     for name, outcome in test.outcomes.items():
         prefix = f"{name}: " if len(test.outcomes) > 1 else ""
         reasons += [prefix + reason for reason in outcome.reasons]
+    sampled = evidence["outcome"].spending.drop_duplicates(WHERE).groupby(_CELL).size()
+    ungraded = sampled.sub(by_problem.drop_duplicates(WHERE).groupby(_CELL).size(), fill_value=0).astype(int)
+    if ungraded.sum() > plan.max_checker_failures * sampled.sum():
+        verdict = Verdict.NOT_TESTABLE
+        reasons = [
+            f"the checker's failures drop {ungraded.sum():,} of {sampled.sum():,} outcome problems from the gains, "
+            f"over the limit of {plan.max_checker_failures * 100:g}%"
+        ]
     if shared := lock.pins.shared_problems():
         verdict = Verdict.NOT_TESTABLE
         reasons = [f"predictor, tuning and outcome are not disjoint: {shared[0]}"]
@@ -75,11 +86,13 @@ def decide_a(lock: Lock, criterion: CriterionA, evidence: Evidence) -> Decision:
         planned_cells=len(tables[test.headline]),
         outcomes=outcomes,
         gains=gains,
+        ungraded_problems=int(ungraded.sum()),
         profile=profile_rows,
         tokens=generated_tokens(evidence),
     )
     disclosures = [
-        *_left_out_disclosures(tables, headline.dropped),
+        *_left_out_disclosures(tables, headline.dropped, deciding),
+        *_ungraded_disclosures(ungraded, sampled),
         *_tuning_disclosures(plan, evidence),
         *repeated_texts(evidence["predictor"].units, evidence["outcome"].units),
         *depth_disclosures(deciding),
@@ -104,17 +117,29 @@ def _checkups(plan: Plan, deciding: list[ProfileRow], chains: pd.DataFrame) -> p
     return checkups
 
 
-def _left_out_disclosures(tables: Mapping[str, pd.DataFrame], dropped: list[CellRow]) -> list[str]:
+def _left_out_disclosures(
+    tables: Mapping[str, pd.DataFrame], dropped: list[CellRow], deciding: list[ProfileRow]
+) -> list[str]:
+    flawed = {(row.model, row.dataset) for row in deciding if row.reason}  # those are named with their flaw
     disclosures = [
         f"ProcessBench F1 is left out of the baseline of {name}: it is one number per PRM and does not vary there."
         for name, rows in tables.items()
         if "processbench_f1" not in rows or rows["processbench_f1"].nunique() < 2
     ]
     disclosures += dict.fromkeys(
-        f"{cell.model} on {cell.dataset} is dropped: it has no V (no problem's outcomes vary) or no gain."
+        f"{cell.model} on {cell.dataset} is dropped: it has no V (no unfinished problem's outcomes vary) or no gain."
         for cell in dropped
+        if (cell.model, cell.dataset) not in flawed
     )
     return disclosures
+
+
+def _ungraded_disclosures(ungraded: "pd.Series[int]", sampled: "pd.Series[int]") -> list[str]:
+    """Count the outcome problems that a checker's failure dropped. Both arguments are by cell."""
+    if not ungraded.any():
+        return []
+    cells = [f"{ungraded[cell]} of {sampled[cell]} for {cell[0]} on {cell[1]}" for cell in ungraded.index[ungraded > 0]]
+    return [f"The checker's failures drop outcome problems from the gains: {'; '.join(cells)}."]
 
 
 def _tuning_disclosures(plan: Plan, evidence: Evidence) -> list[str]:
@@ -152,10 +177,15 @@ def _calibration(lock: Lock, criterion: CriterionA, outcome: str, rows: pd.DataF
         **plan.predictor.model_dump(include={"roots", "continuations"}),
         "problems": sorted({len(lock.problems(*cell, "predictor")) for cell in plan.cells("a")}),
         "temperatures": sorted({model.sampling.temperature for model in plan.models}),
-        "benchmarks": {name: plan.benchmark(name).identity for name in criterion.benchmarks},
+        "samplers": [dict(each) for each in sorted({_sampler(model) for model in plan.models})],
+        "benchmarks": {name: lock.subset(name) or plan.benchmark(name).identity for name in criterion.benchmarks},
         "scorers": f1,
         "predictor": asdict(predictor),
     }
+
+
+def _sampler(model: Model) -> tuple[tuple[str, float], ...]:
+    return tuple(model.sampling.model_dump(exclude={"max_tokens"}).items())
 
 
 def primary_gains(lock: Lock, problems: pd.DataFrame) -> pd.DataFrame:

@@ -2,8 +2,9 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
+from estimators.flaws import Flaw
 from estimators.verdict import Verdict
 from harness.store.evidence.rows import ArmSummary, CellRow, Interval, Number, ProfileRow, Record
 
@@ -90,6 +91,7 @@ class PredictionStatistics(Record, frozen=True):
     planned_cells: int
     outcomes: dict[str, OutcomeStatistics]
     gains: list[GainRow]
+    ungraded_problems: int | None = None  # outcome problems that a checker's failure dropped from the gains
     profile: list[ProfileRow]
     tokens: int
 
@@ -123,6 +125,8 @@ class PairRow(Record, frozen=True):
     v_rl: Number | None
     pass_rate_sft: Number | None
     pass_rate_rl: Number | None
+    difficulty_sft: Number | None = None  # the mean of p(1-p)
+    difficulty_rl: Number | None = None
     note: str | None  # why the pair does not count
 
     @property
@@ -133,7 +137,7 @@ class PairRow(Record, frozen=True):
 
 
 class UnmatchedContrast(Record, frozen=True):
-    """Criterion b's contrast on all problems, whatever their pass rates. It decides nothing."""
+    """Criterion b's contrast on problems that are not matched. It decides nothing."""
 
     delta: Number | None
     delta_ci: Interval | None
@@ -152,7 +156,9 @@ class PairsStatistics(Record, frozen=True):
     bases: int
     pairs: list[PairRow]
     reversed: bool
-    unmatched: UnmatchedContrast
+    unmatched: UnmatchedContrast  # on all problems
+    before_dropping: UnmatchedContrast | None = None  # on those that are moderate for both variants
+    truncated: dict[str, Number] = Field(default_factory=dict)  # each variant's share of its screening chains
     cells: int
     planned_cells: int
     profile: list[ProfileRow]
@@ -178,9 +184,13 @@ class TightnessRow(CellRow, frozen=True):
     readable: bool
     p: Number
     reading: Literal["tight", "loose", "undetermined"]
+    chosen_by: Literal["screening", "tree"] | None = None  # its problems are the moderate or the informative ones
+    reason: Flaw | None = None  # why the cell is dropped
 
     @property
     def shown_reading(self) -> str:
+        if self.reason:
+            return "dropped"
         return self.reading if self.readable else "unreadable"
 
 

@@ -9,19 +9,20 @@ import pandas as pd
 from estimators.verdict import Verdict
 from harness.errors import IntegrityError
 from harness.lock.lock import Lock
-from harness.lock.notices import amendment_notices
+from harness.lock.notices import amendment_notices, subset_notices
 from harness.lock.planner import planned_units
 from harness.lock.sentences import plan_warnings
 from harness.lock.units import TREE_ROLES, roles_of
 from harness.store.evidence.cells import Cell, by_cell, moderate_problems
 from harness.store.evidence.evidence import Evidence
 from harness.verdict.criteria.decision import Decision
-from harness.verdict.criteria.disclosures import data_disclosures, plan_notices
+from harness.verdict.criteria.disclosures import context_disclosures, data_disclosures, plan_notices
 from harness.verdict.criteria.document import VERDICT_FORMAT, VerdictDocument
 from harness.verdict.criteria.pairs import decide_b
 from harness.verdict.criteria.prediction import decide_a
 from harness.verdict.criteria.tightness import decide_c
 
+NOT_BLIND = "the rule gives a PASS, but it was locked after another plan had shown the outcomes of these same rollouts"
 _DECIDERS: dict[str, Callable[[Lock, Any, Evidence], Decision]] = {"a": decide_a, "b": decide_b, "c": decide_c}
 
 
@@ -45,8 +46,12 @@ def judge(lock: Lock, criterion: str, evidence: Evidence) -> VerdictDocument:
         decision = replace(
             decision, verdict=Verdict.NOT_TESTABLE, reasons=[f"the checker failed on {failures:.1%} of chains"]
         )
-    disclosures = [warning for warning in plan_warnings(plan) if warning.startswith(f"Criterion {criterion}")]
+    if criterion in lock.seen_in_others and decision.verdict == Verdict.PASS:
+        decision = replace(decision, verdict=Verdict.INCONCLUSIVE, reasons=[NOT_BLIND, *decision.reasons])
+    disclosures = subset_notices(lock, settings.benchmarks)
+    disclosures += [warning for warning in plan_warnings(plan) if warning.startswith(f"Criterion {criterion}")]
     disclosures += _screening_disclosures(evidence, kept) + decision.disclosures + data_disclosures(units)
+    disclosures += context_disclosures(plan, evidence["predictor" if criterion == "a" else "oracle"].outcomes)
     return _document(lock, criterion, replace(decision, disclosures=disclosures))
 
 
@@ -62,6 +67,7 @@ def incomplete_verdict(lock: Lock, criterion: str) -> VerdictDocument:
 def _document(lock: Lock, criterion: str, decision: Decision) -> VerdictDocument:
     plan = lock.plan
     settings = getattr(plan.criteria, criterion)
+    subsets = {name: lock.subset(name) for name in (settings.benchmarks if settings else ())}
     return VerdictDocument(
         format=VERDICT_FORMAT,
         plan=lock.name,
@@ -73,6 +79,7 @@ def _document(lock: Lock, criterion: str, decision: Decision) -> VerdictDocument
         amendment=lock.version,
         headline=criterion not in lock.seen,
         simulated=plan.simulated,
+        subsets={name: subset for name, subset in subsets.items() if subset},
         reasons=decision.reasons,
         disclosures=plan_notices(plan) + amendment_notices(lock) + decision.disclosures,
         statistics=decision.statistics,

@@ -19,6 +19,7 @@ from harness.plan.schema import Plan
 from harness.plan.study import Study
 from harness.store.evidence.cells import by_cell, graded, moderate_problems
 from harness.store.evidence.evidence import Evidence, files_of, published_roles, read_evidence
+from harness.store.evidence.flaws import measurable
 from harness.store.throughput import tokens_per_gpu_second
 from harness.verdict.criteria.prediction import guided, primary_gains
 from sampling.seeds import derive_seed
@@ -81,7 +82,7 @@ class FinishedPilot:
         depth = str(wanted if wanted in own.tree(role).depths else own.deciding_depth(role))
         if depth != str(wanted):
             notes.append(f"the pilot has no tree at depth {wanted}, so V was fitted at {depth}")
-        tree = graded(self.evidence[role].outcomes)
+        tree = graded(measurable(own, role, self.evidence[role].outcomes))
         tree = tree[(tree["depth"] == depth) & tree["dataset"].isin(own.deciding_benchmarks)]
         gains = []
         if "outcome" in self.evidence:

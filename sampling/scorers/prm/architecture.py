@@ -33,17 +33,6 @@ def check_architecture(checkpoint: Checkpoint, format: FormatName) -> None:
         )
 
 
-def label_count(checkpoint: Checkpoint) -> int:
-    config = checkpoint.config()
-    names = config.get("id2label")
-    count = config.get("num_labels")
-    if isinstance(names, dict):
-        return len(names)
-    if isinstance(count, int):
-        return count
-    return 2  # transformers' default
-
-
 def is_causal(checkpoint: Checkpoint) -> bool:
     """Tell whether the model is one in which later tokens cannot change a score.
 

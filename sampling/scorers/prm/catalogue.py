@@ -1,12 +1,14 @@
 """Opening a PRM. Nothing heavy is imported until one is opened."""
 
+from math import log
 from typing import TYPE_CHECKING, get_args
 
 from sampling.checkpoints import Checkpoint
 from sampling.engines.catalogue import installed_engine
 from sampling.errors import EngineError, SetupError
-from sampling.scorers.prm.architecture import check_architecture, is_causal, label_count
+from sampling.scorers.prm.architecture import check_architecture, is_causal
 from sampling.scorers.prm.heads import ClassifierHead, Head, VocabularyHead
+from sampling.scorers.prm.labels import label_count, right_label
 from sampling.scorers.prm.protocol import Backend, EngineName, FormatName, Overflow
 from sampling.scorers.protocol import Prm, Solution
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from sampling.scorers.prm.formats import Format
 
 _TRIAL = Solution("1+1?", ("1+1=2", "2"))
+_PRECISION_TRIALS = 6
 
 
 def open_prm(
@@ -26,7 +29,7 @@ def open_prm(
     context: int,
     overflow: Overflow,
     separator: str = "\n",
-    positive_label: int = 1,
+    positive_label: int | None = None,
     served: "ServedModel | None" = None,
     device: int | None = None,
     memory_share: float | None = None,
@@ -63,7 +66,10 @@ def open_prm(
     else:
         backend = _load(checkpoint, head, engine, dtype, context + spare, device, memory_share)
     try:
-        CachingPrm(fitter, backend).score([_TRIAL])
+        trial = CachingPrm(fitter, backend)
+        trial.score([_TRIAL])
+        if served and isinstance(head, VocabularyHead):
+            _require_fine_scores(trial, served.url)
     except BaseException as error:
         backend.close()
         if isinstance(error, EngineError):
@@ -73,12 +79,29 @@ def open_prm(
     return CachingPrm(fitter, backend)
 
 
+def _require_fine_scores(prm: Prm, url: str) -> None:
+    """Refuse a server that computes the language model's head in 16 bits, which ties many different solutions.
+
+    The logits of a trained PRM are large, so in 16 bits each difference of two is a multiple of 1/128.
+    """
+    trials = [Solution("1+1?", (str(number),)) for number in range(_PRECISION_TRIALS)]
+    scores = [score for result in prm.score(trials) for score in result.scores if 0 < score < 1]
+    multiples = [128 * log(score / (1 - score)) for score in scores]
+    if multiples and all(abs(each - round(each)) < 0.01 for each in multiples):
+        raise SetupError(
+            f"the server at {url} gives the PRM's scores in 16 bits, too coarse to rank solutions. "
+            """Restart it with `--hf-overrides '{"head_dtype": "float32"}'`."""
+        )
+
+
 def _check_choice(what: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise SetupError(f"{value!r} is no PRM {what}. Choose from {', '.join(choices)}.")
 
 
-def _format_and_head(checkpoint: Checkpoint, name: FormatName, separator: str, positive: int) -> tuple["Format", Head]:
+def _format_and_head(
+    checkpoint: Checkpoint, name: FormatName, separator: str, positive: int | None
+) -> tuple["Format", Head]:
     from sampling.scorers.prm.formats import QwenFormat, SeparatorFormat, ShepherdFormat
     from sampling.scorers.prm.tokenizer import PrmTokenizer
 
@@ -89,12 +112,8 @@ def _format_and_head(checkpoint: Checkpoint, name: FormatName, separator: str, p
     if name == "math_shepherd":
         shepherd = ShepherdFormat(tokenizer)
         return shepherd, VocabularyHead(good=shepherd.good, bad=shepherd.bad)
-    labels = label_count(checkpoint)
-    if labels < 2:
-        raise SetupError(f"{checkpoint.location} has one output, whose softmax is always 1. Name a PRM with labels.")
-    if not 0 <= positive < labels:
-        raise SetupError(f"{checkpoint.location} has no label {positive}. Set `positive_label` to 0 to {labels - 1}.")
-    return SeparatorFormat(tokenizer, separator), ClassifierHead(positive_label=positive, labels=labels)
+    head = ClassifierHead(positive_label=right_label(checkpoint, positive), labels=label_count(checkpoint))
+    return SeparatorFormat(tokenizer, separator), head
 
 
 def _connect(served: "ServedModel | None", head: Head, context: int) -> Backend:

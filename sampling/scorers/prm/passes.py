@@ -1,6 +1,5 @@
 """Fitting a solution into the context: which inputs score which steps."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
@@ -27,8 +26,7 @@ class Pass:
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    passes: tuple[Pass, ...]  # in order, they score the first steps; the overflow rule fills in the others
-    steps: int
+    passes: tuple[Pass, ...]  # in order, they score the first steps; any others are not read
     overflowed: bool
 
 
@@ -47,7 +45,7 @@ class Fitter:
 
     def lay_out(self, solution: Solution) -> Layout:
         if not solution.steps:
-            return Layout(passes=(), steps=0, overflowed=False)
+            return Layout(passes=(), overflowed=False)
         opening = self._opening(solution.question)
         room = self._context - len(opening)
         pieces = [self._step(text, index + 1, index == 0) for index, text in enumerate(solution.steps)]
@@ -69,9 +67,4 @@ class Fitter:
             extends_last = self._causal and passes and start == before
             scored = passes.pop().scored + 1 if extends_last else 1
             passes.append(Pass(window, scored))
-        return Layout(passes=tuple(passes), steps=len(pieces), overflowed=ends[-1] > room)
-
-    def filled(self, layout: Layout, scores: Sequence[float]) -> tuple[float, ...]:
-        """Extend `scores` with the overflow rule's score for each step that no pass reached."""
-        filler = scores[-1] if scores and self._overflow == "carry" else 0.0
-        return tuple(scores) + (filler,) * (layout.steps - len(scores))
+        return Layout(passes=tuple(passes), overflowed=ends[-1] > room)

@@ -40,13 +40,13 @@ class _Item:
 def processbench_f1(prm: Prm, rows: Iterable[Mapping[str, Any]]) -> ProcessBenchResult:
     """Measure a PRM's F1 on each split of rows that have `id`, `problem`, `steps` and `label`.
 
-    A blank step is not scored, and so never judged wrong.
+    A blank step, and one past the PRM's context, is not scored, and so never judged wrong.
     """
     items = [_item(number, row) for number, row in enumerate(rows, 1)]
     results = prm.score([item.solution for item in items])
     judged: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for item, result in zip(items, results, strict=True):
-        wrong = (index for index, score in zip(item.indices, result.scores, strict=True) if score < THRESHOLD)
+        wrong = (index for index, score in zip(item.indices, result.scores, strict=False) if score < THRESHOLD)
         judged[item.split].append((item.label, next(wrong, NO_ERROR)))
     splits = {name: _split_score(pairs) for name, pairs in sorted(judged.items())}
     reasons = [f"{name} has {split.reason}" for name, split in splits.items() if split.reason]

@@ -8,7 +8,7 @@ from sampling.engines.protocol import Tokens
 
 FormatName = Literal["qwen", "math_shepherd", "token_classification"]
 EngineName = Literal["transformers", "vllm", "server"]
-Overflow = Literal["carry", "window", "zero"]
+Overflow = Literal["cut", "window"]
 
 
 @dataclass(frozen=True, slots=True)

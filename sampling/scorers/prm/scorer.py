@@ -43,9 +43,7 @@ class CachingPrm:
         for layout in layouts:
             scores = [known[key] for one in layout.passes for key, _ in marks[one]]
             tokens = sum(one.length for one in layout.passes)
-            results.append(
-                StepScores(scores=self._fitter.filled(layout, scores), tokens=tokens, overflowed=layout.overflowed)
-            )
+            results.append(StepScores(scores=tuple(scores), tokens=tokens, overflowed=layout.overflowed))
         return results
 
     def close(self) -> None:

@@ -65,6 +65,10 @@ class TransformersBackend:
             model.set_output_embeddings(_Float32Rows(model.get_output_embeddings(), [head.good, head.bad]))
         elif head.marker is not None:
             model.score[-1] = _Float32Rows(model.score[-1], [0, 1])
+        else:
+            for name in ("score", "classifier"):
+                if isinstance(layer := getattr(model, name, None), nn.Linear):
+                    setattr(model, name, _Float32Rows(layer, list(range(layer.out_features))))
         model.config.use_cache = False
         self._model: Any = model.to(self._device)
         self.computed_tokens = 0

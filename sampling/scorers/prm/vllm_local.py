@@ -23,6 +23,7 @@ class VllmBackend:
         options: dict[str, object] = {} if device is None else {"device_ids": [device]}
         if isinstance(head, VocabularyHead):
             options |= {"runner": "generate", "enable_prefix_caching": True}
+            options["hf_overrides"] = {"head_dtype": "float32"}  # 16-bit logits tie many different solutions
         else:
             options |= {"runner": "pooling", "enable_prefix_caching": False}  # a cached token would give no row
             options["pooler_config"] = {"task": "token_classify", "step_tag_id": head.marker}

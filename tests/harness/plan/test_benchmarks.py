@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from harness.errors import UsageError
-from harness.plan.inputs.benchmarks import copy_warnings, hub_commits, load_problems
+from harness.plan.inputs.benchmarks import hub_commits, load_problems
 from harness.plan.subjects import Benchmark
 from sampling.benchmarks.catalogue import is_gsm8k
 from sampling.benchmarks.livecodebench import unpack_tests
@@ -43,7 +43,7 @@ def local(name, *files):
 def test_local_copies_of_the_math_benchmarks(name, files, count, first_gold):
     problems = local(name, *files)
     assert (len({problem.id for problem in problems}), problems[0].gold) == (count, first_gold)
-    assert copy_warnings(Benchmark(source=name, path=files), problems) == []
+    assert abs(len(problems) - Benchmark(source=name).kind.size) <= Benchmark(source=name).kind.leeway
     assert is_gsm8k(load(source=str(shared_file(f"benchmarks/{files[0]}")))) is (name == "GSM8K")
 
 

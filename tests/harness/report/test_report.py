@@ -52,7 +52,7 @@ guidance: [{{method: best_of_n, n: 4}}]
 bootstrap_draws: 200
 criteria:
   a: {{outcomes: [best_of_n]}}
-  b: {{min_matched: 2, max_difference: 1}}
+  b: {{min_matched: 2}}
   c: {{}}
 """
 FIGURES = {"atlas", "a-prediction", "a-gain", "headroom", "capture", "b-pairs", "c-bound", "stability", "ablations"}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.collect.policies import simulated_traits
+from harness.collect.simulation import simulated_traits
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.matching import require_lock
 from harness.plan.study import Study

@@ -1,0 +1,48 @@
+"""Finding a model among those that servers list, by what each says that it loaded and not by its served name."""
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from sampling.checkpoints import Checkpoint, folder_digest
+from sampling.errors import SetupError
+
+if TYPE_CHECKING:
+    from sampling.engines.vllm_server import ServedModel
+
+_IN_HUB_CACHE = re.compile(r"models--([^/]+)/snapshots/([0-9a-f]+)$")
+
+
+def find_served(
+    served: Sequence["ServedModel"], checkpoint: Checkpoint, names: Collection[str]
+) -> "ServedModel | None":
+    """Return the served model that goes by one of `names`, or None. Refuses one that is really another model."""
+    wanted = {name.rstrip("/") for name in (*names, checkpoint.location)}
+    named = [model for model in served if not wanted.isdisjoint({model.id.rstrip("/"), model.root.rstrip("/")})]
+    for model in named:
+        if model.root.rstrip("/") in wanted or _is_copy(model.root, checkpoint):
+            return model
+    if named:
+        name = PurePosixPath(checkpoint.location).name
+        raise SetupError(
+            f"the server at {named[0].url} answers to {named[0].id}, but says that it loaded {named[0].root}, which is "
+            f"not {checkpoint.location}. Nothing was sampled. Serve the right model. If that is a copy of it, serve "
+            f"it by an absolute path that ends in /{name}; a link will do."
+        )
+    return None
+
+
+def _is_copy(root: str, checkpoint: Checkpoint) -> bool:
+    """Tell whether what a server loaded is the checkpoint under another path, as far as can be told from here."""
+    path = PurePosixPath(root)
+    if cached := _IN_HUB_CACHE.search(str(path)):
+        return (cached[1].casefold(), cached[2]) == (
+            checkpoint.location.replace("/", "--").casefold(),
+            checkpoint.commit,
+        )
+    if checkpoint.commit is None and path.is_absolute() and Path(path, "config.json").is_file():
+        return folder_digest(Path(path)) == folder_digest(Path(checkpoint.location))
+    if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", root):  # a hub id, and not ours
+        return False
+    return path.name.casefold() == PurePosixPath(checkpoint.location).name.casefold()
