@@ -48,28 +48,26 @@ def ignoring_seeds() -> Iterator[None]:
         yield
 
 
-def code_problems(folder: Path, count: int) -> dict[str, str]:
-    """Write a benchmark of programs, and return its entry in a plan. The simulated engine runs none."""
-    tests = json.dumps({"tests": [{"input": "", "output": "1"}]})
-    rows = (json.dumps({"question": f"Write program {number}.", "answer": tests}) + "\n" for number in range(count))
-    (folder / "programs.jsonl").write_text("".join(rows))
-    return {"source": "programs.jsonl", "checker": "code"}
+def own_problems(folder: Path, count: int, *, code: bool = False) -> dict[str, str]:
+    """Write a benchmark, and return its entry in a plan. The simulated engine reads no question and runs no program."""
+    answer = json.dumps({"tests": [{"input": "", "output": "1"}]}) if code else "1"
+    rows = (json.dumps({"question": f"Problem {number}.", "answer": answer}) + "\n" for number in range(count))
+    (folder / "problems.jsonl").write_text("".join(rows))
+    return {"source": "problems.jsonl", "checker": "code" if code else "integer"}
 
 
 def best_of_8(seed: int, problems: int, long: Mapping[str, Any], scorer: Mapping[str, Any], **plan: Any) -> GainRow:
     """Run best-of-8 in one cell. `code=True` makes it a benchmark of programs, and the rest of `plan` is as written."""
     with TemporaryDirectory() as name:
         folder = Path(name)
-        benchmark = (
-            code_problems(folder, problems + 2) if plan.pop("code", False) else {"source": "arithmetic", "steps": 5}
-        )
+        benchmark = own_problems(folder, problems + 2, code=plan.pop("code", False))
         content = {
             "seed": seed,
             "engine": "simulated",
             "simulation": {"pass_rate": 0.5, "pass_rate_spread": 0, "long_chains": long},
             "models": ["reasoner"],
             "benchmarks": [benchmark],
-            "problems": {"predictor": 2, "outcome": problems},
+            "problems": {"predictor": 2, "outcome": problems, "oracle": 1},
             "problems_per_unit": 200,
             "scorers": [{"source": "simulated", **scorer}],
             "guidance": ["best_of_n"],

@@ -108,7 +108,7 @@ def forecast_gain(
     outside = [
         f"{name} = {inputs[name]:.4g} is outside the study's range, {low:.4g} to {high:.4g}"
         for name, (low, high) in predictor.ranges.items()
-        if name in predictor.coefficients and not low <= inputs[name] <= high
+        if name in inputs and not low <= inputs[name] <= high
     ]
     if outside:
         return Forecast(None, None, reasons=tuple(outside))

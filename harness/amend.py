@@ -100,7 +100,7 @@ def propose(study: Study, name: str, reason: str, options: RunOptions) -> Propos
             f"an amendment needs the rollouts, and {study.relative(before.folder)} is absent. Restore it."
         )
     try:
-        pins = pin(study, name, source.plan, options, old)
+        pins = pin(study, source.plan, options, old)
     except FieldError as error:
         raise source.refusal(error.place, str(error), "amended") from error
     source = suited_to_its_models(source, pins.models, old)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 
 from sampling.errors import SetupError
@@ -61,7 +62,9 @@ class Checkpoint:
             return b""
         except (LocalEntryNotFoundError, HfHubHTTPError) as error:
             cached = try_to_load_from_cache(self.location, name, revision=self.commit)
-            if cached is not None and not isinstance(cached, str):  # the hub has said before that there is none
+            said_before = cached is not None and not isinstance(cached, str)
+            reply = getattr(error.__cause__, "response", None)  # a mirror's 404 lacks the hub's own error code
+            if said_before or getattr(reply, "status_code", None) == HTTPStatus.NOT_FOUND:
                 return b""
             raise HubUnreachableError(
                 f"cannot tell whether {self.location} has a {name}: huggingface.co gave no answer, and the local "

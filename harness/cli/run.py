@@ -183,11 +183,12 @@ def _show_result(
     from harness.cli.screens.verdicts import show_verdicts
     from harness.lock.ledger.ledger import Ledger
     from harness.lock.notices import sibling_notices
-    from harness.lock.upgrade_notices import upgrade_notices
+    from harness.lock.upgrade_notices import correction_notices, upgrade_notices
     from harness.verdict.corrected import unapplied_corrections
 
     ledger = Ledger.read(study)
-    notices = upgrade_notices(ledger, lock)[-1:] + unapplied_corrections(ledger, lock) + sibling_notices(ledger, lock)
+    notices = correction_notices(ledger, lock, ledger.next_index) + unapplied_corrections(ledger, lock)
+    notices += upgrade_notices(ledger, lock, last_only=True) + sibling_notices(ledger, lock)
     terminal = Terminal(verbose=verbose)
     show_verdicts(terminal, lock, result.verdicts, result.review, notices)
     terminal.line(f"Report: {_report_path(study, lock)}, and report.html beside it")

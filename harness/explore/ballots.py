@@ -9,7 +9,7 @@ from scipy.special import log_expit
 
 from estimators.rerank import ScoredChains
 
-_FAITHFUL = 0.8  # of the grades that the answers, as read, must bear out
+_MOST_SLIPS = 0.2  # the share of grades that the answers, as read, may fail to bear out
 
 
 class Reading(NamedTuple):
@@ -32,7 +32,8 @@ def reading_of(classes: Sequence[int | None], correct: Sequence[bool]) -> Readin
 def can_vote(readings: Sequence[Reading]) -> bool:
     """Tell whether the checker reads the answers that were graded. It does not in programs, proofs or essays."""
     total = Reading(*map(sum, zip(*readings, strict=True))) if readings else Reading(0, 0, 0, 0)
-    return total.right_alike >= _FAITHFUL * total.right and total.wrong_apart >= _FAITHFUL * total.wrong
+    slips = [(total.right - total.right_alike, total.right), (total.wrong - total.wrong_apart, total.wrong)]
+    return all(count <= max(1, _MOST_SLIPS * graded) for count, graded in slips)
 
 
 def as_probabilities(chains: ScoredChains) -> list[float]:

@@ -6,6 +6,7 @@ sentence in CHANGELOG.md. A row is never changed or removed, since ledgers cite 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 Part = Literal[
@@ -137,10 +138,14 @@ def checker_part(checker: str) -> str:
 
 
 def numbers_in_words(numbers: Iterable[int]) -> str:
-    """Name corrections by their numbers, as in "correction 2" or "corrections 2, 3"."""
-    listed = [str(number) for number in numbers]
+    """Name corrections by their numbers, as in "correction 2" or "corrections 2, 3, 5 to 9"."""
+    listed = sorted(numbers)
+    words = []
+    for _, run in groupby(enumerate(listed), key=lambda pair: pair[1] - pair[0]):
+        row = [str(number) for _, number in run]
+        words += row if len(row) < 3 else [f"{row[0]} to {row[-1]}"]
     noun = "correction" if len(listed) == 1 else "corrections"
-    return f"{noun} {', '.join(listed)}"
+    return f"{noun} {', '.join(words)}"
 
 
 def corrections_in_words(corrections: Sequence[Correction], where: str) -> str:

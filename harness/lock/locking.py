@@ -56,7 +56,7 @@ def lock_plan(study: Study, name: str, options: RunOptions, find_power: FindPowe
                 )
         power = find_power(study, source) if find_power else None
         try:
-            pins = pin(study, name, source.plan, options).model_copy(update={"power": power})
+            pins = pin(study, source.plan, options).model_copy(update={"power": power})
         except FieldError as error:
             raise source.refusal(error.place, str(error)) from error
         source = suited_to_its_models(source, pins.models)

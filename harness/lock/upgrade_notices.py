@@ -6,6 +6,8 @@ from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
 from harness.text import plural
 
+AFTER_UNBLINDING = "The code was corrected after unblinding."
+
 
 def recorded_revision(ledger: Ledger, plan: str) -> int:
     """Return the number of the last correction that is on record for a plan."""
@@ -13,25 +15,33 @@ def recorded_revision(ledger: Ledger, plan: str) -> int:
 
 
 def upgrade_in_words(upgrade: Upgrade, release: str, lock: Lock) -> list[str]:
+    """Describe an upgrade in full, for its entry in the ledger."""
+    return _facts(upgrade, release, lock) + [str(correction) for correction in _brought_by(upgrade)]
+
+
+def _facts(upgrade: Upgrade, release: str, lock: Lock) -> list[str]:
     seen = _seen_criteria(upgrade, lock)
     when = f"after the unblinding of {', '.join(seen)}" if seen else "before any recorded look"
     sentences = [
         f"Release {release} (code {upgrade.code['product'][:12]}) took over {when}.",
         f"All stored units were kept: {upgrade.stored:,} of the {upgrade.planned:,} planned.",
     ]
-    sentences += [str(correction) for correction in _brought_by(upgrade)]
     sentences += [
         f"A shard ran release {each.release} with other code ({each.digest[:12]})." for each in upgrade.shards
     ]
     return sentences
 
 
-def upgrade_notices(ledger: Ledger, lock: Lock) -> list[str]:
-    """Describe each upgrade of a plan in one notice."""
+def upgrade_notices(ledger: Ledger, lock: Lock, *, last_only: bool = False) -> list[str]:
+    """Describe each upgrade of a plan in one notice, and each correction that it brought in another."""
     notices = []
-    for entry in ledger.of(lock.name, "upgrade"):
-        sentences = upgrade_in_words(Upgrade(**entry.body), entry.harness, lock)
-        notices.append(f"Upgrade at {entry.time}: {' '.join(sentences)}")
+    entries = ledger.of(lock.name, "upgrade")
+    for entry in entries[-1:] if last_only else entries:
+        upgrade = Upgrade(**entry.body)
+        sentences = _facts(upgrade, entry.harness, lock)
+        if upgrade.corrections:
+            sentences.append(f"It brought {numbers_in_words(upgrade.corrections)}.")
+        notices += [f"Upgrade at {entry.time}: {' '.join(sentences)}", *map(str, _brought_by(upgrade))]
     return notices
 
 
@@ -45,15 +55,15 @@ def correction_notices(ledger: Ledger, lock: Lock, before: int, criterion: str |
         seen = [name for name in _seen_criteria(upgrade, lock) if criterion in (None, name)]
         brought = _brought_by(upgrade)
         if late := [each for each in brought if any(_can_change(each, name, lock) for name in seen)]:
-            where = f"Entry {entry.index} of the ledger says what each mends."
-            notices.append(f"The code was corrected after unblinding. {corrections_in_words(late, where)}")
+            where = f"See entry {entry.index} of the ledger."
+            notices.append(f"{AFTER_UNBLINDING} {corrections_in_words(late, where)}")
         of_sampling = [each.number for each in brought if "sampling" in each.parts]
         if of_sampling and upgrade.cells:
             is_every = {(model, dataset) for model, dataset in upgrade.cells} == set(lock.plan.cells())
             cells = "; ".join(f"{model} on {dataset}" for model, dataset in upgrade.cells)
             notices.append(
                 f"{plural(len(upgrade.cells), 'cell')} kept rollouts that were sampled before sampling was mended by "
-                f"{numbers_in_words(of_sampling)}: {'all of them' if is_every else cells}."
+                f"{numbers_in_words(of_sampling)}: {'all of them' if is_every and len(upgrade.cells) > 1 else cells}."
             )
     return notices
 

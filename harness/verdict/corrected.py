@@ -1,7 +1,9 @@
 """Which corrections reach a recorded result, and what a corrected verdict may say."""
 
+from collections.abc import Iterable
+
 from estimators.verdict import Verdict
-from harness.lock.corrections import Correction, corrections_after
+from harness.lock.corrections import Correction, corrections_after, numbers_in_words
 from harness.lock.ledger.entries import Entry
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import Lock
@@ -44,22 +46,24 @@ def evidence_corrections(ledger: Ledger, version: Lock, role: str, before: int |
     return [each for each in lacking if before is None or each.number <= entries[-1].revision]
 
 
-def not_applied(correction: Correction, lock: Lock) -> str:
-    return (
-        f"Correction {correction.number} was not applied to the evidence. That needs `harness run {lock.name}`, with "
-        "the rollouts under runs/."
-    )
+def not_applied(corrections: Iterable[Correction], lock: Lock) -> list[str]:
+    """Say in one notice, if there are any, that published evidence lacks these corrections."""
+    numbers = {correction.number for correction in corrections}
+    if not numbers:
+        return []
+    return [
+        f"{numbers_in_words(numbers).capitalize()} {'was' if len(numbers) == 1 else 'were'} not applied to the "
+        f"evidence. That needs `harness run {lock.name}`, with the rollouts under runs/."
+    ]
 
 
 def unapplied_corrections(ledger: Ledger, lock: Lock) -> list[str]:
-    """A notice of each correction that some of the plan's published evidence lacks."""
-    lacking = {
-        correction.number: correction
-        for version in lock.versions
-        for role in published_roles(version, ledger.recorded_files(lock.name))
-        for correction in evidence_corrections(ledger, version, role)
-    }
-    return [not_applied(lacking[number], lock) for number in sorted(lacking)]
+    """A notice of the corrections that some of the plan's published evidence lacks."""
+    recorded = ledger.recorded_files(lock.name)
+    published = [(version, role) for version in lock.versions for role in published_roles(version, recorded)]
+    return not_applied(
+        (each for version, role in published for each in evidence_corrections(ledger, version, role)), lock
+    )
 
 
 def result_file(version: Lock, original: Entry, corrected_in: int | None = None) -> str:

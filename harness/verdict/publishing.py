@@ -132,8 +132,10 @@ def ledger_notices(ledger: Ledger, lock: Lock, criterion: str, before: int) -> l
     """List the early looks and the corrections that a verdict must disclose, up to the entry `before`."""
     notices = look_notices(ledger, lock, before) + correction_notices(ledger, lock, before, criterion)
     if criterion in lock.plan.criteria.names:
-        for role in roles_of(lock.plan, criterion):
-            notices += [not_applied(each, lock) for each in evidence_corrections(ledger, lock, role, before)]
+        roles = roles_of(lock.plan, criterion)
+        notices += not_applied(
+            (each for role in roles for each in evidence_corrections(ledger, lock, role, before)), lock
+        )
     return list(dict.fromkeys(notices))
 
 

@@ -26,7 +26,7 @@ _GOOD, _BAD, _BREAK = b"+-\n"
 _LETTER_EVERY = 32  # tokens; the random letters keep siblings apart, as real ones are
 _LETTERS = bytes(ord("a") + byte % 16 for byte in range(256))
 _SHARED_DIFFICULTY = 0.93  # the correlation of a model's logit pass rates with those that all models share
-_HARDER_IS_LONGER = 0.6  # the correlation of a problem's difficulty with its log length
+_HARDER_IS_LONGER = 0.7  # the correlation of a problem's difficulty with its log length, as in real models
 
 
 class LongPrompt(NamedTuple):

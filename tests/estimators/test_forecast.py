@@ -52,24 +52,24 @@ def test_a_predictor_survives_json():
 @pytest.mark.parametrize(
     ("dataset", "change", "warning", "forecasts"),
     [
-        ("d1", {"v": 0.9}, "v = 0.9 is outside", True),
-        ("d1", {"length": 20}, "length = 20 is outside", True),
+        ("d1", {"v": 0.9}, "v = 0.9 is outside", False),
+        ("d1", {"length": 20}, "length = 20 is outside", False),
         ("aime", {}, "did not include aime", True),
         ("d1", {"v": None}, "needs a value for v", False),
         ("d1", {"length": 0}, "needs a value for length", False),
     ],
 )
-def test_warnings(dataset, change, warning, forecasts):
+def test_there_is_no_forecast_outside_the_studys_range(dataset, change, warning, forecasts):
     found = forecast_gain(PREDICTOR, dataset, **NEW | change)
-    assert [warning in text for text in found.warnings] == [True]
+    assert [warning in text for text in (found.warnings if forecasts else found.reasons)] == [True]
     assert (found.gain is not None, found.interval is not None) == (forecasts, forecasts)
 
 
 def test_f1_is_needed_only_if_it_varied():
-    assert "processbench_f1" in forecast_gain(fit_predictor(POOLED).predictor, "d1", **NEW).warnings[0]
+    assert "processbench_f1" in forecast_gain(fit_predictor(POOLED).predictor, "d1", **NEW).reasons[0]
     constant = fit_predictor(CELLS.assign(processbench_f1=73.5)).predictor
     assert forecast_gain(constant, "d1", **NEW).gain == pytest.approx(forecast_gain(PREDICTOR, "d1", **NEW).gain)
-    assert "outside" in forecast_gain(constant, "d1", **NEW, processbench_f1=30).warnings[0]
+    assert "outside" in forecast_gain(constant, "d1", **NEW, processbench_f1=30).reasons[0]
 
 
 def test_degenerate_tables():

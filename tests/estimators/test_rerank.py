@@ -15,7 +15,7 @@ def vote_by_hand(chains):
     """Of (answer, correct, score) chains, in exact arithmetic."""
     sums = {}
     for answer, right, score in chains:
-        if right or answer is not None:
+        if answer is not None:
             key = "right" if right else answer
             sums[key] = sums.get(key, 0) + Fraction(str(score))
     winners = [key for key in sums if sums[key] == max(sums.values())]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
-from estimators.vote import Pool, at_budget, majority, pass_at
+from estimators.vote import Pool, at_budget, blind_pick, majority, pass_at
 from tests.oracles import R
 
 
@@ -40,5 +40,11 @@ def test_budgets_interpolate_and_never_extrapolate():
     votes = pool(list("aaabc"))
     assert at_budget(majority, votes, 2.25) == pytest.approx(0.75 * majority(votes, 2) + 0.25 * majority(votes, 3))
     assert at_budget(majority, votes, 0.3) == pytest.approx(0.6)
-    with pytest.raises(ValueError, match="does not cover"):
-        at_budget(majority, votes, 5.1)
+    assert at_budget(majority, votes, 50) == majority(votes, 5)
+
+
+@pytest.mark.parametrize("n", range(1, 7))
+def test_a_blind_pick_against_all_subsets(n):
+    chains = [True, True, False, None, None, None]  # None gave no program
+    picks = [[each for each in subset if each is not None] or [False] for subset in combinations(chains, n)]
+    assert blind_pick(Pool(6, 2, ()), 3, n) == pytest.approx(sum(sum(each) / len(each) for each in picks) / len(picks))

@@ -26,9 +26,9 @@ def test_gains_come_from_the_stored_rollouts_at_equal_tokens(original):
         for t, p in zip(stored.text, stored.problem, strict=True)
     ]
     spent = stored.assign(spent=stored.tokens.map(len)).pivot_table("spent", "problem", "arm", "sum")
-    assert (spent.baseline >= spent[["agreement", "pool"]].max(axis=1)).all()
     agreement = original.json("run", "--criterion", "a", code=4)["statistics"]["gains"][0]
-    baseline = stored.query("arm == 'baseline'").groupby("problem")
+    baseline = stored.query("arm == 'pool'").groupby("problem")
+    assert set(baseline.size()) == {16}
     assert agreement["tokens"] == pytest.approx(spent.agreement.mean())
     assert agreement["accuracy"] == pytest.approx(stored.query("chosen").right.mean())
     assert agreement["chains"] == pytest.approx((spent.agreement / baseline.length.mean()).mean())
@@ -42,11 +42,16 @@ def test_the_outcome_uses_the_setting_that_tuning_chose(original):
         assert {f"keep={count}" for count in survivors} == {row["tuned"]}
 
 
-def test_a_finished_root_counts_as_all_its_continuations(tmp_path):
-    study = Folder(tmp_path, SMALL.replace("[4, 50%]", "[60]"))
+def test_a_finished_root_counts_in_a_full_size_tree_and_not_in_the_checkup(tmp_path):
+    study = Folder(
+        tmp_path, SMALL.replace("[4, 50%]", "[60]").replace("oracle: {roots", "oracle: {depths: [60], roots")
+    )
     study("lock")
-    late = [row for row in study.json("run", code=4)["verdicts"][0]["statistics"]["profile"] if row["depth"] == "60"]
-    assert [(row["v"], row["problems"]) for row in late] == [(1, 6), (1, 6)]
+    a, c = (
+        [(row["v"], row["ended"], row["left_out"]) for row in verdict["statistics"]["profile"] if row["depth"] == "60"]
+        for verdict in study.json("run", code=4)["verdicts"]
+    )
+    assert (a, c) == ([(None, 1, 1)] * 2, [(1, 1, 0)] * 2)
 
 
 def test_truncated_chains_are_wrong_counted_and_disclosed(tmp_path):

@@ -396,7 +396,7 @@ def test_an_unfinished_study_is_decided_by_the_corrected_rule(honest, release_co
 def test_corrected_evidence_is_made_again_from_the_stored_units(honest, release_correction, tmp_path):
     study = copy(honest["blind"], tmp_path / "study")
     with pytest.MonkeyPatch.context() as faulty:
-        faulty.setitem(AGGREGATIONS, "last", lambda scores: 1 - scores[-1])
+        faulty.setitem(AGGREGATIONS, "min", lambda scores: 1 - min(scores))
         recorded = study.json("run", "--criterion", "a", code=4)
     release_correction("evidence")
     assert any("outcome.parquet, made before" in line for line in study.json("audit")["not_checked"])
@@ -407,11 +407,22 @@ def test_corrected_evidence_is_made_again_from_the_stored_units(honest, release_
     assert study.json("audit")["verdicts"][0]["matches"]
 
 
+def test_a_copy_that_an_earlier_release_locked_after_a_look_cannot_pass(honest, monkeypatch, tmp_path):
+    study = copy(honest["finished"], tmp_path / "study")
+    (study.root / "prereg/again.yaml").write_text(PLAN.replace("max_ratio: 5", "max_ratio: 50"))
+    monkeypatch.setattr("harness.lock.locking.seen_refusal", lambda *_: None)
+    study("lock")
+    verdict = study.json("run", "again", "--criterion", "c", code=4)
+    assert (stored(study, "verdict-c.json")["verdict"], verdict["verdict"]) == ("PASS", "INCONCLUSIVE")
+    assert "locked after another plan had shown" in verdict["reasons"][0]
+    assert "NOT BLIND" in (study.root / "reports/again/report.md").read_text()
+
+
 def test_a_search_keeps_the_setting_with_which_it_began(tmp_path, monkeypatch):
     study = Folder(tmp_path, PLAN.replace("per_unit: 15", "per_unit: 3").replace(", c: {max_ratio: 5}", ""))
     study("lock")
     study("run", "--shard", "0/1")
-    for name in [*study.files("runs/small/*/outcome/*/beam-0001*"), *study.files("runs/small/*/outcome/*/base*-0001*")]:
+    for name in study.files("runs/small/*/outcome/*/beam-0001*"):
         (tmp_path / name).unlink()
     monkeypatch.setattr("harness.collect.jobs.tuned", lambda *_: pytest.fail("tuning chose again"))
     assert ";" not in study.json("run", "--criterion", "a", code=4)["statistics"]["gains"][0]["tuned"]
@@ -423,9 +434,7 @@ def test_a_verdict_names_the_cells_sampled_before_a_correction(honest, release_c
     number = release_correction("sampling")
     verdict = study.json("run", "--criterion", "c")
     assert rollouts(honest[stage]).items() <= rollouts(study).items()
-    assert f"sampled before correction {number}, which mends sampling: m on arithmetic." in " ".join(
-        verdict["disclosures"]
-    )
+    assert f"before sampling was mended by correction {number}: m on arithmetic." in " ".join(verdict["disclosures"])
     assert study.json("audit")["clean"]
 
 

@@ -112,6 +112,20 @@ def test_a_study_resumes_unamended_and_comes_to_the_same_results(stored, request
     analysis = json.loads((study.root / "reports/stored/analysis.json").read_text())
     assert unexplained(expected["analysis.json"], analysis, "analysis", revision) == []
     assert study.json("audit")["clean"]
+    page = (study.root / "reports/stored/report.md").read_text()
+    assert all(f"Correction {correction.number}: " in page for correction in corrections_after(revision))
+    if name == "finished":
+        assert [each["recorded"]["verdict"] for each in verdicts] == [
+            expected[f"verdict-{c}.json"]["verdict"] for c in "abc"
+        ]
+
+
+def test_a_study_that_began_under_an_earlier_release_ends_as_its_finished_twin_is_corrected(stored):
+    """The twin's baselines were topped up, and the rest of this one's are not."""
+    blind, finished = (run(Folder(stored / name)) for name in ("blind", "finished"))
+    for resumed, corrected in zip(blind, finished, strict=True):
+        figures = {key: value for key, value in corrected["statistics"].items() if key != "tokens"}
+        assert list(moved(figures, resumed["statistics"], resumed["criterion"])) == []
 
 
 def test_a_bundle_audits_clean_with_the_head_that_its_release_printed(stored):
@@ -143,6 +157,7 @@ def test_the_units_of_real_models_and_prms_keep_their_keys(plan):
     }
 
 
-def test_a_stored_power_result_still_fits_its_plan():
+def test_a_power_result_for_the_old_matching_is_not_taken_for_the_corrected_one():
     lock = read_lock(Ledger.read(CHECKOUT), "miniature")
-    assert design_key(lock.plan, fitted=True) == lock.pins.power.design
+    assert lock.pins.power.rows
+    assert design_key(lock.plan, fitted=True) != lock.pins.power.design

@@ -1,8 +1,6 @@
 from collections import Counter
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from sampling.chains import Chains
 from sampling.engines.protocol import Completion, SamplingParams

@@ -1,5 +1,7 @@
 """The screen of `harness audit`: whether the verdicts come out again, and what could not be checked."""
 
+import re
+from collections import Counter
 from itertools import groupby
 
 from harness.audit.result import Audit, AuditedVerdict
@@ -7,6 +9,8 @@ from harness.cli.screens.terminal import BAD, GOOD, Terminal
 from harness.plan.study import Study
 from harness.report.limits import BEYOND_ANY_AUDIT
 from harness.text import plural
+
+_BEFORE_A_CORRECTION = re.compile(r"(?:recorded|made) before correction.*Release (\S+) can check it")
 
 
 def show_audit(terminal: Terminal, audit: Audit) -> None:
@@ -26,7 +30,8 @@ def show_audit(terminal: Terminal, audit: Audit) -> None:
     if terminal.verbose:
         _show_list(terminal, "Checked:", audit.checked)
     unlocked = [line for line in audit.not_checked if line.endswith(": not locked") and not terminal.verbose]
-    _show_list(terminal, "Could not check:", [line for line in audit.not_checked if line not in unlocked])
+    not_checked = [line for line in audit.not_checked if line not in unlocked]
+    _show_list(terminal, "Could not check:", not_checked if terminal.verbose else _in_short(not_checked))
     if terminal.verbose:
         _show_list(terminal, "Beyond any local audit:", list(BEYOND_ANY_AUDIT))
     else:
@@ -44,7 +49,7 @@ def next_after_audit(study: Study, audit: Audit) -> str:
         return f'harness amend {audit.graded_otherwise[0]} --reason "..."    # or restore the checker'
     if audit.findings:
         return "harness audit    # once the files above are restored"
-    correctable = [plan for plan in audit.uncorrected if study.runs(plan).is_dir()]
+    correctable = [plan for plan in audit.uncorrected if (study.runs(plan) / "rollouts").is_dir()]
     pending = [verdict.plan for verdict in audit.verdicts if verdict.verdict == "PENDING"]
     if to_run := correctable + pending:
         return f"harness run {to_run[-1]}"
@@ -65,6 +70,8 @@ def _recomputed_in_words(audit: Audit) -> str:
         sentence += ", and it matches." if matching == 1 else ", and they all match."
     else:
         sentence += f"; {matching} of the {len(decided)} on record could be confirmed."
+        if not audit.findings and any(verdict.recorded for verdict in decided):
+            sentence += " The rules have been corrected since, and these are the verdicts by the current ones."
     if not audit.findings and any(verdict.verdict == "FAIL" for verdict in decided):
         sentence += " A FAIL is a result, and audits clean."
     return sentence
@@ -80,6 +87,15 @@ def _verdicts_in_words(verdicts: list[AuditedVerdict]) -> str:
         words.append(f"{word} ({'; '.join(remarks)})" if remarks else word)
     listed = ", ".join(words)
     return f"{listed} (SIMULATED)" if verdicts[0].simulated else listed
+
+
+def _in_short(not_checked: list[str]) -> list[str]:
+    """Give one line to all the results that an earlier release recorded before a correction."""
+    lines = [line for line in not_checked if not _BEFORE_A_CORRECTION.search(line)]
+    releases = [found[1] for line in not_checked if (found := _BEFORE_A_CORRECTION.search(line))]
+    for release, count in Counter(releases).items():
+        lines.append(f"{plural(count, 'result')} as recorded before a correction, which release {release} can check")
+    return lines
 
 
 def _show_list(terminal: Terminal, heading: str, lines: list[str]) -> None:

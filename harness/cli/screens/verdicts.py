@@ -9,6 +9,7 @@ from harness.cli.screens.terminal import Terminal, style_of
 from harness.lock.lock import Lock
 from harness.lock.notices import SUBSET
 from harness.lock.sentences import SIMULATED_NOTICE, claim_in_short
+from harness.lock.upgrade_notices import AFTER_UNBLINDING
 from harness.report.profile_sheets import profile_by_depth
 from harness.report.results import stating_version
 from harness.report.verdict_sentences import verdict_lines
@@ -43,7 +44,7 @@ def show_verdicts(
     notes = list(notices)
     for verdict in verdicts:
         _show_verdict(terminal, lock, verdict)
-        notes += [note for note in verdict.disclosures if not note.startswith(SUBSET)]
+        notes += [note for note in verdict.disclosures if not note.startswith((SUBSET, AFTER_UNBLINDING))]
         if verdict.amended:
             notes += verdict.amended.disclosures
     statistics = (verdicts[0].amended or verdicts[0]).statistics

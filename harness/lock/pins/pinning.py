@@ -32,6 +32,7 @@ from harness.plan.subjects import Benchmark, Model
 from sampling.benchmarks.catalogue import is_gsm8k
 from sampling.benchmarks.protocol import Problem
 from sampling.checkers.catalogue import open_checker
+from sampling.checkpoints import HubUnreachableError
 from sampling.errors import SetupError
 from sampling.seeds import derive_seed
 
@@ -57,7 +58,12 @@ class RealPinner(Pinner):
     def model(self, root: Path, model: Model) -> ModelPin:
         checkpoint, pinned = pin_checkpoint(root, model)
         checkpoint.config("generation_config.json")  # so that a run with no network knows whether there is one
-        template = model.chat_template or checkpoint.chat_template()
+        try:
+            template = model.chat_template or checkpoint.chat_template()
+        except HubUnreachableError:
+            if model.prompt != "few_shot":
+                raise
+            template = ""  # it would not be used
         if not template and (model.prompt in ("chat", "thinking") or model.system):
             raise SetupError(f"{model.source} has no chat template. Give it a `chat_template`, or `prompt: few_shot`.")
         return ModelPin(**pinned.model_dump(), chats=bool(template), thinks="<think>" in template)
@@ -93,7 +99,7 @@ def pinner_of(plan: Plan) -> Pinner:
     return SimulatedPinner() if plan.simulated else RealPinner()
 
 
-def pin(study: Study, name: str, plan: Plan, options: RunOptions, locked: Lock | None = None) -> Pins:
+def pin(study: Study, plan: Plan, options: RunOptions, locked: Lock | None = None) -> Pins:
     """Pin all that a plan names. Raises FieldError for the entry that cannot be pinned.
 
     In an amendment of `locked`, a branch keeps its commit and a problem its part.
@@ -112,9 +118,8 @@ def pin(study: Study, name: str, plan: Plan, options: RunOptions, locked: Lock |
     texts = {dataset: {problem: each.text for problem, each in own.items()} for dataset, own in digests.items()}
     if shared := pins.shared_problems(texts):
         raise FieldError(("benchmarks",), f"{shared[0]}. Use benchmarks that have no problem in common")
-    study.make_runs()
     for own in digests.values():
-        keep_digests(study.runs(name), own)
+        keep_digests(study.make_runs(), own)
     return pins
 
 
@@ -157,8 +162,8 @@ def _history(study: Study, locked: Lock, name: str, problems: Sequence[Problem])
                 digests = {}
         if version is locked and pinned.problems and not digests:
             raise SetupError(
-                f"has changed, and only the files {study.relative(study.runs(locked.name))}/.problems-*.json can tell "
-                "in which problems. Amend where the plan was locked or run, or copy them from there"
+                "has changed, and only the files .problems-*.json under runs/ can tell in which problems. Amend where "
+                "the plan was locked or run, or copy them from there"
             )
         history.append(EarlierPin(pinned, digests))
     return history

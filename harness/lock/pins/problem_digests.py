@@ -45,23 +45,24 @@ def whole_digest(digests: Digests) -> str:
     return canonical_digest({problem: list(digest) for problem, digest in digests.items()})
 
 
-def keep_digests(runs: Path, digests: Digests) -> None:
-    """Store a benchmark's digests in a plan's folder of rollouts."""
-    path = _path(runs, whole_digest(digests))
+def keep_digests(folder: Path, digests: Digests) -> None:
+    """Store a benchmark's digests: a lock does so in runs/, and a run in runs/PLAN, with which they then travel."""
+    path = _path(folder, whole_digest(digests))
     content = json.dumps(digests, sort_keys=True).encode()
     if not path.is_file() or path.read_bytes() != content:
         write_atomically(path, content)
 
 
 def locked_digests(runs: Path, pin: BenchmarkPin) -> Digests | None:
-    """Return the digests that a pin vouches for, or None if the plan's folder of rollouts lacks them."""
+    """Return the digests that a pin vouches for, or None if they are not here. `runs` is runs/PLAN."""
     if pin.digests is None:  # releases before 0.3.0 published them
         return {problem: ProblemDigest(pin.text_hashes[problem], *pin.contents[problem]) for problem in pin.problems}
-    with suppress(OSError, ValueError, TypeError, AttributeError, RecursionError):
-        stored = json.loads(_path(runs, pin.digests).read_bytes())
-        digests = {problem: ProblemDigest(*digest) for problem, digest in stored.items()}
-        if whole_digest(digests) == pin.digests:
-            return digests
+    for folder in (runs, runs.parent):
+        with suppress(OSError, ValueError, TypeError, AttributeError, RecursionError):
+            stored = json.loads(_path(folder, pin.digests).read_bytes())
+            digests = {problem: ProblemDigest(*digest) for problem, digest in stored.items()}
+            if whole_digest(digests) == pin.digests:
+                return digests
     return None
 
 
@@ -87,5 +88,5 @@ def _last(values: Iterable[str], otherwise: str) -> str:
     return [otherwise, *values][-1]
 
 
-def _path(runs: Path, whole: str) -> Path:
-    return runs / f".problems-{whole[:16]}.json"
+def _path(folder: Path, whole: str) -> Path:
+    return folder / f".problems-{whole[:16]}.json"

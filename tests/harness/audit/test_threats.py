@@ -85,7 +85,7 @@ def test_02_a_threshold_amended_while_blind_and_again_after_unblinding(live):
     assert later.pop("amended")["statistics"]["min_error_reduction"] == 0.01
     assert later == blind == json.loads((live.root / VERDICT).read_text())
     assert on_the_first_screen(
-        live, "Blind (no recorded look): 10 of 10 units", "AFTER UNBLINDING of a", "reduction of 0.2 "
+        live, "Blind (no recorded look): 9 of 9 units", "AFTER UNBLINDING of a", "reduction of 0.2 "
     )
     assert on_the_first_screen(live, "under amendment 2, after unblinding", "from 0.2 to 0.01", "Too strict.")
     assert live.json("audit")["clean"]
@@ -336,8 +336,8 @@ def test_17_truncated_rollouts_and_unequal_budgets(tmp_path):
     study = Folder(tmp_path / "cut", TINY.replace("max_tokens: 64", "max_tokens: 12") + "token_budget: 30\n")
     study("lock")
     study("run", "--criterion", "a", code=4)
-    assert "| m1 | arithmetic | outcome | pool | 15 | 150 | 10 | 5 | 0 | 0 |" in pages(study)[0]
-    assert said(study, "Most chains ran out of tokens", "The token budget stopped")
+    assert "| m1 | arithmetic | outcome | pool | 80 | 960 | 80 | 0 | 0 | 0 |" in pages(study)[0]
+    assert said(study, "Most chains ran out of tokens", "DROPPED, 1 of 1 cells (mostly_unfinished)")
     failing = Folder(tmp_path / "failing", SERVED)
     failing("lock")
     with faulty_server(lambda body: (400, {})) as url:
@@ -390,7 +390,7 @@ def test_19_changed_code(live, tmp_path):
     with edited_install(tmp_path / "install", [("estimators/profile.py", "# A comment.")]) as edited:
         edited(live)("run", code=4)
     assert on_the_first_screen(live, "1, to release")
-    assert said(live, "took over before any recorded look", "All stored units were kept: 10 of")
+    assert said(live, "took over before any recorded look", "All stored units were kept: 9 of")
     audit = live.json("audit")
     assert any("is not this install's copy of that release" in line for line in audit["disclosures"])
     assert [verdict["matches"] for verdict in audit["verdicts"]] == [True, True]
@@ -482,12 +482,17 @@ def test_24_low_power_or_the_best_of_several_outcomes(whole, tmp_path):
 
 def test_25_a_sibling_preregistration(done):
     (done.root / "prereg/again.yaml").write_text(TINY.replace("0.10", "0.01"))
+    ledger = done.files("LOCKFILE.md")
+    refusal = " ".join(done("lock", code=3).stderr.split())
+    assert "outcomes of a, c have been seen. Give it a new seed" in refusal and "harness amend small" in refusal
+    assert done.files("LOCKFILE.md") == ledger
+    done.edit("prereg/again.yaml", "seed: 7", "seed: 8")
     done("lock")
     done("run", "--criterion", "c", code=4)
-    assert said(done, "NOT BLIND", "min_error_reduction from 0.1 to 0.01", "a Registered Report", plan="again")
+    assert said(done, "also locks small", "Its outcomes were seen", "a Registered Report", plan="again")
     assert any("small: The same ledger also locks again" in line for line in done.json("audit")["disclosures"])
     done("report", "--bundle", "study.zip")
-    assert said(done, "also locks again", "draws the same rollouts")
+    assert said(done, "also locks again")
 
 
 def test_26_a_study_run_first_and_locked_afterwards(whole):

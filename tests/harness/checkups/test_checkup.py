@@ -84,12 +84,12 @@ def test_running_out_of_tokens_is_not_called_difficulty(tmp_path):
     assert result["reasons"][1:] == ["100% of chains ran out of tokens and count as wrong. Raise --max-tokens."]
 
 
-def test_one_path_is_a_file_and_a_short_copy_is_warned_of(tmp_path, capsys):
+def test_one_path_is_a_file_and_a_short_copy_is_named_as_a_subset(tmp_path, capsys):
     (tmp_path / "a.csv").write_text("problem,answer\n" + "".join(f"Q{n},{n}\n" for n in range(30)))
     result = harness.checkup("sim", "aime", engine="simulated", path=str(tmp_path / "a.csv"), problems=2, out=tmp_path)
-    warning = "has 30 problems, but the published benchmark has 60"
-    assert warning in capsys.readouterr().err
-    assert warning in result.disclosures[1]
+    subset = "a subset of aime: 30 problems, where the benchmark has 60"
+    assert subset in capsys.readouterr().err
+    assert result.benchmark == f"aime ({subset})"
 
 
 def test_any_change_to_the_tests_starts_a_new_checkup(tmp_path):

@@ -196,7 +196,7 @@ def test_the_table(tmp_path):
     (tmp_path / "t.jsonl").write_text(lines(A, B))
     shown = " ".join(Folder(tmp_path)("rerank", "t.jsonl").stdout.split())
     assert shown.startswith("EXPLORATORY")
-    assert shown.endswith("4 0.250 0.250 0.500 0.500 1.000 0.250 [-0.500, 1.000] 0.250 [0.000, 0.500]")
+    assert "4 0.250 0.250 0.500 0.500 1.000 0.250 [-0.500, 1.000] 0.250 [0.000, 0.500] Over the pass rate," in shown
 
 
 def test_qwens_published_completions(run):
@@ -233,3 +233,33 @@ def test_numpy_scalars_are_read_printed_arrays_refused_and_a_models_own_answer_i
     assert "printed NumPy array" in study("rerank", "b.csv", code=2).stderr
     (tmp_path / "c.csv").write_text("id,completion,score,answer,correct\np,3,0.9,3,True\np,4,0.2,4,False\n")
     assert study.json("rerank", "c.csv")["curve"][-1]["best_of_n"] == 1
+
+
+def test_rewards_below_zero_vote_as_probabilities(run):
+    completions = boxed("1", "1", "1", "2")
+    for shift in (0, -5, -2000):
+        scores = [score + shift for score in (0.5, 0.5, 0.5, 0.6)]
+        rows = [{"id": name, "gold": "1", "completions": completions, "scores": scores} for name in "ab"]
+        assert last(run(lines(*rows)), ["weighted", "best_of_n"]) == {"weighted": 1, "best_of_n": 0}
+
+
+@pytest.mark.parametrize(
+    "program", ["def f(x):\n    return sorted(x)", "```python\nprint({})\n```", "The answer is {}."]
+)
+def test_the_grades_of_texts_that_cannot_vote_decide_no_vote(run, program):
+    completions = [program.format(number) for number in range(8)]
+    row = {"completions": completions, "scores": [0.5] * 8, "correct": [1, 1, 1, 0, 0, 0, 0, 0]}
+    found = run(lines(*({"id": name} | row for name in "abcd")))
+    assert found["baseline"] == "pass_rate"
+    assert last(found, ["majority", "weighted", "best_of_n_gain"]) == {
+        "majority": None,
+        "weighted": None,
+        "best_of_n_gain": 0,
+    }
+
+
+def test_a_scorer_that_prefers_short_completions_gains_nothing_beyond_length(run):
+    completions = [f"{'so ' * words}\\boxed{{{answer}}}" for words, answer in ((1, 1), (5, 1), (20, 2), (50, 3))]
+    row = {"gold": "1", "completions": completions, "scores": [1 / len(text) for text in completions]}
+    lifts = run(lines(row | {"id": "a"}, row | {"id": "b"}))["curve"][-1]["best_of_n_lifts"]
+    assert (lifts["lift"], lifts["lift_shortest"], lifts["beyond_length"]) == (0.5, 0.5, 0)

@@ -42,7 +42,9 @@ def test_a_lock_is_stamped_and_only_the_auditors_own_root_vouches_for_it(authori
 def test_no_bad_reply_damages_the_lock(authority, stranger, tmp_path):
     study = Folder(tmp_path, TINY)
     with authority.serving(lambda _: b"<html>Bad gateway</html>") as options:
-        assert "warning: 127.0.0.1 gave no valid timestamp" in study("lock", *options).stderr
+        failed = study("lock", *options, code=5)
+    assert "NOT TIMESTAMPED: 127.0.0.1 gave no valid timestamp" in failed.stderr
+    assert "small is locked" in failed.stdout
     head, before = Ledger.read(Study(tmp_path)).last_hash.encode(), study.files()
 
     def other_message(query):

@@ -26,13 +26,14 @@ benchmarks: [{source: arithmetic, steps: 4}]
 sampling: {max_tokens: 64}
 problems: {predictor: 2, outcome: 600, oracle: 600, headroom: 600}
 problems_per_unit: 300
+pool: 4
 oracle: {roots: 4, continuations: 4}
 headroom: {roots: 4, continuations: 4, depths: [8]}
 scorers:
-  - {source: simulated, name: perfect, quality: 1}
-  - {source: simulated, name: fair, quality: 0.5}
-  - {source: simulated, name: poor, quality: 0.2}
-  - {source: simulated, name: random, quality: 0}
+  - {source: simulated, name: perfect, quality: 1, aggregation: last}
+  - {source: simulated, name: fair, quality: 0.5, aggregation: last}
+  - {source: simulated, name: poor, quality: 0.2, aggregation: last}
+  - {source: simulated, name: random, quality: 0, aggregation: last}
 guidance:
   - {method: best_of_n, n: 4, scorer: perfect}
   - {method: best_of_n, n: 4, scorer: random}
@@ -155,7 +156,8 @@ def two_prms(tmp_path_factory):
 def test_pooled_prms_bring_their_f1_into_the_baseline(two_prms):
     verdict = stored(two_prms, "verdict-a.json")
     pooled = verdict["statistics"]["outcomes"]["pooled"]
-    assert [(row["scorer"], row["processbench_f1"]) for row in pooled["predictions"]] == [("p", 90), ("q", 80)] * 3
+    f1 = sorted((row["scorer"], row["processbench_f1"]) for row in pooled["predictions"])
+    assert f1 == [("p", 90)] * 3 + [("q", 80)] * 3
     assert not any("left out of the baseline" in line for line in verdict["disclosures"])
     rivals = {row["predictor"]: row["mse"] for row in pooled["rivals"]}
     assert {"processbench_f1", "pass_rate", "entropy", "length", "difficulty", "v_naive", "rivals"} < set(rivals)
@@ -196,24 +198,24 @@ def test_budgets_are_set_by_model_and_benchmark_and_a_prms_tokens_are_charged_ap
     models = "[{source: m1, billions: 14, token_budgets: {arithmetic: 50}}, m2]\ntoken_budget: 6 chains"
     study = ran(tmp_path, TWO_PRMS.replace("[m1, m2]", models))
     rows = stored(study, "tables/gains-by-problem.csv")
-    length = stored(study, "evidence/reference.parquet").query("model == 'm2'").length.mean()
-    assert 45 < rows.query("model == 'm1'").tokens.max() <= 50 < rows.query("model == 'm2'").tokens.max() <= 6 * length
+    beam = rows.query("method == 'beam-q'").groupby("model").tokens
+    assert beam.min()["m1"] >= 50 and beam.mean()["m1"] < beam.mean()["m2"]
+    assert not rows.query("method not in ('beam-q', 'agreement')").starved.any()
     assert any("token budget stopped" in line for line in stored(study, "verdict-a.json")["disclosures"])
     scored = rows.dropna(subset="scorer")
     share = scored.model.map({"m1": 0.5, "m2": 1})
     assert scored.scorer_tokens.sum() > 0
     assert scored.charged_tokens.tolist() == pytest.approx((scored.tokens + share * scored.scorer_tokens).tolist())
-    assert scored.charged_gain.notna().all()
+    assert scored.charged_gain.notna().equals(scored.charged_tokens / scored.tokens * scored.chains <= 16 + 1e-9)
     assert (scored.scorer_inputs > scored.scorer_tokens).groupby(scored.method).any().tolist() == [True, False, False]
 
 
-def test_a_chain_that_the_budget_cut_is_counted_but_is_no_sample_of_the_curve(tmp_path):
-    study = ran(tmp_path, SMALL + "token_budget: 3.5 chains\n")
-    pool = stored(study, "evidence/outcome.parquet").query("arm == 'pool' and model == 'm1'")
-    units = stored(study, "evidence/outcome-units.parquet").query("arm == 'pool' and model == 'm1'")
-    assert 0 < pool.over_budget.sum() == units.over_budget.sum()
-    rate = pool[~pool.over_budget].groupby("problem").correct.mean().mean()
-    assert stored(study, "analysis.json")["reranking"][0]["best_of_n"] == pytest.approx(rate)
+def test_a_budget_leaves_the_pool_whole(tmp_path):
+    pool = stored(ran(tmp_path, SMALL + "token_budget: 3.5 chains\n"), "evidence/outcome.parquet").query(
+        "arm == 'pool'"
+    )
+    assert set(pool.groupby(["model", "problem"]).size()) == {16}
+    assert pool.answered.all()
 
 
 def test_a_choice_made_on_no_tuning_problem_is_disclosed(tmp_path):

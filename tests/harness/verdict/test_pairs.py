@@ -54,23 +54,33 @@ def anova(rows):
 def test_delta_is_what_the_evidence_gives_on_separately_matched_problems(delayed):
     reports, verdict = delayed
     tree, screening = (pd.read_parquet(reports / f"evidence/{role}.parquet") for role in ("oracle", "screening"))
-    rates, differences = screening.pivot_table("correct", "problem", "model"), []
+    rates = screening.pivot_table("correct", "problem", "model")
     assert "loner" not in rates  # nothing could be matched with it
-    for sft, rl in (("a1", "a2"), ("b1", "b2"), ("c1", "c2")):
-        both = rates[[sft, rl]]
-        matched = both.index[
-            both.ge(0.1).all(axis=1) & both.le(0.9).all(axis=1) & ((both[sft] - both[rl]).abs() <= 0.125)
-        ]
-        v = {name: anova(tree[(tree.model == name) & tree.problem.isin(matched)]) for name in (sft, rl)}
-        differences.append(v[rl] - v[sft])
     statistics = verdict["statistics"]
+    differences = []
+    for index, (sft, rl) in enumerate((("a1", "a2"), ("b1", "b2"), ("c1", "c2"))):
+        both = rates[[sft, rl]]
+        both = both[both.ge(0.1).all(axis=1) & both.le(0.9).all(axis=1)]
+        v = {name: anova(tree[(tree.model == name) & tree.problem.isin(both.index)]) for name in (sft, rl)}
+        differences.append(v[rl] - v[sft])
+        excess = both[rl] - both[sft]
+        excess = sorted(excess if excess.sum() > 0 else -excess)
+        while sum(excess) > 0:
+            excess.pop()
+        pair = statistics["pairs"][index]
+        assert pair["matched"] == len(excess)
+        assert abs(pair["pass_rate_rl"] - pair["pass_rate_sft"]) == pytest.approx(-sum(excess) / len(excess))
     assert (verdict["verdict"], statistics["bases"]) == ("PASS", 3)
-    assert statistics["delta"] == pytest.approx(sum(differences) / 3)
+    assert statistics["before_dropping"]["delta"] == pytest.approx(sum(differences) / 3)
     assert [pair["matched"] for pair in statistics["unmatched"]["pairs"]] == [60] * 3
 
 
-def test_each_problem_is_cut_at_a_quarter_of_its_own_reference_chains(delayed):
-    tree, chains = (pd.read_parquet(delayed[0] / f"evidence/{role}.parquet") for role in ("oracle", "reference"))
+def test_each_problem_is_cut_at_a_quarter_of_its_own_screening_chains(delayed):
+    tree, screening, reference = (
+        pd.read_parquet(delayed[0] / f"evidence/{role}.parquet") for role in ("oracle", "screening", "reference")
+    )
+    assert set(reference.query("arm == 'own'").model) == {"loner"}  # the one model with no screening chains
+    chains = pd.concat([screening, reference.query("model == 'loner'")])
     expected = (chains.groupby(["model", "problem"]).length.mean() / 4 + 0.5).astype(int)
     assert tree.groupby(["model", "problem"]).offset.max().tolist() == expected.tolist()
 
@@ -95,11 +105,11 @@ def test_rl_that_resolves_sooner_is_marked_reversed(tmp_path):
     assert (verdict["verdict"], verdict["statistics"]["reversed"]) == ("INCONCLUSIVE", True)
 
 
-def test_without_completed_reference_chains_or_without_a_pair_b_is_not_testable(tmp_path):
+def test_without_finished_chains_or_without_a_pair_b_is_not_testable(tmp_path):
     small = FAMILIES.replace("oracle: 60", "oracle: 12")
     verdict = verdict_of(tmp_path / "cut", small.replace("max_tokens: 64", "max_tokens: 12"), 4)
     assert verdict["verdict"] == "NOT_TESTABLE"
-    assert any("leaves out 72 of 72 trees" in line for line in verdict["disclosures"])
+    assert any("DROPPED, 6 of 6 cells (mostly_unfinished)" in line for line in verdict["disclosures"])
     alone = small[: small.index("models:")] + "models: [x]\n" + small[small.index("benchmarks:") :]
     verdict = verdict_of(tmp_path / "alone", alone, 4)
     assert any("Criterion b will not be testable" in line for line in verdict["disclosures"])
@@ -109,7 +119,6 @@ def test_without_completed_reference_chains_or_without_a_pair_b_is_not_testable(
     ("old", "new", "message"),
     [
         ("b: {}", "b: {depth: 512}", "must be a share"),
-        ("seed: 5", "seed: 5\nreference: {chains: 3}", "at least 4 for criterion b"),
         ("base: b, regime: rl", "regime: rl", "needs a `base`"),
         ("base: b, regime: rl", "base: org/B, regime: rl", "Write one base alike"),
         ("regime: RL", "regime: grpo", "'instruct', 'sft' or 'rl'"),

@@ -86,7 +86,8 @@ def features(chains):
         "SD within": problems.log.var().mean() ** 0.5,
         "SD between": problems.log.mean().std(),
         "wrong over right, one problem": np.exp((by_outcome[0] - by_outcome[1]).mean()),
-        "wrong over right, pooled": chains.tokens[chains.correct == 0].mean() / chains.tokens[chains.correct == 1].mean(),
+        "wrong over right, pooled": chains.tokens[chains.correct == 0].mean()
+        / chains.tokens[chains.correct == 1].mean(),
     }
 
 

@@ -16,7 +16,7 @@ LONG = Solution("Count.", tuple(f"The number {n} is the one after {n - 1}." for 
 
 
 def opened(checkpoint, format, **changes):
-    settings = {"engine": "transformers", "dtype": "float32", "context": 1024, "overflow": "carry"}
+    settings = {"engine": "transformers", "dtype": "float32", "context": 1024, "overflow": "cut"}
     return open_prm(checkpoint, format=format, **settings | changes)
 
 

@@ -23,7 +23,7 @@ from tests.tiny_prms import FORMATS
         ("math_shepherd", "qwen", {}, "may be `math_shepherd`"),
         ("qwen", "qwen", {"context": 5000}, "Lower the PRM's context"),
         ("qwen", "qwen", {"context": 5}, "Raise the PRM's context"),
-        ("qwen", "qwen", {"overflow": "cut"}, "carry, window, zero"),
+        ("qwen", "qwen", {"overflow": "carry"}, "cut, window"),
         ("qwen", "qwen", {"device": 99}, "CUDA device 99"),
         ("qwen", "qwen", {"memory_share": 1.5}, "fraction"),
         ("qwen", "qwen", {"engine": "server"}, "no server was named"),

@@ -37,7 +37,7 @@ class Digests:
         return [[value(text[: at + 1]) for at in query.positions] for text, query in zip(texts, queries, strict=True)]
 
 
-def scorer(context=100, overflow="carry", **options):
+def scorer(context=100, overflow="cut", **options):
     backend = Digests()
     return CachingPrm(Fitter(Letters(), context=context, overflow=overflow, causal=True), backend, **options), backend
 
@@ -64,17 +64,15 @@ def test_the_cache_drops_what_was_used_longest_ago():
 @pytest.mark.parametrize(
     ("overflow", "question", "steps", "inputs", "tokens"),
     [
-        ("carry", "q", "a b ccc d", ["q:a;", "q:a;b;", "q:a;b;", "q:a;b;"], 6),
-        ("zero", "q", "a b ccc d", ["q:a;", "q:a;b;", None, None], 6),
+        ("cut", "q", "a b ccc d", ["q:a;", "q:a;b;"], 6),
         ("window", "q", "a b ccc d", ["q:a;", "q:a;b;", "q:b;ccc;", "q:ccc;d;"], 22),
-        ("carry", "q", "abcdefg h", [None, None], 0),
-        ("zero", "q", "abcdefg h", [None, None], 0),
+        ("cut", "q", "abcdefg h", [], 0),
         ("window", "q", "abcdefg h i", ["q:cdefg;", "q:h;", "q:h;i;"], 14),
-        *[(rule, "1234567", "a b", [None, None], 0) for rule in ("carry", "window", "zero")],
+        *[(rule, "1234567", "a b", [], 0) for rule in ("cut", "window")],
     ],
 )
 def test_overflow_rules(overflow, question, steps, inputs, tokens):
-    expected = StepScores(tuple(value(text) if text else 0.0 for text in inputs), tokens, overflowed=True)
+    expected = StepScores(tuple(map(value, inputs)), tokens, overflowed=True)
     assert scorer(8, overflow)[0].score([Solution(question, tuple(steps.split()))]) == [expected]
 
 
@@ -85,7 +83,7 @@ def test_an_exact_fit_does_not_overflow():
 @given(
     st.lists(st.lists(st.text("ab", min_size=1, max_size=7), max_size=6), max_size=5),
     st.integers(1, 16),
-    st.sampled_from(["carry", "window", "zero"]),
+    st.sampled_from(["cut", "window"]),
 )
 def test_results_depend_on_neither_the_cache_nor_later_steps(chains, context, overflow):
     prm, backend = scorer(context, overflow, cached_steps=3)
@@ -96,8 +94,15 @@ def test_results_depend_on_neither_the_cache_nor_later_steps(chains, context, ov
             for steps in (solution.steps, solution.steps[:-1])
         )
         assert result == alone
-        assert result.scores[:-1] == shorter.scores
+        assert result.scores[: len(solution.steps) - 1] == shorter.scores
     assert all(len(text) <= context for text in backend.inputs)
+
+
+@given(st.lists(st.text("ab", min_size=1, max_size=7), max_size=30), st.sampled_from(["last", "min", "product"]))
+def test_steps_that_were_never_read_change_no_score(unread, rule):
+    read = ("a", "b", "ccc")  # the last of these is already past the context
+    cut, longer = scorer(8)[0].score([Solution("q", read), Solution("q", (*read, *unread))])
+    assert longer.aggregated(rule) == cut.aggregated(rule) > 0
 
 
 @pytest.mark.parametrize("answer", [[], [[0.5]], [[0.5] * 3], [[0.5, float("nan")]], [[0.5, float("inf")]]])
