@@ -38,12 +38,13 @@ def choice(body, tokens=(7, 2), finish_reason="stop"):
 
 
 @contextmanager
-def faulty_server(answer, model=INSTRUCT, context=1024, port=0):
-    """`answer` maps a request's body to a status and a reply."""
+def faulty_server(answer, model=INSTRUCT, context=1024, port=0, root=None):
+    """`answer` maps a request's body to a status and a reply. `root` is what it says that it loaded."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.reply(200, {"data": [{"id": model, "root": model, "max_model_len": context}], "version": "stand-in"})
+            card = {"id": model, "root": root or model, "max_model_len": context}
+            self.reply(200, {"data": [card], "version": "stand-in"})
 
         def do_POST(self):
             self.reply(*answer(json.loads(self.rfile.read(int(self.headers["Content-Length"])))))

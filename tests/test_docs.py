@@ -155,9 +155,9 @@ def finished(tmp_path_factory):
 
 
 def cut_down(path):
-    """A pilot needs a seed of its own, and enough problems for `power --from` to fit."""
+    """Each plan needs a seed of its own, and a pilot enough problems for `power --from` to fit."""
     pilot = STAND_IN.replace("seed: 7", "seed: 8\npilot: {}").replace("oracle: 6", "oracle: 20")
-    path.write_text(pilot if "pilot" in path.stem else STAND_IN)
+    path.write_text(pilot if "pilot" in path.stem else STAND_IN.replace("seed: 7", "seed: 9"))
 
 
 def right_code(arguments):

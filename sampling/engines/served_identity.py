@@ -21,7 +21,7 @@ def find_served(
     wanted = {name.rstrip("/") for name in (*names, checkpoint.location)}
     named = [model for model in served if not wanted.isdisjoint({model.id.rstrip("/"), model.root.rstrip("/")})]
     for model in named:
-        if model.root.rstrip("/") in wanted or _is_copy(model.root, checkpoint):
+        if model.root.rstrip("/") in wanted or _is_copy(model.root, checkpoint, wanted):
             return model
     if named:
         name = PurePosixPath(checkpoint.location).name
@@ -33,7 +33,7 @@ def find_served(
     return None
 
 
-def _is_copy(root: str, checkpoint: Checkpoint) -> bool:
+def _is_copy(root: str, checkpoint: Checkpoint, names: Collection[str]) -> bool:
     """Tell whether what a server loaded is the checkpoint under another path, as far as can be told from here."""
     path = PurePosixPath(root)
     if cached := _IN_HUB_CACHE.search(str(path)):
@@ -45,4 +45,4 @@ def _is_copy(root: str, checkpoint: Checkpoint) -> bool:
         return folder_digest(Path(path)) == folder_digest(Path(checkpoint.location))
     if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", root):  # a hub id, and not ours
         return False
-    return path.name.casefold() == PurePosixPath(checkpoint.location).name.casefold()
+    return path.name.casefold() in {PurePosixPath(name).name.casefold() for name in names}

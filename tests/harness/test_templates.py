@@ -110,7 +110,15 @@ def test_a_checkup_forecasts_from_the_studys_fit_and_only_with_it(planted, tmp_p
     content = json.loads(file.read_text())
     content["predictor"]["ranges"]["v"] = [0.98, 0.99]
     (tmp_path / "narrow.json").write_text(json.dumps(content))
-    assert "outside the study's range" in here(*command, "--calibration", "narrow.json").stdout
+    assert "cannot be forecast: v = " in here(*command, "--calibration", "narrow.json").stdout
+    for options, reason in (
+        (["--calibration", "narrow.json"], "is outside the study's range"),
+        (["--calibration", file, "--temperature", 1], "no model of the study ran at temperature 1, only at 0.7"),
+        (["--calibration", file, "--top-p", 0.5], "no model of the study ran at top_p 0.5"),
+        (["--calibration", file, "--problems", 20], "had 30 problems, and this one has 20"),
+    ):
+        [found] = here.json(*command, *options)["forecast"]
+        assert (found["gain"], found["interval"], reason in found["reason"]) == (None, None, True)
     for change, message in (
         ({"roots": 8}, "R = 8"),
         ({"simulated": False}, "from a real study"),

@@ -165,3 +165,12 @@ def test_depths_and_names_in_other_spellings(run):
     plain = run("profile", saved("caf\u00e9", 1024))
     assert run("profile", saved("cafe\u0301", "1.024E+03")) == plain
     assert "line 2: depth '1.024' may be 1.024 or 1024" in run("profile", saved("m", "1.024"), code=2)["error"]
+
+
+def test_a_naive_v_above_one_is_explained_and_copied_continuations_are_pointed_out(tmp_path):
+    rows = [f"{problem},8,{root},{root}" for problem in range(10) for root in (0, 1) for _ in range(2)]
+    (tmp_path / "rows.csv").write_text("\n".join(["problem,depth,root,correct", *rows]))
+    shown = Folder(tmp_path)("profile", "rows.csv")
+    assert "2.00" in shown.stdout and "so it can pass 1" in " ".join(shown.stdout.split())
+    assert "if they are copies of each other" in shown.stderr
+    assert "can pass 1" in Folder(tmp_path)("profile", "rows.csv", "--json").stderr

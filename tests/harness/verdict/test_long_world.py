@@ -1,6 +1,7 @@
 """Worlds of long chains and lopsided pass rates, whose truth is known, from sampling to result."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from benchmarks.long_world import best_of_8, checkup, ignoring_seeds, own_proble
 from harness.store.evidence.scores import without_filler
 from sampling.checkers.integer import IntegerChecker
 from sampling.checkers.protocol import Grade
+from sampling.scorers.simulated import SimulatedPrm
 from tests.studies import Folder
 
 EVEN = {"pass_rate_sd": 0, "length_sd_problem": 0}  # every problem is alike
@@ -81,6 +83,23 @@ def test_scores_that_an_earlier_release_made_up_are_taken_off(rule, stored, read
     assert without_filler(stored, rule) == read
 
 
+def test_a_stored_study_loses_the_gain_that_made_up_scores_gave_it(monkeypatch):
+    def lift():
+        scorer = {"behaviour": "blind", "aggregation": "product", "context": 512, "overflow": "carry"}
+        return best_of_8(1, 40, {"tokens": 2000, **EVEN}, scorer).lift
+
+    def carrying(prm, solution):
+        read = score(prm, solution)
+        return replace(read, scores=read.scores + read.scores[-1:] * (len(solution.steps) - len(read.scores)))
+
+    true_lift = lift()
+    score = SimulatedPrm._score
+    monkeypatch.setattr(SimulatedPrm, "_score", carrying)
+    assert lift() > true_lift + 0.05  # as the fault was
+    monkeypatch.setattr("harness.collect.unit_jobs.UNREAD_LEFT_OUT", "unmarked")  # as earlier releases stored them
+    assert lift() == true_lift
+
+
 def test_problems_that_are_always_or_never_solved_leave_c_as_it_was(tmp_path):
     world = {"v": 0.3, "v_spread": 0, "long_chains": {"tokens": 200, "pass_rate_sd": 10}}
     verdict = ran(tmp_path, "c", code=0, simulation=world, problems={"oracle": 250}, criteria={"c": {}})
@@ -133,7 +152,6 @@ def test_a_budget_cuts_no_answer_on_problems_three_times_the_mean_length(tmp_pat
 
 @pytest.mark.parametrize("pool", [16, "as_needed"])
 def test_the_baseline_is_unbiased_where_wrong_chains_run_longer(tmp_path, pool):
-    """Drawn until they covered these budgets, its chains were right 44% of the time."""
     world = {"pass_rate": 0.5, "pass_rate_spread": 0, "long_chains": {"tokens": 60, "wrong_length": 4, **EVEN}}
     method = {"method": "agreement", "roots": 2, "probes": 2, "depths": [2]}
     problems = {"predictor": 2, "outcome": 1500 if pool == "as_needed" else 400, "oracle": 1}

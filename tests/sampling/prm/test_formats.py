@@ -11,7 +11,7 @@ from sampling.scorers.prm.formats import QwenFormat, SeparatorFormat, ShepherdFo
 from sampling.scorers.prm.tokenizer import PrmTokenizer
 from sampling.scorers.protocol import Solution
 from tests.sampling.prm.cases import CONTROL_TEXT, PLAIN, flat, opened
-from tests.tiny_prms import FORMATS, TAG
+from tests.tiny_prms import FORMATS, LABELS, TAG
 
 
 def tokenizer_of(folder):
@@ -74,6 +74,7 @@ def test_a_bidirectional_model_never_sees_later_steps(tiny, tmp_path):
     torch.manual_seed(0)
     shape = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
     config = transformers.BertConfig(vocab_size=len(tokenizer), initializer_range=0.3, **shape)
+    config.id2label = LABELS
     transformers.BertForTokenClassification(config).save_pretrained(tmp_path)
     prm = opened(Checkpoint(str(tmp_path)), "token_classification", context=512)
     assert flat(prm.score(PLAIN[:1])) == pytest.approx(step_by_step(tmp_path, PLAIN[0]), abs=1e-5)

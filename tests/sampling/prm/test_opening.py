@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from sampling.checkpoints import Checkpoint
 from sampling.engines.vllm_server import ServedModel
 from sampling.errors import SetupError
+from sampling.scorers.prm.labels import right_label
 from sampling.weights import parameter_count
 from tests.sampling.prm.cases import opened
 from tests.tiny_prms import FORMATS
@@ -75,3 +76,23 @@ def test_the_catalogue_counts_parameters_without_heavy_imports(tiny, pytestconfi
     )
     command = [sys.executable, "-c", code, tiny("qwen").location]
     assert subprocess.check_output(command, cwd=pytestconfig.rootpath, text=True).strip() == "True set()"
+
+
+@pytest.mark.parametrize(
+    ("labels", "stated", "expected"),
+    [
+        (["Correct", "incorrect"], None, 0),
+        (["negative", "neutral", "positive"], None, 2),
+        (["LABEL_0", "LABEL_1"], 1, 1),
+        (["LABEL_0", "LABEL_1"], None, "do not say which means a right step"),
+        ([], None, "it names none"),
+        (["good", "bad"], 1, "so the worst steps would score best"),
+    ],
+)
+def test_the_label_of_a_right_step_is_read_or_stated_and_never_guessed(tmp_path, labels, stated, expected):
+    (tmp_path / "config.json").write_text(json.dumps({"id2label": dict(enumerate(labels))}))
+    if isinstance(expected, int):
+        assert right_label(Checkpoint(str(tmp_path)), stated) == expected
+    else:
+        with pytest.raises(SetupError, match=expected):
+            right_label(Checkpoint(str(tmp_path)), stated)

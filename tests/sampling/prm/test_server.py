@@ -26,6 +26,15 @@ def top_token_only(body):
     return 200, {"choices": [choice], "usage": {"prompt_tokens": len(body["prompt"])}}
 
 
+def in_16_bits(body):
+    good, bad = body["logprob_token_ids"]
+    logprobs = {f"token_id:{good}": -0.3127, f"token_id:{bad}": -0.3127 - sum(body["prompt"]) % 50 / 8}
+    return 200, {
+        "choices": [{"logprobs": {"top_logprobs": [logprobs]}}],
+        "usage": {"prompt_tokens": len(body["prompt"])},
+    }
+
+
 @pytest.fixture
 def stand_in():
     state = SimpleNamespace()
@@ -81,6 +90,7 @@ def test_requests_are_bounded_and_retried(stand_in):
         ("token_classification", lambda body: pooled(body, row=(2.0, 0.5)), "not a softmax"),
         ("token_classification", lambda body: pooled(body, extra=1), "changed the PRM's input"),
         ("math_shepherd", top_token_only, "logprob_token_ids"),
+        ("math_shepherd", in_16_bits, "head_dtype"),
     ],
 )
 def test_a_wrong_server_fails_on_opening(tiny, stand_in, format, answer, remedy):

@@ -1,10 +1,13 @@
 """Real vLLM, in this process and as a server, against transformers."""
 
 import json
+import shutil
 from contextlib import closing
 
 import pytest
+from safetensors.torch import load_file, save_file
 
+from sampling.checkpoints import Checkpoint
 from sampling.engines.protocol import Request, SamplingParams
 from sampling.engines.vllm_local import VllmEngine
 from sampling.engines.vllm_server import served_models
@@ -41,6 +44,20 @@ def test_in_process_while_policies_come_and_go(tiny, format):
                 answers = generate(policy, [Request((1, 300, 301), seed=1, max_tokens=4, params=SamplingParams())])
                 assert answers[0].tokens
             assert_agrees(prm, tiny(format), format, [Solution(f"After policy {turn}?", ("Yes.",))])
+
+
+def test_math_shepherd_in_16_bits_tells_100_solutions_apart(tiny, tmp_path):
+    """Its two labels' logits are made as large as a trained model's, where 16 bits are coarse."""
+    folder = shutil.copytree(tiny("math_shepherd").location, tmp_path / "prm")
+    weights = load_file(folder / "model.safetensors")
+    weights["lm_head.weight"] += 3 * weights["lm_head.weight"][0].sign()
+    save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+    solutions = [Solution("Count.", (f"The number is {number}.",)) for number in range(100)]
+    settings = {"engine": "vllm", "dtype": "bfloat16", "memory_share": 0.1, **SETTINGS}
+    with closing(opened(Checkpoint(str(folder)), "math_shepherd", **settings)) as prm:
+        distinct = len({round(score, 5) for score in flat(prm.score(solutions))})
+    print(f"{distinct} distinct scores")
+    assert distinct >= 98
 
 
 @pytest.mark.slow
