@@ -122,7 +122,7 @@ predictor: # the checkup
   # Four depths for the atlas, then the ablations of how a depth is defined.
   depths: [10%, 25%, 50%, 75%, 256, 4 steps, 4 steps by newline, 4 steps by 64 tokens]
 
-screening: {criteria: [], chains: 32} # separate chains on which criterion b matches pass rates
+screening: {criteria: [], chains: 32} # separate chains that give criterion b its pass rates and depths
 
 oracle: # the full-size tree, for criteria b and c
   roots: 8
@@ -131,7 +131,7 @@ oracle: # the full-size tree, for criteria b and c
 
 headroom: {roots: 8, continuations: 8, keep: 2, depths: [25%, 50%, 75%]} # gives H, and again with each PRM
 
-scorers: # both are for mathematics and read 4096 tokens; later steps carry the last score
+scorers: # both are for mathematics and read 4096 tokens; later steps have no score
   - {source: Qwen/Qwen2.5-Math-PRM-7B, name: qwen, billions: 7.6, processbench_f1: 73.5}
   - source: peiyi9979/math-shepherd-mistral-7b-prm
     name: shepherd
@@ -139,7 +139,8 @@ scorers: # both are for mathematics and read 4096 tokens; later steps carry the 
     processbench_f1: 31.5 # both as the Qwen PRM's authors report them
     quality: 0.4 # of its stand-in in a rehearsal; the other's is 0.8
 
-token_budget: 16 chains # for each method and problem, in chains of the cell's mean length
+pool: 16 # complete chains a problem, for best-of-n and every baseline
+token_budget: 16 chains # of the cell's mean length; a search that has spent it on a problem starts no further round
 
 guidance: # against majority vote at equal tokens; the tuning problems choose among the values in brackets
   - &best-of-n {method: best_of_n, scorer: qwen, n: 8, segmentation: [benchmark, newline]}

@@ -64,9 +64,10 @@ scorers:
     billions: 7.6
     processbench_f1: 73.5 # as its authors report it
     context: 4096
-    overflow: carry # it reads only the start of a long chain; `window` reads on, at a context for each step
+    overflow: cut # it reads only the start of a long chain; `window` reads on, at a context for each step
 
-token_budget: 16 chains # for each method and problem, in chains of the cell's mean length
+pool: 16 # complete chains a problem, for best-of-n and every baseline
+token_budget: 16 chains # of the cell's mean length; a search that has spent it on a problem starts no further round
 
 guidance: # against majority vote at equal tokens; the tuning problems choose among the values in brackets
   - {method: best_of_n, n: 8, segmentation: [benchmark, newline]} # on mathematics, `benchmark` is the blank line

@@ -50,7 +50,7 @@ predictor: # the checkup
   continuations: 4 # m
   depths: [25%, 75%, 8, 2 steps, 1 step by 8 tokens] # the last three are ablations; one cut is sampled once
 
-screening: {criteria: [], chains: 16} # separate chains on which criterion b matches pass rates
+screening: {criteria: [], chains: 16} # separate chains that give criterion b its pass rates and depths
 
 oracle: # the full-size tree, for criteria b and c
   roots: 8
@@ -67,7 +67,8 @@ scorers: # PRMs
     aggregation: last # its score is a value, so the last step's says most; the default is min
     billions: 1.5 # of parameters; a simulated model has 7
 
-token_budget: 16 chains # for each method and problem, in chains of the cell's mean length
+pool: 16 # complete chains a problem, for best-of-n and every baseline
+token_budget: 16 chains # of the cell's mean length; a search that has spent it on a problem starts no further round
 
 guidance: # really run on the outcome problems, against majority vote at equal tokens
   - method: best_of_n

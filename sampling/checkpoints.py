@@ -48,6 +48,19 @@ class Checkpoint:
                 return in_config
             raise
 
+    def may_be_a_base_model(self) -> bool:
+        """Tell whether its chat template ends a turn with no end token of its own, as in Qwen's base models."""
+        tokenizer = self.config("tokenizer_config.json")
+        if tokenizer.get("eos_token") != "<|endoftext|>" or "<|im_end|>" not in self.chat_template():
+            return False
+        added = tokenizer.get("added_tokens_decoder")
+        names = {index: token.get("content") for index, token in added.items()} if isinstance(added, dict) else {}
+        for name in ("config.json", "generation_config.json"):
+            ends = self.config(name).get("eos_token_id")
+            if any(names.get(str(end)) == "<|im_end|>" for end in (ends if isinstance(ends, list) else [ends])):
+                return False
+        return True
+
     def _read(self, name: str) -> bytes:
         """Return a file's bytes, or none if the model is known to lack it."""
         from huggingface_hub import try_to_load_from_cache

@@ -18,9 +18,9 @@ from harness.errors import UsageError
 from harness.lock.lock import Lock, ModelPin, Pins
 from harness.lock.model_defaults import usual_sampling
 from harness.lock.notices import subset_notices
-from harness.lock.pins.checkpoints import pinned_checkpoint
+from harness.lock.pins.checkpoints import located
 from harness.lock.pins.code import code_digests
-from harness.lock.pins.pinning import pin_benchmark, pinner_of
+from harness.lock.pins.pinning import pin_benchmark, pinner_of, require_clear_prompt
 from harness.lock.planner import planned_units
 from harness.lock.units import roles_of, slug
 from harness.plan.inputs.benchmarks import hub_commits, load_problems
@@ -91,8 +91,10 @@ def measure(request: Request, folder: Path, options: RunOptions, progress: Progr
     lock = Lock(name=f"{slug(model.name)}--{slug(benchmark.name)}--{digest[:8]}", hash=digest, plan=plan, pins=pins)
     for notice in subset_notices(lock, [benchmark.name]):
         note(f"warning: {notice}")
-    keep_out_of_git(folder)
     study = Study(folder.absolute())
+    if not study.runs(lock.name).exists():
+        require_clear_prompt(here, plan, model, model_pin)
+    keep_out_of_git(folder)
     units = planned_units(lock)
     store = Store(study, lock, {})
     with only_run(study, lock.name):
@@ -148,7 +150,7 @@ def _loaded_by_server(model: Model, pinned: ModelPin, options: RunOptions) -> st
     installed_engine("server")
     from sampling.engines.vllm_server import served_models
 
-    checkpoint = pinned_checkpoint(Path(), model.source, pinned)
+    checkpoint = located(Path(), model.source, pinned)
     served = [each for url in options.servers for each in served_models(url)]
     found = find_served(served, checkpoint, [model.name, model.source])
     if found is None or found.root.rstrip("/") in (model.name, model.source.rstrip("/"), checkpoint.location):

@@ -22,7 +22,6 @@ from harness.text import note
 from sampling.benchmarks.catalogue import SATURATION_CHECK
 from sampling.seeds import derive_seed
 
-_PROBLEMS_PER_UNIT = 25  # with smaller units, files cost more time than simulated chains do
 _REASONING_PASS_RATE = 0.75  # of a median problem
 _LIMITS_PER_CHAIN = 4  # where a plan states no length, a mean chain takes this part of its token limit
 
@@ -74,7 +73,6 @@ def _simulated_copy(plan: Plan) -> dict[str, Any]:
     for entry, model in zip(copy["models"], plan.models, strict=True):
         entry |= {"source": model.source, "tensor_parallel": 1, "prompts": {}, "cost": {}}
     if not plan.simulated:
-        copy["problems_per_unit"] = max(plan.problems_per_unit, _PROBLEMS_PER_UNIT)
         copy["simulation"] = _world(plan)
     return copy
 

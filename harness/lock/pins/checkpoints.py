@@ -28,6 +28,11 @@ def pin_checkpoint(root: Path, spec: Model | Scorer) -> tuple[Checkpoint, Checkp
     return checkpoint, pinned
 
 
+def located(root: Path, source: str, pinned: CheckpointPin) -> Checkpoint:
+    """Find a checkpoint that has just been pinned, without hashing its files again."""
+    return Checkpoint(source, pinned.commit) if pinned.commit else Checkpoint(str(_folder(root, source)))
+
+
 def pinned_checkpoint(root: Path, source: str, pinned: CheckpointPin) -> Checkpoint:
     """Find a pinned checkpoint again, and refuse a folder whose files have changed.
 

@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 from harness.errors import IntegrityError, UsageError
 from harness.files import canonical_digest, content_digest
 from harness.lock.lock import BenchmarkPin, CheckpointPin, Lock, ModelPin, Pins, ScorerPin
-from harness.lock.pins.checkpoints import SIMULATED_BILLIONS, pin_checkpoint
+from harness.lock.pins.checkpoints import SIMULATED_BILLIONS, located, pin_checkpoint
 from harness.lock.pins.code import code_digests
 from harness.lock.pins.problem_digests import (
     Digests,
@@ -132,6 +132,18 @@ def require_random_sampling(plan: Plan) -> None:
             raise FieldError((*owner, "sampling", "top_k"), message)
 
 
+def require_clear_prompt(root: Path, plan: Plan, model: Model, pinned: ModelPin) -> None:
+    """Refuse to chat by default with what may be a base model. One that RL trained from it has the same files."""
+    if model.prompt != "auto" or model.regime or model.system or model.chat_template:
+        return
+    chats = any(pinned.prompt_style(model, plan.benchmark(name)) == "chat" for name in model.benchmarks)
+    if chats and located(root, model.source, pinned).may_be_a_base_model():
+        raise SetupError(
+            f"{model.source} has a chat template, but the end token of a base model, which was never trained to chat. "
+            "Say how to prompt it, with `prompt` or --prompt: few_shot for a base model, and otherwise chat or thinking"
+        )
+
+
 def _load_and_pin(study: Study, plan: Plan, benchmark: Benchmark, locked: Lock | None) -> tuple[BenchmarkPin, Digests]:
     name = benchmark.name
     earlier = locked.pins.benchmarks.get(name) if locked else None
@@ -177,6 +189,8 @@ def _pin_models(root: Path, plan: Plan, locked: Lock | None) -> dict[str, ModelP
             model = _at_locked_commit(model, locked.plan.model(model.name), locked.pins.models[model.name])
         with _blaming("models", index, "source"):
             pinned = pinner_of(plan).model(root, model)
+            if not (locked and model.name in locked.pins.models):
+                require_clear_prompt(root, plan, model, pinned)
         owner = owners.setdefault(pinned.sha256 or pinned.commit or model.source, model.name)
         if owner != model.name:
             message = f"is the same checkpoint as {owner}, so leaving one out would not hold it out. Remove one"

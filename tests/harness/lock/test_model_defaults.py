@@ -56,6 +56,19 @@ def test_a_checkup_chooses_the_same(tmp_path, monkeypatch):
     study_of(tmp_path)("checkup", "--model", "thinker", "--benchmark", "own.jsonl", code=5)
 
 
+@pytest.mark.parametrize(("ends", "code"), [(0, 2), ([0, 1], 0)], ids=["base", "instruct"])
+def test_a_chat_template_on_what_may_be_a_base_model_is_not_used_unasked(tmp_path, ends, code):
+    study = study_of(tmp_path)
+    added = {0: {"content": "<|endoftext|>"}, 1: {"content": "<|im_end|>"}}
+    (tmp_path / "chatter/chat_template.jinja").write_text("{{ messages }}<|im_end|>")
+    (tmp_path / "chatter/generation_config.json").write_text(json.dumps({"eos_token_id": ends}))
+    tokenizer = {"eos_token": "<|endoftext|>", "added_tokens_decoder": added}
+    (tmp_path / "chatter/tokenizer_config.json").write_text(json.dumps(tokenizer))
+    assert ("Say how to prompt it" in " ".join(study("lock", code=code).stderr.split())) == bool(code)
+    if code:
+        assert "--prompt" in study("checkup", "--model", "chatter", "--benchmark", "own.jsonl", code=2).stderr
+
+
 def test_writing_out_what_would_be_chosen_does_not_change_the_hash(tmp_path):
     plan = PLAN.replace(", chatter, {source: base, regime: base}", "")
     written = study_of(tmp_path / "written", plan + f"sampling: {json.dumps(THINKING)}\n")

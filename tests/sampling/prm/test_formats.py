@@ -1,5 +1,8 @@
 """Each format against its published recipe, computed plainly on the whole text."""
 
+import json
+import shutil
+
 import pytest
 import torch
 import transformers
@@ -61,9 +64,11 @@ def test_scores_against_the_recipe(tiny, format, recipe):
     assert flat(opened(tiny(format), format).score(PLAIN)) == pytest.approx(expected, abs=1e-5)
 
 
-def test_separator_and_positive_label_are_honoured(tiny):
-    checkpoint = tiny("token_classification")
-    prm = opened(checkpoint, "token_classification", separator=" ;<|im_end|>", positive_label=0)
+def test_the_separator_and_the_names_of_the_labels_are_honoured(tiny, tmp_path):
+    checkpoint = Checkpoint(str(shutil.copytree(tiny("token_classification").location, tmp_path / "prm")))
+    config = checkpoint.config() | {"id2label": {0: "good", 1: "bad"}, "label2id": {"good": 0, "bad": 1}}
+    (tmp_path / "prm/config.json").write_text(json.dumps(config))
+    prm = opened(checkpoint, "token_classification", separator=" ;<|im_end|>")
     expected = step_by_step(checkpoint.location, PLAIN[0], " ;<|im_end|>", 0)
     assert flat(prm.score(PLAIN[:1])) == pytest.approx(expected, abs=1e-5)
 
