@@ -148,7 +148,7 @@ def _loaded_by_server(model: Model, pinned: ModelPin, options: RunOptions) -> st
     if not options.servers or options.engine not in (None, "server"):
         return None
     installed_engine("server")
-    from sampling.engines.vllm_server import served_models
+    from sampling.engines.server.listing import served_models
 
     checkpoint = located(Path(), model.source, pinned)
     served = [each for url in options.servers for each in served_models(url)]

@@ -28,3 +28,6 @@ Tsa = Annotated[
 TsaRoot = Annotated[Path | None, typer.Option(help="That authority's root certificate (PEM).")]
 Unblind = Annotated[bool, typer.Option("--unblind", help="Look at a live study's outcomes, on the record.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show every detail, not one screen.")]
+
+
+Wait = Annotated[int, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a server, or for Ray's GPUs.")]

@@ -20,6 +20,7 @@ from harness.cli.options import (
     TsaRoot,
     UnsafeNoSandbox,
     Verbose,
+    Wait,
 )
 from harness.cli.output import AsJson, expected_failures, from_here, print_json, stdout_to_stderr
 from harness.cli.plans import locked_name, locked_plan, unlocked_plan
@@ -27,6 +28,7 @@ from harness.cli.stamping import stamping
 from harness.errors import Exit, UsageError
 from harness.plan.study import Study, locate_plan
 from harness.text import plural
+from sampling.engines.server.patience import WAIT_SECONDS
 
 if TYPE_CHECKING:
     from harness.lock.lock import Lock
@@ -74,7 +76,7 @@ def run(
     engine: EngineName = None,
     server: Servers = None,
     concurrency: Concurrency = 64,
-    wait: Annotated[int, typer.Option(min=0, metavar="SECONDS", help="How long a server may take to restart.")] = 60,
+    wait: Wait = WAIT_SECONDS,
     timeout: Annotated[
         int | None, typer.Option(min=1, metavar="SECONDS", help="For a server's answer. Default: 300, and 1 a token.")
     ] = None,

@@ -19,7 +19,7 @@ from sampling.engines.protocol import Decoder, Engine, SamplingParams, Tokens
 from sampling.engines.served_identity import find_served
 
 if TYPE_CHECKING:
-    from sampling.engines.vllm_server import ServedModel
+    from sampling.engines.server.listing import ServedModel
 
 ProblemsByDataset = Mapping[str, Mapping[str, Problem]]
 
@@ -70,7 +70,7 @@ def real_policies(
     engine = installed_engine(asked)
     served = []
     if engine == "server":
-        from sampling.engines.vllm_server import served_models
+        from sampling.engines.server.listing import served_models
 
         if not options.servers:
             raise UsageError("say where the server is: --server http://localhost:8000")
@@ -151,7 +151,7 @@ def _real_policy(lock: Lock, model: Model, checkpoint: Checkpoint, problems: Pro
 def _server_opener(
     served: Sequence["ServedModel"], model: Model, checkpoint: Checkpoint, context: int, options: RunOptions
 ) -> Callable[[], Engine] | None:
-    from sampling.engines.vllm_server import ServerEngine
+    from sampling.engines.server.engine import ServerEngine
 
     match = find_served(served, checkpoint, [model.name, model.source])
     if match is None:
@@ -161,4 +161,4 @@ def _server_opener(
             f"the server at {match.url} stops {model.name} at {match.context} tokens and would cut chains short "
             f"without a word. Restart it with --max-model-len {context} or more."
         )
-    return partial(ServerEngine, match, concurrency=options.concurrency, wait=options.wait, timeout=options.timeout)
+    return partial(ServerEngine, match, concurrency=options.concurrency, patience=options.patience)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from harness.errors import IntegrityError, UsageError, suggestion
 from harness.plan.schema import Plan
+from harness.text import note
+from sampling.engines.server.patience import WAIT_SECONDS, Patience
 
 ENGINES = ("auto", "vllm", "server", "transformers", "simulated")
 LOCAL_RAY = "local"
@@ -23,7 +25,7 @@ class RunOptions:
     prm_engine: str | None = None
     prm_device: int | None = None  # None shares the policy's GPU
     prm_memory: float = 0.25  # each PRM's share of its GPU
-    wait: float = 60  # seconds that a server may be away
+    wait: float = WAIT_SECONDS  # seconds that a server may be away
     timeout: float | None = None  # seconds for one answer of a server; None goes by its length
     ray: str | None = None  # the address of a cluster, or LOCAL_RAY
     command: str = ""  # the line that asked for all this, which `status` gives back after an interruption
@@ -32,6 +34,10 @@ class RunOptions:
     def to_lock(cls, servers: Sequence[str], prm_engine: str | None) -> "RunOptions":
         """Make the options for locking a plan, which loads at most one PRM and no policy."""
         return cls(servers=servers, prm_engine=prm_engine, prm_memory=_USABLE_MEMORY)
+
+    @property
+    def patience(self) -> Patience:
+        return Patience(wait=self.wait, timeout=self.timeout, warn=note)
 
     def engine_for(self, plan: Plan) -> str:
         """Name the engine that is asked for, and refuse one that the plan does not allow."""

@@ -9,7 +9,7 @@ from sampling.checkpoints import Checkpoint, folder_digest
 from sampling.errors import SetupError
 
 if TYPE_CHECKING:
-    from sampling.engines.vllm_server import ServedModel
+    from sampling.engines.server.listing import ServedModel
 
 _IN_HUB_CACHE = re.compile(r"models--([^/]+)/snapshots/([0-9a-f]+)$")
 

@@ -61,7 +61,7 @@ def _open(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOption
     served = None
     if engine in (None, "server") and options.servers:
         installed_engine("server")
-        from sampling.engines.vllm_server import served_models
+        from sampling.engines.server.listing import served_models
 
         known = [model for url in options.servers for model in served_models(url)]
         served = find_served(known, checkpoint, [scorer.name, scorer.source])
@@ -80,6 +80,7 @@ def _open(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOption
         dtype=plan.dtype,
         context=min(scorer.context, checkpoint.context() or scorer.context),
         served=served,
+        patience=options.patience,
         device=options.prm_device,
         memory_share=options.prm_memory,
         overflow="window" if scorer.overflow == "window" else "cut",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, get_args
 
 from sampling.checkpoints import Checkpoint
 from sampling.engines.catalogue import installed_engine
+from sampling.engines.server.patience import Patience
 from sampling.errors import EngineError, SetupError
 from sampling.scorers.prm.architecture import check_architecture, is_causal
 from sampling.scorers.prm.heads import ClassifierHead, Head, VocabularyHead
@@ -13,7 +14,7 @@ from sampling.scorers.prm.protocol import Backend, EngineName, FormatName, Overf
 from sampling.scorers.protocol import Prm, Solution
 
 if TYPE_CHECKING:
-    from sampling.engines.vllm_server import ServedModel
+    from sampling.engines.server.listing import ServedModel
     from sampling.scorers.prm.formats import Format
 
 _TRIAL = Solution("1+1?", ("1+1=2", "2"))
@@ -31,6 +32,7 @@ def open_prm(
     separator: str = "\n",
     positive_label: int | None = None,
     served: "ServedModel | None" = None,
+    patience: Patience | None = None,
     device: int | None = None,
     memory_share: float | None = None,
 ) -> Prm:
@@ -62,7 +64,7 @@ def open_prm(
         raise SetupError(f"a context of {context} tokens is too short for any solution. Raise the PRM's context.")
 
     if engine == "server":
-        backend = _connect(served, head, context + spare)
+        backend = _connect(served, head, context + spare, patience or Patience())
     else:
         backend = _load(checkpoint, head, engine, dtype, context + spare, device, memory_share)
     try:
@@ -116,7 +118,7 @@ def _format_and_head(
     return SeparatorFormat(tokenizer, separator), head
 
 
-def _connect(served: "ServedModel | None", head: Head, context: int) -> Backend:
+def _connect(served: "ServedModel | None", head: Head, context: int, patience: Patience) -> Backend:
     from sampling.scorers.prm.vllm_server import ServerBackend
 
     if served is None:
@@ -126,7 +128,7 @@ def _connect(served: "ServedModel | None", head: Head, context: int) -> Backend:
             f"the server at {served.url} reads {served.context} tokens, too few for the PRM's context. "
             f"Restart it with `--max-model-len {context}`."
         )
-    return ServerBackend(served, head)
+    return ServerBackend(served, head, patience)
 
 
 def _load(

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import openai
-
 from sampling.engines.protocol import Tokens
-from sampling.engines.vllm_server import RETRIES, ServedModel, api_key, explained, patience
-from sampling.errors import EngineError, SetupError
+from sampling.engines.server.blocking import BlockingClient
+from sampling.engines.server.listing import ServedModel
+from sampling.engines.server.patience import Patience
+from sampling.errors import EngineError
 from sampling.scorers.prm.heads import Head, VocabularyHead
 from sampling.scorers.prm.protocol import Query
 
@@ -18,13 +18,13 @@ _Answer = TypeVar("_Answer")
 
 
 class ServerBackend:
-    def __init__(self, model: ServedModel, head: Head, *, concurrency: int = CONCURRENCY) -> None:
+    def __init__(self, model: ServedModel, head: Head, patience: Patience, *, concurrency: int = CONCURRENCY) -> None:
         self.provenance = {"engine": "server", "version": model.version, "device": "unknown", "dtype": "unknown"}
         self.computed_tokens = 0
         self._model = model
         self._head = head
         self._threads = ThreadPoolExecutor(concurrency)
-        self._client = openai.OpenAI(base_url=model.url, api_key=api_key(), max_retries=RETRIES, timeout=patience(1))
+        self._client = BlockingClient(model, patience)
 
     def read(self, queries: Sequence[Query]) -> list[list[float]]:
         head = self._head
@@ -46,7 +46,9 @@ class ServerBackend:
         server = f"the server at {self._model.url}"
 
         def ask(tokens: Tokens) -> tuple[_Answer, int]:
-            reply = self._post(route, {"model": self._model.id, field: tokens, "add_special_tokens": False, **body})
+            reply = self._client.post(
+                route, {"model": self._model.id, field: tokens, "add_special_tokens": False, **body}
+            )
             try:
                 answer = parse(reply)
                 usage = reply["usage"]
@@ -62,20 +64,6 @@ class ServerBackend:
             answers.append(answer)
             self.computed_tokens += computed
         return answers
-
-    def _post(self, route: str, body: dict[str, object]) -> Any:
-        try:
-            return self._client.post(route, cast_to=object, body=body)
-        except openai.NotFoundError as error:
-            runner = "pooling" if route == "/pooling" else "generate"
-            raise SetupError(
-                f"the server at {self._model.url} has no {route} for {self._model.id}. "
-                f"Start it on the PRM with `--runner {runner}`."
-            ) from error
-        except openai.APIError as error:
-            raise explained(self._model.url, error) from error
-        except ValueError as error:
-            raise EngineError(f"the server at {self._model.url} sent broken JSON. See its log.") from error
 
 
 def _rows(reply: Any) -> list[list[float]]:

@@ -271,7 +271,7 @@ def test_a_server_that_stalls(study, served):
 
 @pytest.mark.parametrize(("model", "code"), [(INSTRUCT, 4), ("another", 5)])
 def test_a_server_that_restarts(study, served, monkeypatch, model, code):
-    monkeypatch.setattr("sampling.engines.vllm_server.RETRIES", 0)  # so that the outage need not last 20 seconds
+    monkeypatch.setattr("sampling.engines.server.engine.RETRIES", 0)  # so that the outage need not last 20 seconds
     calls, down, port = count(), threading.Event(), free_port()
 
     def until_it_dies(body):

@@ -6,7 +6,7 @@ import pytest
 from sampling.checkpoints import Checkpoint
 from sampling.engines import transformers_local
 from sampling.engines.served_identity import find_served
-from sampling.engines.vllm_server import ServedModel
+from sampling.engines.server.listing import ServedModel
 from sampling.errors import SetupError
 from tests.engines import BASE, INSTRUCT, choice, faulty_server
 from tests.studies import Folder

@@ -14,7 +14,9 @@ from sampling.checkpoints import Checkpoint, hub_commit
 from sampling.engines import simulated
 from sampling.engines.catalogue import LocalEngine
 from sampling.engines.protocol import Request, SamplingParams
-from sampling.engines.vllm_server import ServerEngine, served_models
+from sampling.engines.server.engine import ServerEngine
+from sampling.engines.server.listing import served_models
+from sampling.engines.server.patience import Patience
 from sampling.tokenizer import Tokenizer
 from tests.engines import INSTRUCT, generate
 
@@ -47,7 +49,9 @@ def subject(request):
     checkpoint = Checkpoint(INSTRUCT, hub_commit(INSTRUCT, "main"))
     tokenizer = Tokenizer(checkpoint)
     if request.param == "server":
-        engine = ServerEngine(served_models(request.getfixturevalue("server_url"))[0], concurrency=32)
+        engine = ServerEngine(
+            served_models(request.getfixturevalue("server_url"))[0], concurrency=32, patience=Patience()
+        )
     else:
         engine = LocalEngine(request.param, checkpoint, tokenizer, "auto", 512)()
     with closing(engine):

@@ -5,7 +5,9 @@ from contextlib import closing
 import pytest
 
 from sampling.engines.protocol import Completion, Request, SamplingParams
-from sampling.engines.vllm_server import ServerEngine, served_models
+from sampling.engines.server.engine import ServerEngine
+from sampling.engines.server.listing import served_models
+from sampling.engines.server.patience import Patience
 from sampling.errors import EngineError, SetupError
 from tests.engines import choice, faulty_server, generate
 from tests.vllm_server import free_port
@@ -16,7 +18,7 @@ REQUEST = Request((1, 2, 3), 9, 5, SamplingParams())
 def ask(answer, requests=1, concurrency=4):
     with (
         faulty_server(answer) as url,
-        closing(ServerEngine(served_models(url + "/v1/")[0], concurrency=concurrency)) as engine,
+        closing(ServerEngine(served_models(url + "/v1/")[0], concurrency=concurrency, patience=Patience())) as engine,
     ):
         return generate(engine, [REQUEST] * requests)
 

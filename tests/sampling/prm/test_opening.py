@@ -8,7 +8,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from sampling.checkpoints import Checkpoint
-from sampling.engines.vllm_server import ServedModel
+from sampling.engines.server.listing import ServedModel
 from sampling.errors import SetupError
 from sampling.scorers.prm.labels import right_label
 from sampling.weights import parameter_count

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from sampling.engines.vllm_server import ServedModel
+from sampling.engines.server.listing import ServedModel
+from sampling.engines.server.patience import Patience
 from sampling.errors import SetupError
 from sampling.scorers.prm.heads import ClassifierHead
 from sampling.scorers.prm.protocol import Query
@@ -73,7 +74,7 @@ def test_requests_are_bounded_and_retried(stand_in):
         return pooled(body, (1 - body["input"][0] / 8, body["input"][0] / 8)) if again else (503, {})
 
     stand_in.answer = fails_once
-    backend = ServerBackend(stand_in.model, ClassifierHead(1, 2), concurrency=3)
+    backend = ServerBackend(stand_in.model, ClassifierHead(1, 2), Patience(), concurrency=3)
     assert backend.read([Query((n, 0), (1,)) for n in range(8)]) == [[n / 8] for n in range(8)]
     assert 1 < max(loads) <= 3
     assert backend.computed_tokens == 16

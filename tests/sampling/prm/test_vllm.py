@@ -9,8 +9,8 @@ from safetensors.torch import load_file, save_file
 
 from sampling.checkpoints import Checkpoint
 from sampling.engines.protocol import Request, SamplingParams
+from sampling.engines.server.listing import served_models
 from sampling.engines.vllm_local import VllmEngine
-from sampling.engines.vllm_server import served_models
 from sampling.scorers.prm.tokenizer import PrmTokenizer
 from sampling.scorers.protocol import Solution
 from tests.engines import generate

@@ -1,81 +1,28 @@
 """A running vLLM server, through its OpenAI-compatible completions endpoint."""
 
 import asyncio
-import os
 import time
-from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 import openai
 
 from sampling.engines.protocol import Completion, Request, vllm_settings
-from sampling.errors import EngineError, SetupError
+from sampling.engines.server.connection import RETRIES, api_key, explained, time_allowed
+from sampling.engines.server.listing import ServedModel, await_server
+from sampling.engines.server.patience import Patience
+from sampling.errors import EngineError
 
-RETRIES = 6  # the client backs off for about 20 seconds in all, on lost connections, 408, 409, 429 and 5xx
-_CONNECT_SECONDS = 10
-_QUEUE_SECONDS = 300
-_SECONDS_PER_TOKEN = 1
 _POLL_SECONDS = 0.2
 _SILENT_SECONDS = 60  # after which the server is asked whether it is still there
 
 
-@dataclass(frozen=True, slots=True)
-class ServedModel:
-    url: str
-    id: str  # what requests call it
-    root: str  # what the server says that it loaded
-    context: int | None
-    version: str
-
-
-def served_models(url: str) -> list[ServedModel]:
-    """Ask a server what it serves. `url` may end in /v1 or not."""
-    url = url.rstrip("/").removesuffix("/v1")
-    if not _is_address(url):
-        raise SetupError(f"{url!r} is not a server's address. Write it like http://localhost:8000.")
-    with openai.OpenAI(base_url=f"{url}/v1", api_key=api_key(), max_retries=2, timeout=_CONNECT_SECONDS) as client:
-        try:
-            listing: Any = client.get("/models", cast_to=object)
-            cards = [
-                (card["id"], card.get("root") or card["id"], card.get("max_model_len")) for card in listing["data"]
-            ]
-        except (openai.NotFoundError, KeyError, TypeError, ValueError) as error:
-            raise SetupError(f"what answers at {url} is not a vLLM server. Check the address and port.") from error
-        except openai.APIError as error:
-            raise explained(url, error) from error
-        try:
-            about: Any = client.get(f"{url}/version", cast_to=object)
-            version = str(about["version"])
-        except (openai.APIError, KeyError, TypeError, ValueError):
-            version = "unknown"  # a gateway may forward only /v1
-    return [ServedModel(url=url, id=name, root=root, context=context, version=version) for name, root, context in cards]
-
-
-def await_server(model: ServedModel, seconds: float) -> None:
-    """Return once the server answers and still has the model, as after a restart."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            if any((each.id, each.root) == (model.id, model.root) for each in served_models(model.url)):
-                return
-            raise EngineError(f"the server at {model.url} no longer has {model.root}. Serve it again.")
-        except (EngineError, SetupError) as error:  # a gateway answers 404 while nothing is behind it
-            if time.monotonic() >= deadline:
-                raise EngineError(str(error)) from error
-        time.sleep(1)
-
-
 class ServerEngine:
-    """An engine that sends each request to a vLLM server.
+    """An engine that sends each request to a server."""
 
-    `wait` is how long the server may be away, and `timeout` how long one answer may take, both in seconds.
-    """
-
-    def __init__(self, model: ServedModel, *, concurrency: int, wait: float = 0, timeout: float | None = None) -> None:
-        await_server(model, wait)
-        self._wait = wait
-        self._timeout = timeout
+    def __init__(self, model: ServedModel, *, concurrency: int, patience: Patience) -> None:
+        await_server(model, patience.wait)
+        self._wait = patience.wait
+        self._timeout = patience.timeout
         self._heard = time.monotonic()
         self.capacity = concurrency
         self.provenance = {"engine": "server", "version": model.version, "device": "unknown", "dtype": "unknown"}
@@ -112,7 +59,7 @@ class ServerEngine:
     async def _complete(self, request: Request) -> Completion:
         body = {"model": self._model.id, "prompt": list(request.prefix), "add_special_tokens": False}
         body |= {"return_token_ids": True, **vllm_settings(request)}
-        limit = patience(request.max_tokens)
+        limit = time_allowed(request.max_tokens)
         seconds = self._timeout or limit.read
         try:
             async with self._slots, asyncio.timeout(seconds):  # for all of the client's attempts together
@@ -149,27 +96,3 @@ class ServerEngine:
                 "`--generation-config vllm` and a larger `--max-model-len`."
             )
         return Completion(tokens, finish)
-
-
-def _is_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-
-
-def patience(new_tokens: int) -> openai.Timeout:
-    return openai.Timeout(_QUEUE_SECONDS + _SECONDS_PER_TOKEN * new_tokens, connect=_CONNECT_SECONDS)
-
-
-def api_key() -> str:
-    return os.environ.get("VLLM_API_KEY") or "none"  # left unset, the client would send OPENAI_API_KEY
-
-
-def explained(url: str, error: openai.APIError) -> Exception:
-    if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
-        return SetupError(f"the server at {url} refused the API key. Set VLLM_API_KEY to the key it was started with.")
-    if isinstance(error, openai.APIStatusError):
-        return EngineError(f"the server at {url} answered {error.status_code}: {error.message[:300]}. See its log.")
-    return EngineError(f"no answer from the server at {url}. Start it, or correct --server.")

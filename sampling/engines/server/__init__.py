@@ -1,0 +1,1 @@
+"""Models and PRMs on a running server."""
