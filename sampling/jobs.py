@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from sampling.engines.protocol import Request
+from sampling.engines.protocol import Completion, Request
 from sampling.scorers.protocol import Prm, Solution, StepScores
 
 T = TypeVar("T")
@@ -17,7 +17,15 @@ class Scoring:
     solutions: Sequence[Solution]
 
 
-Need: TypeAlias = list[Request] | Scoring | Callable[[], object] | Future[Any]
+@dataclass(slots=True)
+class Watched:
+    """Requests of which `on_each` hears as soon as each is answered, while their job still waits for the rest."""
+
+    requests: list[Request]
+    on_each: Callable[[Request, Completion], None]
+
+
+Need: TypeAlias = list[Request] | Watched | Scoring | Callable[[], object] | Future[Any]
 Job: TypeAlias = Generator[Need, Any, T]
 
 

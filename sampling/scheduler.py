@@ -1,7 +1,7 @@
 """Keeping one engine busy with the requests of many jobs."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
 from inspect import GEN_CLOSED, getgeneratorstate
@@ -9,7 +9,7 @@ from itertools import count, islice
 
 from sampling.engines.protocol import Completion, Engine, Request
 from sampling.errors import EngineError, RequestError, SetupError, described
-from sampling.jobs import Job, Scoring
+from sampling.jobs import Job, Scoring, Watched
 from sampling.scorers.protocol import Prm, Solution
 
 _MOST_ASIDE = 64  # jobs, so that generation cannot run far ahead of grading and fill the memory
@@ -22,6 +22,7 @@ class _Waiting:
     job: Job[object]
     requests: list[Request]
     completions: dict[int, Completion]
+    on_each: Callable[[Request, Completion], None] | None
 
 
 class Scheduler:
@@ -77,6 +78,10 @@ class Scheduler:
         except RequestError as error:
             self._carry_on_without(error)
             return []
+        for ticket, completion in answers:  # first of all, since resuming a job can take long or fail
+            waiting, index = self._in_flight[ticket]
+            if waiting.on_each:
+                waiting.on_each(waiting.requests[index], completion)
         for ticket, completion in answers:
             waiting, index = self._in_flight.pop(ticket)
             waiting.completions[index] = completion
@@ -144,14 +149,18 @@ class Scheduler:
             self._scoring.append((job, need))
             self._unscored += len(need.solutions)
         elif isinstance(need, list):
-            waiting = _Waiting(job, need, {})
-            for index in range(len(need)):  # siblings stay side by side, for the prefix cache
-                self._submit(waiting, index)
+            self._submit_all(_Waiting(job, need, {}, None))
+        elif isinstance(need, Watched):
+            self._submit_all(_Waiting(job, need.requests, {}, need.on_each))
         elif isinstance(need, Future):
             self._aside[need] = job
         else:
             assert self._worker
             self._aside[self._worker.submit(need)] = job
+
+    def _submit_all(self, waiting: _Waiting) -> None:
+        for index in range(len(waiting.requests)):  # siblings stay side by side, for the prefix cache
+            self._submit(waiting, index)
 
     def _submit(self, waiting: _Waiting, index: int) -> None:
         assert self._engine

@@ -1,7 +1,6 @@
 """What every command shares: results on standard output, all else on standard error, and no traceback."""
 
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -11,13 +10,14 @@ from typing import Annotated, NoReturn, Protocol, runtime_checkable
 
 import typer
 
+from harness.cli.interruption import interruptible
 from harness.errors import Exit, HarnessError
 from harness.files import json_text
 from harness.text import note
 from sampling.errors import EngineError, SetupError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document on standard output.")]
-_KEPT = "Finished units are kept; the same command carries on from there."
+_KEPT = "Finished chains are kept; the same command carries on from there."
 
 
 @runtime_checkable
@@ -61,9 +61,9 @@ def expected_failures(as_json: bool, *, collects: bool = False) -> Iterator[None
             print_json({"error": message, "exit_code": code})
         raise typer.Exit(code)
 
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # pre-emption is an interruption like Ctrl-C
     try:
-        yield
+        with interruptible():
+            yield
     except typer.Exit:
         raise
     except BrokenPipeError:
@@ -88,8 +88,6 @@ def expected_failures(as_json: bool, *, collects: bool = False) -> Iterator[None
         stop(
             f"internal error, {type(error).__name__}: {error}. Run with HARNESS_DEBUG=1 and report it.", Exit.UNFINISHED
         )
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 @contextmanager

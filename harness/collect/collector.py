@@ -22,6 +22,7 @@ from harness.lock.units import Unit
 from harness.plan.options import RunOptions
 from harness.plan.schema import Plan
 from harness.store.evidence.evidence import Evidence
+from harness.store.journal import Journal
 from harness.store.store import Store
 from sampling.engines.protocol import Engine
 from sampling.errors import EngineError, SetupError
@@ -103,12 +104,13 @@ class Collector:
             except (SetupError, EngineError) as error:
                 raise type(error)(f"the PRM {name} cannot be used, so nothing was sampled: {error}") from error
             prms[name] = resources.enter_context(closing(prm))
+        journal = resources.enter_context(closing(Journal(self._store)))
         if not self._backend.runs_real_models:  # there is no waiting for threads to fill
-            return Tools(tasks=tasks, prms=prms, writer=None), None
+            return Tools(tasks=tasks, prms=prms, journal=journal, writer=None), None
         grader = ThreadPoolExecutor(1)
         resources.callback(grader.shutdown, cancel_futures=True)
         writer = resources.enter_context(ThreadPoolExecutor(1))  # every write is awaited
-        return Tools(tasks=tasks, prms=prms, writer=writer), grader
+        return Tools(tasks=tasks, prms=prms, journal=journal, writer=writer), grader
 
     def _setups(self, policies: dict[str, Policy], options: RunOptions) -> Setups | None:
         """Check that each real model can be sampled as it was before."""

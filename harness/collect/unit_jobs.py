@@ -10,6 +10,7 @@ from harness.collect.backends import backend_of
 from harness.collect.grading import Task, pools_programs
 from harness.collect.jobs import UnitWork, problem_seed, score_rows
 from harness.collect.policies import Policy
+from harness.collect.replay import Replay
 from harness.errors import IntegrityError
 from harness.lock.pins.code import code_digests
 from harness.lock.planner import planned_units
@@ -17,6 +18,7 @@ from harness.lock.units import Search, Unit
 from harness.store.evidence.evidence import Evidence, Tables
 from harness.store.evidence.scores import UNREAD_LEFT_OUT
 from harness.store.evidence.tabulate import tabulate
+from harness.store.journal import Journal
 from harness.store.store import Store
 from sampling.chains import Chains, Rollout
 from sampling.engines.protocol import Completion, Engine
@@ -46,6 +48,7 @@ class Tools:
 
     tasks: Mapping[str, Task]
     prms: Mapping[str, Prm]
+    journal: Journal
     writer: Executor | None  # stores rollouts while the engine generates
 
 
@@ -75,22 +78,23 @@ class UnitJobs:
             setting_in_use=self._setting_in_use(unit),
         )
         chains: dict[str, Chains] = {}
+        replay = Replay(self._tools.journal, unit, engine.provenance)
 
         def sample(problem: str) -> Job[None]:
             if problem in work.problems:  # else it was screened out
                 seed = problem_seed(self._plan, unit, problem)
                 chains[problem] = policy.chains(unit.dataset, problem, seed=seed, budget=work.budget)
                 chains[problem].on_end = self._progress.ended
-                yield from work.job(problem, chains[problem])
+                yield from replay.run(work.job(problem, chains[problem]))
             self._progress.finished(unit.chains)
             left.remove(problem)
             if not left:
-                yield from self._storing(work, chains, engine, done)
+                yield from self._storing(work, chains, engine, replay, done)
 
         return map(sample, unit.problems)
 
     def _storing(
-        self, work: UnitWork, chains: Mapping[str, Chains], engine: Engine, done: Callable[[], None]
+        self, work: UnitWork, chains: Mapping[str, Chains], engine: Engine, replay: Replay, done: Callable[[], None]
     ) -> Job[None]:
         """Store a unit's rollouts, and then grade them."""
         unit = work.unit
@@ -102,6 +106,7 @@ class UnitJobs:
             digest = yield self._tools.writer.submit(write)
         else:
             digest = write()
+        replay.discard()
         if digest:
             yield from self._derive(unit, rollouts, digest, done)
         else:  # another worker stored the unit first, and its rollouts stand
