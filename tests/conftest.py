@@ -20,6 +20,7 @@ FIRST = (
     "harness/collect/test_faults.py",
     "harness/store/test_guidance.py",
     "harness/test_upgrade.py",
+    "harness/verdict/test_long_world.py",
     "harness/audit/test_threats.py",
     "harness/cli/test_screens.py",
     "harness/collect/test_real_models.py",

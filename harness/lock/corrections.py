@@ -138,14 +138,14 @@ def checker_part(checker: str) -> str:
 
 
 def numbers_in_words(numbers: Iterable[int]) -> str:
-    """Name corrections by their numbers, as in "correction 2" or "corrections 2, 3, 5 to 9"."""
+    """Name corrections by their numbers, as in "correction 2" or "corrections 2, 3 and 5 to 9"."""
     listed = sorted(numbers)
     words = []
     for _, run in groupby(enumerate(listed), key=lambda pair: pair[1] - pair[0]):
         row = [str(number) for _, number in run]
         words += row if len(row) < 3 else [f"{row[0]} to {row[-1]}"]
     noun = "correction" if len(listed) == 1 else "corrections"
-    return f"{noun} {', '.join(words)}"
+    return f"{noun} {' and '.join(filter(None, [', '.join(words[:-1]), *words[-1:]]))}"
 
 
 def corrections_in_words(corrections: Sequence[Correction], where: str) -> str:

@@ -10,7 +10,8 @@ import pytest
 from tests.studies import Folder
 
 ROOT = Path(__file__).parents[2]
-VERDICTS = {"a": "FAIL", "b": "FAIL", "c": "INCONCLUSIVE"}
+RECORDED = {"a": "FAIL", "b": "FAIL", "c": "INCONCLUSIVE"}
+VERDICTS = RECORDED | {"a": "INCONCLUSIVE"}  # as corrected
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +27,9 @@ def clone(tmp_path_factory):
 def test_the_audit_recomputes_its_three_verdicts_with_a_plain_install(clone):
     result = clone.without(["torch", "transformers", "vllm", "ray", "pymc", "openai"], "audit", "--json")
     assert result.returncode == 0, result.stdout + result.stderr
-    found = {
-        each["criterion"]: each["verdict"]
-        for each in json.loads(result.stdout)["verdicts"]
-        if each["plan"] == "miniature"
-    }
-    assert found == VERDICTS
+    own = [each for each in json.loads(result.stdout)["verdicts"] if each["plan"] == "miniature"]
+    assert {each["criterion"]: each["verdict"] for each in own} == VERDICTS
+    assert {each["criterion"]: each["recorded"] for each in own} == RECORDED
     head = json.loads(result.stdout)["head"]
     assert [head in page.decode() for page in clone.files("reports/*/report.*").values()] == [True] * 4
 

@@ -93,7 +93,8 @@ def _finding(statistics: Statistics) -> str:
         assert reduction is not None  # it is the key figure
         change = "lowers" if reduction >= 0 else "raises"
         finding = f"V {change} the error of that prediction by {number(100 * abs(reduction), 1)}%"
-        return f"{finding}, but gain falls as V rises" if statistics.gain_falls_with_v else finding
+        joint = "but" if reduction >= 0 else "and"
+        return f"{finding}, {joint} gain falls as V rises" if statistics.gain_falls_with_v else finding
     if isinstance(statistics, PairsStatistics):
         return f"V in RL models less V in SFT models is {with_interval(statistics.delta, statistics.delta_ci, 3)}"
     return f"the bound is looser than that in {statistics.flagged} of {plural(statistics.planned_cells, 'cell')}"

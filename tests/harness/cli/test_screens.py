@@ -85,15 +85,16 @@ def test_a_dry_run_of_the_full_plan_gives_its_total_first(miniature):
 def test_run_gives_each_claim_its_verdict_and_one_number(miniature, tmp_path):
     study = Folder(shutil.copytree(miniature.root, tmp_path / "copy"))
     lines, text = screen(study, "run", code=1)
-    assert "miniature: 2 failed, 1 inconclusive" in lines[0]
+    assert "miniature: 2 inconclusive, 1 failed" in lines[0]
     for part in (
-        "a FAIL Claim: The checkup's V predicts",
-        "lowers the error of that prediction by 2.3%, but gain falls as V rises",
+        "a INCONCLUSIVE Claim: The checkup's V predicts",
+        "raises the error of that prediction by 0.6%, and gain falls as V rises",
+        "Corrected: release 0.1.0 recorded FAIL, in verdict-a.json.",
         "b FAIL Claim: RL models settle",
-        "0.017 [-0.028, 0.059]",
+        "0.006 [-0.047, 0.050]",
         "c INCONCLUSIVE Claim: The bound",
         "in 6 of 36 cells",
-        "Consequence: For these tiny models, abandon",
+        "Consequence: For these tiny models, withdraw",
     ):
         assert part in text
     assert lines[-1] == "Next: harness audit"
