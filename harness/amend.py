@@ -34,7 +34,7 @@ from harness.plan.subjects import pair_name
 from harness.store.layout import Layout
 from harness.store.upgrading import pending_upgrade, record_upgrade
 from harness.store.vouching import checked_store, write_inventory
-from harness.text import markdown
+from harness.text import markdown, plural
 from harness.verdict.power.designs import design_key
 from harness.verdict.power.power import power_of_amended
 
@@ -206,11 +206,11 @@ def _changed_pins(old: Lock, new: Lock) -> list[str]:
         later = new.pins.benchmarks[name]
         edited = sum(earlier.mark(problem) != later.mark(problem) for problem in earlier.problems & later.problems)
         if edited:
-            changes.append(f"the text or answer of {edited} problems of {name}")
+            changes.append(f"the text or answer of {plural(edited, 'problem')} of {name}")
         gone = earlier.problems - later.problems
         added = later.problems - earlier.problems
         if gone and added:
-            changes.append(f"{len(gone)} problems of {name} replaced by others")
+            changes.append(f"{plural(len(gone), 'problem')} of {name} replaced by others")
     return changes
 
 

@@ -56,6 +56,23 @@ def write_bundle(study: Study, path: Path) -> list[str]:
     return list(contents)
 
 
+def require_private_answers(ledger: Ledger) -> None:
+    """Refuse to pack a ledger from which the answers of a benchmark that is not public can be guessed."""
+    exposed = {
+        benchmark.name
+        for name in ledger.locked_plans()
+        for version in read_lock(ledger, name).versions
+        for benchmark in version.plan.benchmarks
+        if version.pins.benchmarks[benchmark.name].text_hashes and benchmark.may_be_private
+    }
+    if exposed:
+        raise UsageError(
+            f"{LEDGER_NAME} was begun before release 0.3.0, and has a hash of each answer of "
+            f"{', '.join(sorted(exposed))}. Whoever gets the bundle can guess short answers from those, so none was "
+            "written. If they may be known, add --reveal-answers."
+        )
+
+
 def require_free(path: Path) -> None:
     """Refuse to write a bundle over any file but an earlier bundle."""
     with (

@@ -108,7 +108,7 @@ def _audit_inputs(audit: Audit, study: Study, lock: Lock, written: Plan) -> None
                     )
                     continue
                 audit.findings.append(
-                    Finding(files[0], f"no longer holds the locked problems of {benchmark.name}", pin.sha256)
+                    Finding(files[0], f"no longer holds the locked problems of {benchmark.name}", pin.sha256, "others")
                 )
             checked.append(benchmark.name)
         else:

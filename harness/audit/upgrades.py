@@ -17,7 +17,7 @@ def audit_upgrades(audit: Audit, ledger: Ledger, lock: Lock) -> None:
     outstanding = unapplied_corrections(ledger, lock)
     if to_come := corrections_after(recorded_revision(ledger, lock.name)):
         listed = corrections_in_words(to_come, "CHANGELOG.md says what each mends.")
-        outstanding.insert(0, f"Not on record yet; `harness run` or `harness upgrade` will record it. {listed}")
+        outstanding.insert(0, f"Not on record yet, until `harness run` or `harness upgrade`: {listed}")
     if outstanding:
         audit.uncorrected.append(lock.name)
     audit.disclosures += [f"{lock.name}: {notice}" for notice in notices + outstanding]

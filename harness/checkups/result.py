@@ -50,6 +50,7 @@ class Checkup:
     pass_at_n: dict[str, Any]
     more_problems: int | None
     problems: int
+    available: int  # problems in the benchmark
     tokens: int
     sampling: dict[str, Any]
     disclosures: list[str]
@@ -106,6 +107,7 @@ def summarise(measured: Measurement, figure: str, calibration: Calibration | Non
         bound=None if spread is None else bound_constant(plan.predictor.roots) * sqrt(max(spread, 0)),
         pass_at_n=_verifier_headroom(measured),
         more_problems=advice.more_problems,
+        available=measured.available,
         problems=found.problems,
         tokens=int(units["tokens"].sum()),
         sampling=plan.models[0].sampling.model_dump(),

@@ -24,11 +24,14 @@ def report(
     by_problem: Annotated[
         bool | None, typer.Option(help="Render the tables with a row for each problem, the largest. Default: yes.")
     ] = None,
+    reveal_answers: Annotated[
+        bool, typer.Option("--reveal-answers", help="Pack even a ledger from before 0.3.0 that gives away answers.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Render the report again, or pack it for a reviewer."""
     with expected_failures(as_json):
-        from harness.audit.bundle import require_free, write_bundle
+        from harness.audit.bundle import require_free, require_private_answers, write_bundle
         from harness.audit.study import audit_study
         from harness.cli.screens.terminal import Terminal
         from harness.lock.ledger.findings import refusal
@@ -42,6 +45,8 @@ def report(
             require_free(bundle)
             ledger = Ledger.read(study)
             require_verdict(ledger, lock.name)
+            if not reveal_answers:
+                require_private_answers(ledger)
             if by_problem not in (None, has_tables_by_problem(ledger, lock.name)):  # another report was asked for
                 publish_report(study, lock, by_problem=by_problem)
             found = audit_study(study, rollouts=False)

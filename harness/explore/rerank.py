@@ -1,6 +1,6 @@
 """Accuracy by number of completions, from completions that a user has already scored. Exploratory."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 from operator import eq
@@ -17,6 +17,11 @@ from sampling.checkers.catalogue import open_checker
 from sampling.checkers.protocol import Checker
 from sampling.seeds import derive_seed
 
+_BASELINES = {
+    "majority": "majority vote",
+    "blind_pick": "a blind pick among the completions with a program",
+    "pass_rate": "the pass rate, as these completions cannot vote",
+}
 _FEW_INFORMATIVE = 10
 _ALL_BUT_SLIPS = 0.97  # two checkers agree about this often
 
@@ -74,6 +79,13 @@ def rerank_file(
     if votes and min(scores) < 0:
         problems = {name: replace(chains, weights=as_probabilities(chains)) for name, chains in problems.items()}
         notes.append("some scores are negative, so the weighted vote takes them as logits and sums their sigmoids")
+    baseline = "majority" if votes else "pass_rate"
+    if not checker.votes and _some_lack_a_program(problems.values()):
+        baseline = "blind_pick"
+        problems = {
+            name: replace(chains, offered=[answer is not None for answer in chains.answers])
+            for name, chains in problems.items()
+        }
     if informative < _FEW_INFORMATIVE:
         notes.append(f"only {plural(informative, 'problem')} with both right and wrong completions: gains mean little")
     points = curve(list(problems.values()), seed=derive_seed(seed, "bootstrap"), votes=votes)
@@ -82,7 +94,7 @@ def rerank_file(
         "seed": seed,
         "checker": checker_name,
         "aggregation": scored.aggregation,
-        "baseline": "majority" if votes else "pass_rate",
+        "baseline": baseline,
         "problems": len(problems),
         "informative": informative,
         "failed": failed,
@@ -103,10 +115,7 @@ def curve_sheet(result: Mapping[str, Any]) -> Sheet:
         ]
         for point in result["curve"]
     ]
-    baseline = (
-        "majority vote" if result["baseline"] == "majority" else "the pass rate, as these completions cannot vote"
-    )
-    title = f"Accuracy on {plural(result['problems'], 'problem')}; gains are over {baseline}"
+    title = f"Accuracy on {plural(result['problems'], 'problem')}; gains are over {_BASELINES[result['baseline']]}"
     if result["aggregation"]:
         title += f"; step scores aggregated by {result['aggregation']}"
     return Sheet(title, ["n", *accuracies, *gains], rows, labels=0)
@@ -117,7 +126,7 @@ def length_line(result: Mapping[str, Any]) -> str:
     point = result["curve"][-1]
     lifts = point["best_of_n_lifts"]
     return (
-        f"Over the pass rate, best-of-{point['n']} lifts accuracy by {number(lifts['lift'])}, and picking the shortest "
+        f"Over a constant score, best-of-{point['n']} lifts accuracy by {number(lifts['lift'])}, and picking the shortest "
         f"by {number(lifts['lift_shortest'])}. Beyond what its taste for length explains, the scorer lifts it by "
         f"{with_interval(lifts['beyond_length'], lifts['beyond_length_ci'], 3)}."
     )
@@ -145,6 +154,17 @@ def _chains(problem: ScoredProblem, checker: Checker, seed: int, readings: list[
     ballots = [answer if right else rival for answer, rival, right in zip(answers, rivals, correct, strict=True)]
     lengths = [len(text) for text in texts]
     return ScoredChains(answers=ballots, correct=correct, scores=scores, seed=seed, lengths=lengths)
+
+
+def _some_lack_a_program(problems: Iterable[ScoredChains]) -> bool:
+    """Tell whether a scorer could gain just by skipping those. If one of them is graded right, they were misread."""
+    grades = [
+        right
+        for chains in problems
+        for answer, right in zip(chains.answers, chains.correct, strict=True)
+        if answer is None
+    ]
+    return bool(grades) and not any(grades)
 
 
 def _size_notes(problems: Mapping[str, ScoredChains]) -> Iterator[str]:

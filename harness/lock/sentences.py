@@ -190,7 +190,8 @@ def _state_c(plan: Plan, c: CriterionC) -> Statement:
         f"the single-stage bound is within {c.max_ratio:g} times the oracle's held-out gain in most cells "
         f"({', '.join(c.benchmarks)}), on the problems that are neither always nor never solved.",
         verdicts={
-            "NOT_TESTABLE": f"at most half of the cells have {ENOUGH_INFORMATIVE} informative problems and a "
+            "NOT_TESTABLE": "half of the cells have no V, as their chains are mostly unfinished or copies, "
+            f"at most half of the others have {ENOUGH_INFORMATIVE} informative problems and a "
             "between-root variance clearly above 0, most cells have no chain that outlasts the depth, or "
             + _ungraded(plan),
             "FAIL": f"in more than half of the cells the bound is positive and above {c.max_ratio:g} times the gain",

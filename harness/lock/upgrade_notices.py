@@ -55,7 +55,7 @@ def correction_notices(ledger: Ledger, lock: Lock, before: int, criterion: str |
         seen = [name for name in _seen_criteria(upgrade, lock) if criterion in (None, name)]
         brought = _brought_by(upgrade)
         if late := [each for each in brought if any(_can_change(each, name, lock) for name in seen)]:
-            where = f"See entry {entry.index} of the ledger."
+            where = f"Those can change a result that was seen; see entry {entry.index} of the ledger."
             notices.append(f"{AFTER_UNBLINDING} {corrections_in_words(late, where)}")
         of_sampling = [each.number for each in brought if "sampling" in each.parts]
         if of_sampling and upgrade.cells:

@@ -144,6 +144,10 @@ class Benchmark(Section):
     def kind(self) -> Source:
         return NAMED.get(self.source, OWN)
 
+    @property
+    def may_be_private(self) -> bool:
+        return self.kind is OWN or self.source == "gpqa"  # which is gated
+
     @model_validator(mode="after")
     def _resolved(self) -> Self:
         self.name = self.name or PurePath(self.source).stem

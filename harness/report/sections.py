@@ -212,7 +212,7 @@ def _bounds(lock: Lock, found: dict[str, Any]) -> Section:
     title = "The bound at other depths and widths"
     plan = lock.plan
     tables = of_analysis(found, "bounds")
-    why = "No problem of the oracle's tree has two roots to choose from." if found else _PENDING
+    why = "No cell of the oracle's tree has a V, or none of its problems has two roots." if found else _PENDING
     if not any(plan.problem_counts(benchmark)["oracle"] for benchmark in plan.benchmarks):
         why = "The plan has no oracle's tree, on which the bound is measured."
     if plan.criteria.c:

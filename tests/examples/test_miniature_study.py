@@ -34,6 +34,12 @@ def test_the_audit_recomputes_its_three_verdicts_with_a_plain_install(clone):
     assert [head in page.decode() for page in clone.files("reports/*/report.*").values()] == [True] * 4
 
 
+def test_its_ledger_has_a_hash_of_each_answer_and_so_is_not_packed_by_default(clone):
+    refusal = clone("report", "--bundle", "study.zip", code=2).stderr
+    assert ("gaps, products, sums" in refusal, "--reveal-answers" in refusal) == (True, True)
+    assert not (clone.root / "study.zip").exists()
+
+
 @pytest.mark.slow
 def test_pytest_shows_them(clone):
     shown = clone.process(sys.executable, "-m", "pytest", "prereg/").stdout

@@ -41,8 +41,10 @@ def _next_step(result: Checkup) -> str:
         return "harness init DIR --template pilot    # to measure what a PRM really gains"
     if result.profile[0]["reason"]:
         return "the same command, once that is mended"
+    if result.more_problems and result.problems < result.available:
+        return f"the same command with --problems {min(result.problems + result.more_problems, result.available)}"
     if result.more_problems:
-        return f"the same command with --problems {result.problems + result.more_problems}"
+        return "the same command with a larger benchmark"
     return "the same command with another model, benchmark or prompt"
 
 

@@ -77,7 +77,7 @@ def stamp(study: Study, authority: Authority) -> Entry:
         time, signer = verified(token, before.last_hash, authority.roots, request.nonce)
     except (OSError, HTTPException, ValueError) as error:
         raise HarnessError(
-            f"{urlsplit(authority.url).hostname} gave no valid timestamp ({error}). The ledger is as it was. "
+            f"{urlsplit(authority.url).hostname} gave no valid timestamp ({error}). None was added to the ledger. "
             "Try again, or ask another authority: harness stamp --tsa URL --tsa-root FILE"
         ) from error
     last = before.entries[-1]

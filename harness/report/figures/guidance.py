@@ -31,7 +31,7 @@ class _Gain(NamedTuple):
 def gain_charts(gains: Sequence[GainRow]) -> list[Chart]:
     caption = (
         "Each point is a cell, with its 95% interval over problems. At 0 the method is only as accurate as a majority "
-        "vote that spends the same tokens (for code, as the pass rate). The PRM's own tokens are not charged here."
+        "vote that spends the same tokens (for code, as a blind pick). The PRM's own tokens are not charged here."
     )
     known = [
         _Gain(method=row.method, dataset=row.dataset, tokens=row.tokens, gain=row.gain, interval=row.gain_ci)

@@ -18,13 +18,13 @@ from sampling.depths import Depth
 ByCell = Mapping[Cell, float | None]
 Rows = Sequence[Mapping[str, Any]]
 NEEDS = {
-    "depth": "a tree",
+    "depth": "a tree that gives a V",
     "kind of depth": "depths of several kinds in `predictor.depths` or `oracle.depths`, such as 64, 25%, 2 steps",
     "segmentation": "depths in steps by several rules, such as `2 steps by blank_line` and `2 steps by 64 tokens`",
     "tree size": "a tree with problems that the checker graded in full",
-    "estimator": "a tree",
-    "aggregation over problems": "a tree",
-    "selection": "the oracle's tree: criterion b or c, or `headroom`",
+    "estimator": "a tree that gives a V",
+    "aggregation over problems": "a tree that gives a V",
+    "selection": "an oracle's tree that gives a V, from criterion b or c, or `headroom`",
     "guide": "`headroom` and a PRM under `scorers`",
     "tuned setting": "a method with several values of a setting, and tuning problems",
     "regime": "the oracle's tree, and models that give the same `base` and different values of `regime`",

@@ -273,7 +273,7 @@ def test_13_a_model_or_benchmark_that_drifts(whole, tmp_path):
     changes = study.json("amend", "--reason", "Mended both.")["changes"]
     assert [change.split(" from ")[0] for change in changes] == [
         "the files of model",
-        "the text or answer of 1 problems of own",
+        "the text or answer of 1 problem of own",
     ]
     assert said(whole, "What a remote server really loaded")
 

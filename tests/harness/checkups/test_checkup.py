@@ -71,6 +71,13 @@ def test_more_problems_add_to_what_was_sampled(tmp_path):
     assert len(set(here.files("checkups/*.png").values())) == 2
 
 
+def test_the_next_command_asks_for_no_more_problems_than_there_are(tmp_path):
+    (tmp_path / "quiz.csv").write_text("question,answer\n" + "".join(f"Q{n}?,{n}\n" for n in range(7)))
+    command = ["checkup", "--model", "m", "--benchmark", "quiz.csv", "--checker", "integer", "--engine", "simulated"]
+    assert Folder(tmp_path)(*command, "--problems", 5).stdout.endswith("with --problems 7\n")
+    assert Folder(tmp_path)(*command, "--problems", 7).stdout.endswith("with a larger benchmark\n")
+
+
 def test_too_few_problems_give_no_bound(tmp_path):
     screen = " ".join(Folder(tmp_path)(*SIMULATED, "--problems", 5).stdout.split())
     assert "this checkup has only 5 problems in all" in screen

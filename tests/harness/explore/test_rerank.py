@@ -196,7 +196,7 @@ def test_the_table(tmp_path):
     (tmp_path / "t.jsonl").write_text(lines(A, B))
     shown = " ".join(Folder(tmp_path)("rerank", "t.jsonl").stdout.split())
     assert shown.startswith("EXPLORATORY")
-    assert "4 0.250 0.250 0.500 0.500 1.000 0.250 [-0.500, 1.000] 0.250 [0.000, 0.500] Over the pass rate," in shown
+    assert "4 0.250 0.250 0.500 0.500 1.000 0.250 [-0.500, 1.000] 0.250 [0.000, 0.500] Over a constant score," in shown
 
 
 def test_qwens_published_completions(run):
@@ -263,3 +263,11 @@ def test_a_scorer_that_prefers_short_completions_gains_nothing_beyond_length(run
     row = {"gold": "1", "completions": completions, "scores": [1 / len(text) for text in completions]}
     lifts = run(lines(row | {"id": "a"}, row | {"id": "b"}))["curve"][-1]["best_of_n_lifts"]
     assert (lifts["lift"], lifts["lift_shortest"], lifts["beyond_length"]) == (0.5, 0.5, 0)
+
+
+def test_skipping_completions_with_no_program_is_no_gain(run):
+    completions = [*(f"```python\nprint({number})\n```" for number in range(4)), "Let me think", "Hmm"]
+    row = {"completions": completions, "scores": [0.6] * 4 + [0.4] * 2, "correct": [1, 0, 0, 0, 0, 0]}
+    found = run(lines(row | {"id": "a"}, row | {"id": "b"}), "--checker", "code", "--unsafe-no-sandbox")
+    assert (found["baseline"], found["curve"][-1]["best_of_n"]) == ("blind_pick", 0.25)
+    assert [point["best_of_n_gain"] for point in found["curve"]] == [0, 0, 0, 0]

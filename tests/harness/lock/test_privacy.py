@@ -63,7 +63,7 @@ def test_an_amendment_still_tells_which_problem_changed(study, tmp_path, edit, s
     elsewhere("run", "--shard", "0/1")
     with_quiz(elsewhere.root, changed(3, **edit))
     amendment = elsewhere.json("amend", "--reason", "Mended.")
-    assert amendment["changes"] == ["the text or answer of 1 problems of quiz"]
+    assert amendment["changes"] == ["the text or answer of 1 problem of quiz"]
     assert (amendment["stale"], amendment["regraded"]) == (stale, regraded)
     with_quiz(elsewhere.root)
     assert elsewhere.json("amend", "--reason", "It was right before.")["to_collect"]["units"] == 0
