@@ -126,9 +126,9 @@ def length_line(result: Mapping[str, Any]) -> str:
     point = result["curve"][-1]
     lifts = point["best_of_n_lifts"]
     return (
-        f"Over a constant score, best-of-{point['n']} lifts accuracy by {number(lifts['lift'])}, and picking the shortest "
-        f"by {number(lifts['lift_shortest'])}. Beyond what its taste for length explains, the scorer lifts it by "
-        f"{with_interval(lifts['beyond_length'], lifts['beyond_length_ci'], 3)}."
+        f"Over a constant score, best-of-{point['n']} lifts accuracy by {number(lifts['lift'])}, and picking the "
+        f"shortest by {number(lifts['lift_shortest'])}. Beyond what its taste for length explains, the scorer lifts "
+        f"it by {with_interval(lifts['beyond_length'], lifts['beyond_length_ci'], 3)}."
     )
 
 
