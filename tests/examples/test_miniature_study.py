@@ -10,7 +10,8 @@ import pytest
 from tests.studies import Folder
 
 ROOT = Path(__file__).parents[2]
-VERDICTS = {"a": "FAIL", "b": "FAIL", "c": "INCONCLUSIVE"}
+RECORDED = {"a": "FAIL", "b": "FAIL", "c": "INCONCLUSIVE"}
+VERDICTS = RECORDED | {"a": "INCONCLUSIVE"}  # as corrected
 
 
 @pytest.fixture(scope="module")
@@ -26,14 +27,17 @@ def clone(tmp_path_factory):
 def test_the_audit_recomputes_its_three_verdicts_with_a_plain_install(clone):
     result = clone.without(["torch", "transformers", "vllm", "ray", "pymc", "openai"], "audit", "--json")
     assert result.returncode == 0, result.stdout + result.stderr
-    found = {
-        each["criterion"]: each["verdict"]
-        for each in json.loads(result.stdout)["verdicts"]
-        if each["plan"] == "miniature"
-    }
-    assert found == VERDICTS
+    own = [each for each in json.loads(result.stdout)["verdicts"] if each["plan"] == "miniature"]
+    assert {each["criterion"]: each["verdict"] for each in own} == VERDICTS
+    assert {each["criterion"]: each["recorded"] for each in own} == RECORDED
     head = json.loads(result.stdout)["head"]
     assert [head in page.decode() for page in clone.files("reports/*/report.*").values()] == [True] * 4
+
+
+def test_its_ledger_has_a_hash_of_each_answer_and_so_is_not_packed_by_default(clone):
+    refusal = clone("report", "--bundle", "study.zip", code=2).stderr
+    assert ("gaps, products, sums" in refusal, "--reveal-answers" in refusal) == (True, True)
+    assert not (clone.root / "study.zip").exists()
 
 
 @pytest.mark.slow
