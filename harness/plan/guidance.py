@@ -23,6 +23,7 @@ from harness.plan.fields import (
 )
 from sampling.depths import Depth
 from sampling.scorers.prm.protocol import FormatName
+from sampling.scorers.prm.published import TRAITS, format_by_name
 from sampling.scorers.simulated import Behaviour
 
 BASELINE = "baseline"
@@ -33,11 +34,13 @@ RESERVED_NAMES = (BASELINE, POOL, BEST, POOLED)
 OF_THE_BENCHMARK = "benchmark"
 Aggregation = Literal["last", "min", "product"]
 StepRule = Literal["benchmark", "newline", "blank_line", "paragraph", "statement", "function"]
-_KNOWN_PRMS: dict[str, FormatName] = {"qwen2.5-math-prm": "qwen", "math-shepherd": "math_shepherd"}
 
 
 class Scorer(Section):
-    """A process reward model (PRM), which scores each step of a chain."""
+    """A process reward model (PRM), which scores each step of a chain.
+
+    Its name decides a `format` that is left out, and its format such an `aggregation` or `context`.
+    """
 
     source: Location
     name: Name = ""
@@ -58,8 +61,11 @@ class Scorer(Section):
     def _resolved(self) -> Self:
         self.name = self.name or PurePath(self.source).name or self.source
         if "format" not in self.model_fields_set:
-            known = (format for part, format in _KNOWN_PRMS.items() if part in PurePath(self.source).name.lower())
-            self.format = next(known, self.format)
+            self.format = format_by_name(self.source) or self.format
+        if "aggregation" not in self.model_fields_set:
+            self.aggregation = TRAITS[self.format].aggregation
+        if "context" not in self.model_fields_set:
+            self.context = TRAITS[self.format].context
         if self.processbench and self.processbench_f1 is not None:
             raise FieldError(("processbench",), "give either rows to measure on or `processbench_f1`, not both")
         if self.processbench_f1 is not None and 0 < self.processbench_f1 < 1:

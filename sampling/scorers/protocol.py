@@ -16,6 +16,7 @@ AGGREGATIONS: dict[str, Callable[[Sequence[float]], float]] = {"last": itemgette
 class Solution:
     question: str
     steps: tuple[str, ...]
+    text: str = ""  # the steps with the white space around them, if they were split from a text
 
     def __post_init__(self) -> None:
         for number, step in enumerate(self.steps, 1):
@@ -24,7 +25,9 @@ class Solution:
 
     @classmethod
     def of(cls, question: str, response: str, segmentation: str) -> "Solution":
-        return cls(question, SEGMENTATIONS[segmentation].split(response.removeprefix(THINK)))
+        """Split a response. The tag that opens its reasoning is no step; a format that wants one writes its own."""
+        text = response.removeprefix(THINK)
+        return cls(question, SEGMENTATIONS[segmentation].split(text), text)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,16 @@ _CLASS_ENDINGS: dict[FormatName, str] = {
     "qwen": "Qwen2ForProcessRewardModel",
     "math_shepherd": "ForCausalLM",
     "token_classification": "ForTokenClassification",
+    "deepseek_vm": "Qwen2ForClassifier",
+    "rlhflow": "LlamaForCausalLM",
+    "skywork": "Qwen2ForPrmModel",
 }
-_QWEN_HEAD = ("score.0.weight", "score.0.bias", "score.2.weight", "score.2.bias")
+_OWN_HEADS: dict[FormatName, tuple[str, ...]] = {
+    "qwen": ("score.0.weight", "score.0.bias", "score.2.weight", "score.2.bias"),
+    "deepseek_vm": ("score.0.weight", "score.2.weight"),
+    "skywork": ("v_head.summary.weight", "v_head.summary.bias"),
+}
+_LLAMA_3_TURN = "<|start_header_id|>"
 
 
 def check_architecture(checkpoint: Checkpoint, format: FormatName) -> None:
@@ -20,9 +28,11 @@ def check_architecture(checkpoint: Checkpoint, format: FormatName) -> None:
         raise SetupError(f"{checkpoint.location} has no config.json. Name a folder written by `save_pretrained`.")
     classes = config.get("architectures")
     name = str(classes[0]) if isinstance(classes, list) and classes else "model of unnamed architecture"
-    if not name.endswith(_CLASS_ENDINGS[format]):
-        fitting = [other for other, ending in _CLASS_ENDINGS.items() if name.endswith(ending)]
-        remedy = f"If it is a PRM, its format may be `{fitting[0]}`." if fitting else "Name another model."
+    fitting = _fitting_format(checkpoint, name)
+    if fitting != format:
+        if name.endswith(_CLASS_ENDINGS[format]):
+            name += f" {'with' if fitting == 'rlhflow' else 'without'} Llama 3's chat template"
+        remedy = f"If it is a PRM, its format may be `{fitting}`." if fitting else "Name another model."
         raise SetupError(f"{checkpoint.location} is a {name}, which the format `{format}` cannot read. {remedy}")
     names = weight_names(checkpoint)
     missing = _missing_head(format, names, config) if names else []
@@ -51,10 +61,17 @@ def is_causal(checkpoint: Checkpoint) -> bool:
     )
 
 
+def _fitting_format(checkpoint: Checkpoint, class_name: str) -> FormatName | None:
+    """Two formats read a plain language model, and either would give scores on the other's. The chat tells which."""
+    if class_name.endswith(_CLASS_ENDINGS["rlhflow"]) and _LLAMA_3_TURN in checkpoint.chat_template():
+        return "rlhflow"
+    return next((format for format, ending in _CLASS_ENDINGS.items() if class_name.endswith(ending)), None)
+
+
 def _missing_head(format: FormatName, names: set[str], config: dict[str, object]) -> list[str]:
-    if format == "qwen":
-        return [name for name in _QWEN_HEAD if name not in names]
-    if format == "math_shepherd":
+    if format in _OWN_HEADS:
+        return [name for name in _OWN_HEADS[format] if name not in names]
+    if format in ("math_shepherd", "rlhflow"):
         needs_own_head = config.get("tie_word_embeddings") is False
         return ["lm_head.weight"] if needs_own_head and "lm_head.weight" not in names else []
     return [] if any(name.startswith(("score.", "classifier.")) for name in names) else ["score.weight"]

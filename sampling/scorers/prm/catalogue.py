@@ -11,6 +11,8 @@ from sampling.scorers.prm.architecture import check_architecture, is_causal
 from sampling.scorers.prm.heads import ClassifierHead, Head, VocabularyHead
 from sampling.scorers.prm.labels import label_count, right_label
 from sampling.scorers.prm.protocol import Backend, EngineName, FormatName, Overflow
+from sampling.scorers.prm.published import TRAITS, tokenizer_source
+from sampling.scorers.prm.spacing import as_lines, with_line_breaks
 from sampling.scorers.protocol import Prm, Solution
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _TRIAL = Solution("1+1?", ("1+1=2", "2"))
 _PRECISION_TRIALS = 6
+_SPACINGS = {"deepseek_vm": with_line_breaks, "skywork": as_lines}
 
 
 def open_prm(
@@ -47,8 +50,9 @@ def open_prm(
         raise SetupError(f"the PRM's device is {device}. CUDA devices are numbered from 0.")
     if memory_share is not None and not 0 < memory_share <= 1:
         raise SetupError(f"the PRM's memory share is {memory_share}. Give a fraction above 0 and at most 1.")
+    require_runnable(format, engine)
     installed_engine(engine)
-    from sampling.scorers.prm.passes import Fitter
+    from sampling.scorers.prm.passes import STRIPPED, Fitter
     from sampling.scorers.prm.scorer import CachingPrm
 
     check_architecture(checkpoint, format)
@@ -59,14 +63,15 @@ def open_prm(
         if context > most:
             raise SetupError(f"{checkpoint.location} reads {most} tokens, not {context}. Lower the PRM's context.")
         context = min(context, most - spare)  # on every engine, so that they overflow alike
-    fitter = Fitter(writer, context=context, overflow=overflow, causal=is_causal(checkpoint))
+    spacing = _SPACINGS.get(format, STRIPPED)
+    fitter = Fitter(writer, context=context, overflow=overflow, causal=is_causal(checkpoint), spacing=spacing)
     if fitter.lay_out(_TRIAL).overflowed:
         raise SetupError(f"a context of {context} tokens is too short for any solution. Raise the PRM's context.")
 
     if engine == "server":
         backend = _connect(served, head, context + spare, patience or Patience())
     else:
-        backend = _load(checkpoint, head, engine, dtype, context + spare, device, memory_share)
+        backend = _load(checkpoint, format, head, engine, dtype, context + spare, device, memory_share)
     try:
         trial = CachingPrm(fitter, backend)
         trial.score([_TRIAL])
@@ -79,6 +84,14 @@ def open_prm(
         raise
     backend.computed_tokens = 0
     return CachingPrm(fitter, backend)
+
+
+def require_runnable(format: FormatName, engine: str) -> None:
+    if engine != "transformers" and not TRAITS[format].on_vllm:
+        raise SetupError(
+            f"vLLM has no architecture for a PRM of the format `{format}`, in this process or as a server. "
+            "Leave out --prm-engine, and it runs on transformers."
+        )
 
 
 def _require_fine_scores(prm: Prm, url: str) -> None:
@@ -104,18 +117,23 @@ def _check_choice(what: str, value: str, choices: tuple[str, ...]) -> None:
 def _format_and_head(
     checkpoint: Checkpoint, name: FormatName, separator: str, positive: int | None
 ) -> tuple["Format", Head]:
-    from sampling.scorers.prm.formats import QwenFormat, SeparatorFormat, ShepherdFormat
+    from sampling.scorers.prm import formats
     from sampling.scorers.prm.tokenizer import PrmTokenizer
 
-    tokenizer = PrmTokenizer(checkpoint)
+    tokenizer = PrmTokenizer(tokenizer_source(checkpoint, name))
     if name == "qwen":
-        qwen = QwenFormat(tokenizer)
+        qwen = formats.QwenFormat(tokenizer)
         return qwen, ClassifierHead(positive_label=1, labels=2, marker=qwen.marker)
-    if name == "math_shepherd":
-        shepherd = ShepherdFormat(tokenizer)
-        return shepherd, VocabularyHead(good=shepherd.good, bad=shepherd.bad)
+    if name in ("math_shepherd", "rlhflow"):
+        writer = formats.ShepherdFormat(tokenizer) if name == "math_shepherd" else formats.RlhflowFormat(tokenizer)
+        return writer, VocabularyHead(good=writer.good, bad=writer.bad)
+    if name == "deepseek_vm":
+        labels = label_count(checkpoint)  # its authors' code trains three or one
+        return formats.ValueFormat(tokenizer), ClassifierHead(positive_label=min(1, labels - 1), labels=labels)
+    if name == "skywork":
+        return formats.SkyworkFormat(tokenizer), ClassifierHead(positive_label=0, labels=1)
     head = ClassifierHead(positive_label=right_label(checkpoint, positive), labels=label_count(checkpoint))
-    return SeparatorFormat(tokenizer, separator), head
+    return formats.SeparatorFormat(tokenizer, separator), head
 
 
 def _connect(served: "ServedModel | None", head: Head, context: int, patience: Patience) -> Backend:
@@ -132,7 +150,14 @@ def _connect(served: "ServedModel | None", head: Head, context: int, patience: P
 
 
 def _load(
-    checkpoint: Checkpoint, head: Head, engine: str, dtype: str, context: int, device: int | None, share: float | None
+    checkpoint: Checkpoint,
+    format: FormatName,
+    head: Head,
+    engine: str,
+    dtype: str,
+    context: int,
+    device: int | None,
+    share: float | None,
 ) -> Backend:
     try:
         if engine == "vllm":
@@ -141,7 +166,7 @@ def _load(
             return VllmBackend(checkpoint, head, dtype=dtype, context=context, device=device, memory_share=share)
         from sampling.scorers.prm.transformers_local import TransformersBackend
 
-        return TransformersBackend(checkpoint, head, dtype=dtype, device=device)
+        return TransformersBackend(checkpoint, format, head, dtype=dtype, device=device)
     except SetupError:
         raise
     except Exception as error:  # each library under an engine has errors of its own

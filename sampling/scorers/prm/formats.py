@@ -9,6 +9,7 @@ from typing import Protocol
 
 from sampling.engines.protocol import Tokens
 from sampling.errors import SetupError
+from sampling.prompts import THINK
 from sampling.scorers.prm.tokenizer import PrmTokenizer
 
 _QWEN_SYSTEM = "Please reason step by step, and put your final answer within \\boxed{}."
@@ -16,6 +17,8 @@ _QWEN_MARKER = "<extra_0>"
 _QUESTION = "\x00question\x00"
 _REPLY = "\x00reply\x00"
 _SHEPHERD_TAG = " \u043a\u0438"
+_R1_TURNS = ("<\uff5cbegin\u2581of\u2581sentence\uff5c>", "<\uff5cUser\uff5c>", "<\uff5cAssistant\uff5c>")
+_VALUE_REQUEST = " Please think step-by-step and put your final answer within \\boxed{}."
 _ANY_WORD = "a"
 # "Step 3:", also as a Markdown heading or in bold; but not "Step 3 gave 12" or "Step 3.1".
 _STEP_LABEL = re.compile(
@@ -41,7 +44,7 @@ class QwenFormat:
             raise SetupError(f"the PRM's tokenizer has no {_QWEN_MARKER} token, so its format is not `qwen`.")
         self.marker = marker
         self._tokenizer = tokenizer
-        chat = tokenizer.conversation(system=_QWEN_SYSTEM, user=_QUESTION, assistant=_REPLY)
+        chat = tokenizer.conversation(("system", _QWEN_SYSTEM), ("user", _QUESTION), ("assistant", _REPLY))
         self._template, reply, _ = chat.partition(_REPLY)
         if not reply or _QUESTION not in self._template:
             raise SetupError("the PRM's chat template drops the question or the reply, so its format is not `qwen`.")
@@ -91,6 +94,67 @@ class SeparatorFormat:
 
     def step(self, text: str, number: int, first: bool) -> Tokens:
         return self._tokenizer.text(text) + self._separator
+
+
+class ValueFormat:
+    """R1-Distill's prompt, which opens the reasoning, and then the chain as it was written. Steps have no marks."""
+
+    def __init__(self, tokenizer: PrmTokenizer) -> None:
+        if None in map(tokenizer.reserve, _R1_TURNS) or len(tokenizer.text("<think></think>")) != 2:
+            raise SetupError("the PRM's tokenizer is not R1-Distill's, so its format is not `deepseek_vm`.")
+        start, user, assistant = _R1_TURNS
+        self._template = start + user + _QUESTION + _VALUE_REQUEST + assistant + THINK
+        self._tokenizer = tokenizer
+
+    def opening(self, question: str) -> Tokens:
+        return self._tokenizer.template(self._template, _QUESTION, question)
+
+    def step(self, text: str, number: int, first: bool) -> Tokens:
+        return self._tokenizer.text(text)
+
+
+class RlhflowFormat:
+    """A chat in which each step is a user's turn, answered `+`. The first follows the question and a space.
+
+    A step's piece ends where its answer is predicted, so that answer opens the next piece.
+    """
+
+    def __init__(self, tokenizer: PrmTokenizer) -> None:
+        labels = [tokenizer.text(label) for label in "+-"]
+        if any(len(tokens) != 1 for tokens in labels):
+            raise SetupError("`+` or `-` is not one token for the PRM, so its format is not `rlhflow`.")
+        (self.good,), (self.bad,) = labels
+        chat = tokenizer.conversation(*[("user", _QUESTION), ("assistant", _REPLY)] * 2)
+        parts = re.split(f"{_QUESTION}|{_REPLY}", chat)
+        if len(parts) != 5 or parts[1] != parts[3]:
+            raise SetupError("the PRM's chat template drops or changes earlier turns, so its format is not `rlhflow`.")
+        before_question, before_answer, after_answer = parts[:3]
+        self._opening = before_question + _QUESTION
+        self._first = " " + _REPLY + before_answer
+        self._later = "+" + after_answer + _REPLY + before_answer
+        self._tokenizer = tokenizer
+
+    def opening(self, question: str) -> Tokens:
+        return self._tokenizer.template(self._opening, _QUESTION, question.lstrip())  # Llama's template trims a turn
+
+    def step(self, text: str, number: int, first: bool) -> Tokens:
+        return self._tokenizer.template(self._first if first else self._later, _REPLY, text)
+
+
+class SkyworkFormat:
+    """The start token, the question and a line break; then each line, encoded apart, and the token of a line break."""
+
+    def __init__(self, tokenizer: PrmTokenizer) -> None:
+        if not tokenizer.start:
+            raise SetupError("the PRM's tokenizer has no start token, so its format is not `skywork`.")
+        self._tokenizer = tokenizer
+        self._line_break = tokenizer.text("\n")[-1]
+
+    def opening(self, question: str) -> Tokens:
+        return self._tokenizer.start + self._tokenizer.text(question + "\n")
+
+    def step(self, text: str, number: int, first: bool) -> Tokens:
+        return tuple(token for line in text.split("\n") for token in (*self._tokenizer.text(line), self._line_break))
 
 
 def _unnumbered(step: str) -> str:

@@ -13,7 +13,10 @@ _ROUNDING = 0.02  # of probabilities in 16 bits
 
 @dataclass(frozen=True, slots=True)
 class ClassifierHead:
-    """A softmax over labels at each token. vLLM's pooling gives a row per `marker`, or per token if there is none."""
+    """A softmax over labels at each token. vLLM's pooling gives a row per `marker`, or per token if there is none.
+
+    A head with one output gives its sigmoid.
+    """
 
     positive_label: int
     labels: int

@@ -1,8 +1,10 @@
 """Fitting a solution into the context: which inputs score which steps."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
+from operator import attrgetter
 
 from sampling.engines.protocol import Tokens
 from sampling.scorers.prm.formats import Format
@@ -10,6 +12,9 @@ from sampling.scorers.prm.protocol import Overflow
 from sampling.scorers.protocol import Solution
 
 _REMEMBERED_TEXTS = 16384  # a search scores the same early steps again at every depth
+
+Spacing = Callable[[Solution], Sequence[str]]  # the text of each step, as a format wants it
+STRIPPED: Spacing = attrgetter("steps")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +41,10 @@ class Fitter:
     A step's score never depends on later steps, so a solution and its prefixes agree under every overflow rule.
     """
 
-    def __init__(self, format: Format, *, context: int, overflow: Overflow, causal: bool) -> None:
+    def __init__(
+        self, format: Format, *, context: int, overflow: Overflow, causal: bool, spacing: Spacing = STRIPPED
+    ) -> None:
+        self._spacing = spacing
         self._opening = lru_cache(_REMEMBERED_TEXTS)(format.opening)
         self._step = lru_cache(_REMEMBERED_TEXTS)(format.step)
         self._context = context
@@ -48,11 +56,12 @@ class Fitter:
             return Layout(passes=(), overflowed=False)
         opening = self._opening(solution.question)
         room = self._context - len(opening)
-        pieces = [self._step(text, index + 1, index == 0) for index, text in enumerate(solution.steps)]
+        texts = self._spacing(solution)
+        pieces = [self._step(text, index + 1, index == 0) for index, text in enumerate(texts)]
         ends = list(accumulate(map(len, pieces)))
 
         def leading(index: int) -> Tokens:
-            return self._step(solution.steps[index], index + 1, True)
+            return self._step(texts[index], index + 1, True)
 
         passes: list[Pass] = []
         start = 0

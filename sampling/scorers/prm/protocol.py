@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from sampling.engines.protocol import Tokens
 
-FormatName = Literal["qwen", "math_shepherd", "token_classification"]
+FormatName = Literal["qwen", "math_shepherd", "token_classification", "deepseek_vm", "rlhflow", "skywork"]
 EngineName = Literal["transformers", "vllm", "server"]
 Overflow = Literal["cut", "window"]
 

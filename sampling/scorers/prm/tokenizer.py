@@ -43,9 +43,9 @@ class PrmTokenizer(Tokenizer):
             tokens += [self._controls[part]] if part in self._controls else self.text(part.replace(slot, filling))
         return tuple(tokens)
 
-    def conversation(self, **turns: str) -> str:
+    def conversation(self, *turns: tuple[str, str]) -> str:
         """The chat template's text for these roles and messages."""
         if not self._tokenizer.chat_template:
             raise SetupError(f"{self._name} has no chat template. Check the PRM's format, or get the model again.")
-        messages = [{"role": role, "content": content} for role, content in turns.items()]
+        messages = [{"role": role, "content": content} for role, content in turns]
         return str(self._tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=False))

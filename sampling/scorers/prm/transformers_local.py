@@ -1,7 +1,6 @@
 """A PRM on transformers in this process: the reference for the other engines. No remote code is run."""
 
 from collections.abc import Iterator, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -12,24 +11,19 @@ from sampling.checkpoints import Checkpoint
 from sampling.engines.transformers_local import loading_dtype
 from sampling.errors import EngineError, SetupError
 from sampling.scorers.prm.heads import Head, VocabularyHead
-from sampling.scorers.prm.protocol import Query
+from sampling.scorers.prm.protocol import FormatName, Query
+from sampling.scorers.prm.transformers_models import Qwen2ForClassifier, Qwen2ForPrmModel, Qwen2ForProcessRewardModel
 
 _GPU_BATCH_TOKENS = 16384
 _CPU_BATCH_TOKENS = 4096
-
-
-class Qwen2ForProcessRewardModel(transformers.Qwen2PreTrainedModel):  # type: ignore[misc]
-    _keys_to_ignore_on_load_unexpected = ("lm_head.weight",)
-
-    def __init__(self, config: Any) -> None:
-        super().__init__(config)
-        self.model = transformers.Qwen2Model(config)
-        width = config.hidden_size
-        self.score = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 2))
-        self.post_init()
-
-    def forward(self, **inputs: Any) -> SimpleNamespace:
-        return SimpleNamespace(logits=self.score(self.model(**inputs).last_hidden_state))
+_CLASSES: dict[FormatName, Any] = {
+    "qwen": Qwen2ForProcessRewardModel,
+    "math_shepherd": transformers.AutoModelForCausalLM,
+    "token_classification": transformers.AutoModelForTokenClassification,
+    "deepseek_vm": Qwen2ForClassifier,
+    "rlhflow": transformers.AutoModelForCausalLM,
+    "skywork": Qwen2ForPrmModel,
+}
 
 
 class _Float32Rows(nn.Module):
@@ -45,7 +39,9 @@ class _Float32Rows(nn.Module):
 
 
 class TransformersBackend:
-    def __init__(self, checkpoint: Checkpoint, head: Head, *, dtype: str, device: int | None) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, format: FormatName, head: Head, *, dtype: str, device: int | None
+    ) -> None:
         on_gpu = torch.cuda.is_available()
         if device is not None:
             count = torch.cuda.device_count()
@@ -54,7 +50,7 @@ class TransformersBackend:
         self._device = torch.device("cuda", device or 0) if on_gpu else torch.device("cpu")
         self._batch_tokens = _GPU_BATCH_TOKENS if on_gpu else _CPU_BATCH_TOKENS
         self._positive = 0 if isinstance(head, VocabularyHead) else head.positive_label
-        model = _load(checkpoint, head, loading_dtype(checkpoint, dtype, on_gpu=on_gpu))
+        model = _load(checkpoint, format, loading_dtype(checkpoint, dtype, on_gpu=on_gpu))
         self.provenance = {
             "engine": "transformers",
             "version": transformers.__version__,
@@ -63,9 +59,9 @@ class TransformersBackend:
         }
         if isinstance(head, VocabularyHead):  # the rest of the vocabulary's logits are never computed
             model.set_output_embeddings(_Float32Rows(model.get_output_embeddings(), [head.good, head.bad]))
-        elif head.marker is not None:
+        elif format == "qwen":
             model.score[-1] = _Float32Rows(model.score[-1], [0, 1])
-        else:
+        elif format == "token_classification":
             for name in ("score", "classifier"):
                 if isinstance(layer := getattr(model, name, None), nn.Linear):
                     setattr(model, name, _Float32Rows(layer, list(range(layer.out_features))))
@@ -93,23 +89,25 @@ class TransformersBackend:
         tokens = nn.utils.rnn.pad_sequence(rows, batch_first=True)  # on the right, so positions stay as they are
         mask = nn.utils.rnn.pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
         logits = self._model(input_ids=tokens.to(self._device), attention_mask=mask.to(self._device)).logits
-        correct = logits.cpu().double().softmax(-1)[..., self._positive]
+        logits = logits.cpu().double()
+        correct = (logits.softmax(-1) if logits.shape[-1] > 1 else logits.sigmoid())[..., self._positive]
         return [correct[row, list(query.positions)].tolist() for row, query in enumerate(batch)]
 
 
-def _load(checkpoint: Checkpoint, head: Head, dtype: str) -> Any:
-    if isinstance(head, VocabularyHead):
-        kind = transformers.AutoModelForCausalLM
-    else:
-        kind = transformers.AutoModelForTokenClassification if head.marker is None else Qwen2ForProcessRewardModel
+def _load(checkpoint: Checkpoint, format: FormatName, dtype: str) -> Any:
     transformers.logging.disable_progress_bar()
-    model, report = kind.from_pretrained(
+    model, report = _CLASSES[format].from_pretrained(
         checkpoint.location, revision=checkpoint.commit, dtype=dtype, trust_remote_code=False, output_loading_info=True
     )
     if missing := sorted(report["missing_keys"]):
         raise SetupError(
             f"{checkpoint.location} has no weights for {', '.join(missing[:4])}, so its scores would be random. "
             "Check the PRM's format, or get the model again."
+        )
+    if unused := sorted(name for name in report["unexpected_keys"] if name.startswith(("score.", "v_head."))):
+        raise SetupError(
+            f"the format `{format}` would ignore {', '.join(unused[:4])} in the head of {checkpoint.location}, "
+            "so its scores would be wrong. Check the PRM's format."
         )
     return model
 

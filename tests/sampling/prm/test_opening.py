@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from sampling.checkpoints import Checkpoint
 from sampling.engines.server.listing import ServedModel
 from sampling.errors import SetupError
+from sampling.scorers.prm.architecture import check_architecture
 from sampling.scorers.prm.labels import right_label
 from sampling.weights import parameter_count
 from tests.sampling.prm.cases import opened
@@ -22,6 +23,9 @@ from tests.tiny_prms import FORMATS
         ("qwen", "token_classification", {}, "may be `qwen`"),
         ("token_classification", "math_shepherd", {}, "may be `token_classification`"),
         ("math_shepherd", "qwen", {}, "may be `math_shepherd`"),
+        ("rlhflow", "math_shepherd", {}, "with Llama 3's chat template.*may be `rlhflow`"),
+        ("deepseek_vm", "deepseek_vm", {"engine": "vllm"}, "Leave out --prm-engine"),
+        ("skywork", "skywork", {"engine": "server"}, "Leave out --prm-engine"),
         ("qwen", "qwen", {"context": 5000}, "Lower the PRM's context"),
         ("qwen", "qwen", {"context": 5}, "Raise the PRM's context"),
         ("qwen", "qwen", {"overflow": "carry"}, "cut, window"),
@@ -43,8 +47,27 @@ def test_a_wrong_setting_is_refused_with_a_remedy(tiny, model, format, changes, 
         opened(tiny(model), format, **changes)
 
 
+@pytest.mark.parametrize("model", FORMATS)
+def test_a_model_passes_for_its_own_format_alone(tiny, model):
+    check_architecture(tiny(model), model)
+    for format in set(FORMATS) - {model}:
+        with pytest.raises(SetupError, match=f"may be `{model}`"):
+            check_architecture(tiny(model), format)
+
+
+def test_a_llama_that_does_not_chat_is_no_rlhflow(tiny, tmp_path):
+    shutil.copytree(tiny("rlhflow").location, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.jinja"))
+    check_architecture(Checkpoint(str(tmp_path)), "math_shepherd")
+    with pytest.raises(SetupError, match="without Llama 3's chat template"):
+        check_architecture(Checkpoint(str(tmp_path)), "rlhflow")
+
+
 @pytest.mark.parametrize(
-    ("format", "lost"), [*zip(FORMATS, ("score.2", "lm_head", "score"), strict=True), ("qwen", "model.norm")]
+    ("format", "lost"),
+    [
+        *zip(FORMATS, ("score.2", "lm_head", "score", "score.0", "lm_head", "v_head"), strict=True),
+        ("qwen", "model.norm"),
+    ],
 )
 def test_missing_weights_are_refused(tiny, tmp_path, format, lost):
     shutil.copytree(tiny(format).location, tmp_path, dirs_exist_ok=True)

@@ -11,6 +11,7 @@ from sampling.checkpoints import Checkpoint
 from sampling.engines.protocol import Request, SamplingParams
 from sampling.engines.server.listing import served_models
 from sampling.engines.vllm_local import VllmEngine
+from sampling.scorers.prm.published import TRAITS
 from sampling.scorers.prm.tokenizer import PrmTokenizer
 from sampling.scorers.protocol import Solution
 from tests.engines import generate
@@ -20,6 +21,7 @@ from tests.vllm_server import vllm_server
 
 pytestmark = pytest.mark.vllm
 
+ON_VLLM = [format for format in FORMATS if TRAITS[format].on_vllm]
 CONTEXT = 256
 SETTINGS = {"context": CONTEXT, "overflow": "window"}
 SOLUTIONS = [*PLAIN, CONTROL_TEXT, LONG, Solution("Fill the context.", ("7" * 2 * CONTEXT,))]
@@ -34,7 +36,7 @@ def assert_agrees(prm, checkpoint, format, solutions=SOLUTIONS):
     assert [(one.tokens, one.overflowed) for one in found] == [(one.tokens, one.overflowed) for one in expected]
 
 
-@pytest.mark.parametrize("format", ["qwen", *(pytest.param(each, marks=pytest.mark.slow) for each in FORMATS[1:])])
+@pytest.mark.parametrize("format", ["qwen", *(pytest.param(each, marks=pytest.mark.slow) for each in ON_VLLM[1:])])
 def test_in_process_while_policies_come_and_go(tiny, format):
     with closing(opened(tiny(format), format, engine="vllm", memory_share=0.1, **SETTINGS)) as prm:
         assert_agrees(prm, tiny(format), format)
@@ -60,12 +62,22 @@ def test_math_shepherd_in_16_bits_tells_100_solutions_apart(tiny, tmp_path):
     assert distinct >= 98
 
 
+def test_vllm_still_lacks_the_architectures_that_are_kept_from_it(tiny):
+    from vllm import ModelRegistry
+
+    known = {
+        format: tiny(format).config()["architectures"][0] in ModelRegistry.get_supported_archs() for format in FORMATS
+    }
+    assert known["qwen"] and known["rlhflow"]
+    assert not any(known[format] for format in FORMATS if format not in ON_VLLM)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ON_VLLM)
 def test_by_server(tiny, format):
     checkpoint = tiny(format)
     options = ["--dtype", "float32", "--gpu-memory-utilization", "0.1"]
-    if format == "math_shepherd":
+    if format in ("math_shepherd", "rlhflow"):
         options += ["--max-model-len", str(CONTEXT + 1), "--enable-prompt-tokens-details"]
     else:
         options += ["--max-model-len", str(CONTEXT), "--runner", "pooling"]
