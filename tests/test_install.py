@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.served_prms import digest_server, measured_f1, study_of_served_prms
 from tests.studies import TINY
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -106,3 +107,27 @@ def test_a_plain_install_from_git_needs_nothing_else(clone, tmp_path):
     assert json.loads(run(installed.harness, "grade", "answers.jsonl", "--json", cwd=folder))["rows"][0]["correct"]
     (folder / "prereg/next.yaml").write_text(TINY + "power: {models: [2], problems: [6], replicates: 20}\n")
     assert json.loads(run(installed.harness, "power", "next", "--json", cwd=folder))["rows"]
+
+
+TRAIN_SENTENCEPIECE = """
+import sentencepiece
+lines = ["Step 1: a + b - c = 2 \\u043a\\u0438"] * 50
+with open("tokenizer.model", "wb") as model:
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(lines), model_writer=model, model_type="bpe", vocab_size=400, hard_vocab_limit=False,
+        byte_fallback=True, normalization_rule_name="identity",
+    )
+"""
+
+
+@pytest.mark.slow
+def test_the_server_extra_alone_uses_served_prms_and_reads_a_sentencepiece_model(clone, tmp_path):
+    installed = Installed(tmp_path / "server", f"{clone}[server]", borrow=False)
+    assert not list(installed.site.glob("torch*"))
+    study = study_of_served_prms(tmp_path / "study")
+    (study.root / "math_shepherd/tokenizer.json").unlink()
+    run(installed.python, "-c", TRAIN_SENTENCEPIECE, cwd=study.root / "math_shepherd")
+    with digest_server(study.root) as (url, inputs):
+        run(installed.harness, "lock", "--server", url, cwd=study.root)
+    assert {model for model, _ in inputs} == set(measured_f1(study))
+    assert None not in measured_f1(study).values()

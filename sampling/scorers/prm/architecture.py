@@ -48,13 +48,17 @@ def is_causal(checkpoint: Checkpoint) -> bool:
 
     In doubt the answer is no, which costs time but never gives a wrong score.
     """
-    from transformers.models.auto import modeling_auto
+    # By its full name: without torch, its package has only a placeholder for this module, which itself needs none.
+    from transformers.models.auto.modeling_auto import (
+        MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+        MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+    )
 
     config = checkpoint.config()
     kind = config.get("model_type")
     return (
-        kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-        and kind not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        kind in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        and kind not in MODEL_FOR_MASKED_LM_MAPPING_NAMES
         and config.get("is_causal") is not False
         and not config.get("use_bidirectional_attention")
         and config.get("attn_type") != "bi"
