@@ -1,4 +1,4 @@
-"""The two published PRMs against the examples on their model cards. Each is a download of 15 GB or more.
+"""Published PRMs against what their authors publish. Each of the two with scores on its card is a download of 15 GB.
 
 Without the downloads, the same examples go through tiny PRMs of the same formats.
 """
@@ -9,7 +9,9 @@ from contextlib import closing
 import pytest
 
 from sampling.checkpoints import Checkpoint, hub_commit
-from sampling.scorers.prm.formats import QwenFormat, ShepherdFormat
+from sampling.scorers.prm.architecture import check_architecture
+from sampling.scorers.prm.formats import QwenFormat, ShepherdFormat, ValueFormat
+from sampling.scorers.prm.published import format_by_name, tokenizer_source
 from sampling.scorers.prm.tokenizer import PrmTokenizer
 from sampling.scorers.protocol import Solution
 from tests.sampling.prm.cases import flat, opened
@@ -94,3 +96,25 @@ def test_math_shepherd_against_its_card(engine):
     with closing(opened(checkpoint, "math_shepherd", engine=engine, dtype="bfloat16")) as prm:
         scores = flat(prm.score([ducks(18), ducks(17)]))
     assert scores == pytest.approx([0.9955, 0.9958, 0.9983, 0.9957, 0.9955, 0.9958, 0.9983, 0.0240], abs=0.01)
+
+
+@on_request
+@pytest.mark.parametrize(
+    "name",
+    [
+        "VGS-AI/DeepSeek-VM-1.5B",
+        "RLHFlow/Llama3.1-8B-PRM-Deepseek-Data",
+        "Skywork/Skywork-o1-Open-PRM-Qwen-2.5-1.5B",
+        "Skywork/Skywork-o1-Open-PRM-Qwen-2.5-7B",
+    ],
+)
+def test_a_published_checkpoint_is_the_kind_that_its_name_says(name):
+    """These authors' examples give no scores, so no weights are fetched."""
+    check_architecture(Checkpoint(name, hub_commit(name, "main")), format_by_name(name))
+
+
+@on_request
+def test_the_value_models_input_opens_as_in_its_authors_example():
+    name = "VGS-AI/DeepSeek-VM-1.5B"
+    tokenizer = PrmTokenizer(tokenizer_source(Checkpoint(name, hub_commit(name, "main")), "deepseek_vm"))
+    assert ValueFormat(tokenizer).opening("3.")[:4] == (151646, 151644, 18, 13)
