@@ -1,7 +1,7 @@
 """Where a model keeps its verdict on a step, and how to read that from vLLM's answers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sampling.engines.protocol import Request, SamplingParams, Tokens, vllm_settings
@@ -9,6 +9,7 @@ from sampling.errors import EngineError
 from sampling.scorers.prm.protocol import Query
 
 _ROUNDING = 0.02  # of probabilities in 16 bits
+_PROMPT_TOKENS_AT_ONCE = 1 << 23
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,20 @@ class VocabularyHead:
 
     good: int
     bad: int
+
+    def groups(self, queries: Sequence[Query]) -> Iterator[list[Query]]:
+        """Group queries so that their prompts fit in memory. Those of a long chain are a hundred times its length."""
+        group: list[Query] = []
+        size = 0
+        for query in queries:
+            group.append(query)
+            size += sum(query.positions) + len(query.positions)
+            if size >= _PROMPT_TOKENS_AT_ONCE:
+                yield group
+                group = []
+                size = 0
+        if group:
+            yield group
 
     def prompts(self, queries: Sequence[Query]) -> list[Tokens]:
         return [query.tokens[: position + 1] for query in queries for position in query.positions]

@@ -37,7 +37,7 @@ class VllmBackend:
 
         try:
             if isinstance(self._head, VocabularyHead):
-                return self._complete(self._head, queries)
+                return [scores for group in self._head.groups(queries) for scores in self._complete(self._head, group)]
             return self._pool(self._head, queries)
         except (EngineDeadError, EngineGenerateError) as error:
             raise EngineError(f"the PRM's vLLM engine stopped: {error}") from error

@@ -30,7 +30,11 @@ class ServerBackend:
         head = self._head
         if isinstance(head, VocabularyHead):
             body = head.settings() | {"return_tokens_as_token_ids": True}
-            return head.scores(queries, self._ask("/v1/completions", "prompt", head.prompts(queries), body, _logprobs))
+            scores = []
+            for group in head.groups(queries):
+                logprobs = self._ask("/v1/completions", "prompt", head.prompts(group), body, _logprobs)
+                scores += head.scores(group, logprobs)
+            return scores
         body = {"task": "token_classify", "use_activation": True}
         tables = self._ask("/pooling", "input", (query.tokens for query in queries), body, _rows)
         return [head.scores(query, rows) for query, rows in zip(queries, tables, strict=True)]
