@@ -25,17 +25,21 @@ criteria: {{a: {{depth: 8, outcomes: [beam, best_of_n]}}}}
 """
 
 
-def with_prm(folder, plan=PLAN):
-    study = Folder(folder, plan)
-    build_tiny_prm(folder / "prm", "qwen")
+def with_prm(folder, plan=PLAN, format="qwen"):
+    study = Folder(folder, plan.replace("format: qwen", f"format: {format}"))
+    build_tiny_prm(folder / "prm", format)
     return study
 
 
 @pytest.mark.parametrize(
-    "engine", [pytest.param("transformers", marks=pytest.mark.slow), pytest.param("vllm", marks=pytest.mark.vllm)]
+    ("engine", "format"),
+    [
+        *(pytest.param("transformers", format, marks=pytest.mark.slow) for format in ("qwen", "deepseek_vm")),
+        pytest.param("vllm", "qwen", marks=pytest.mark.vllm),
+    ],
 )
-def test_beam_search_and_best_of_n_run_to_a_verdict(tmp_path, engine):
-    study = with_prm(tmp_path)
+def test_beam_search_and_best_of_n_run_to_a_verdict(tmp_path, engine, format):
+    study = with_prm(tmp_path, format=format)
     study("lock")
     gains = study.json("run", "--criterion", "a", "--engine", engine, code=4)["statistics"]["gains"]
     assert [(row["method"], row["problems"], row["overflow_rate"]) for row in gains] == [
