@@ -1,6 +1,7 @@
 """A PRM on vLLM in this process, beside any policy that is open."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sampling.checkpoints import Checkpoint
 from sampling.engines.vllm_local import LoadedModel
@@ -20,7 +21,7 @@ class VllmBackend:
         device: int | None,
         memory_share: float | None,
     ) -> None:
-        options: dict[str, object] = {} if device is None else {"device_ids": [device]}
+        options: dict[str, Any] = {} if device is None else {"device_ids": [device]}
         if isinstance(head, VocabularyHead):
             options |= {"runner": "generate", "enable_prefix_caching": True}
             options["hf_overrides"] = {"head_dtype": "float32"}  # 16-bit logits tie many different solutions
