@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -10,6 +11,9 @@ from sampling.errors import SetupError
 
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja", ".tiktoken"}
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions")
+_SECONDS_TO_REACH_HUB = 5
+_TRIES_TO_REACH_HUB = 2
+FETCH_ADVICE = "Give `harness fetch` on a machine that has a network and shares this one's HF_HOME."
 
 
 class HubUnreachableError(SetupError):
@@ -61,6 +65,18 @@ class Checkpoint:
                 return False
         return True
 
+    def listed_files(self) -> list[str] | None:
+        """Name all files of a hub model, if the hub has listed them before."""
+        try:
+            return [str(name) for name in json.loads(self.listing.read_bytes())]
+        except (OSError, TypeError, ValueError):
+            return None
+
+    @property
+    def listing(self) -> Path:
+        """The file that keeps the hub's list, by which a node with no network tells a missing file from none."""
+        return hub_assets("models", self.location) / f"{self.commit}.json"
+
     def _read(self, name: str) -> bytes:
         """Return a file's bytes, or none if the model is known to lack it."""
         from huggingface_hub import try_to_load_from_cache
@@ -69,19 +85,23 @@ class Checkpoint:
         if self.commit is None:
             path = Path(self.location, name)
             return path.read_bytes() if path.is_file() else b""
+        listed = self.listed_files()
+        cached = try_to_load_from_cache(self.location, name, revision=self.commit)
+        said_before = cached is not None and not isinstance(cached, str)
+        if said_before or (listed is not None and name not in listed):
+            return b""
         try:
             return _download(self.location, name, self.commit).read_bytes()
         except RemoteEntryNotFoundError:
             return b""
         except (LocalEntryNotFoundError, HfHubHTTPError) as error:
-            cached = try_to_load_from_cache(self.location, name, revision=self.commit)
-            said_before = cached is not None and not isinstance(cached, str)
             reply = getattr(error.__cause__, "response", None)  # a mirror's 404 lacks the hub's own error code
-            if said_before or getattr(reply, "status_code", None) == HTTPStatus.NOT_FOUND:
+            if getattr(reply, "status_code", None) == HTTPStatus.NOT_FOUND:
                 return b""
             raise HubUnreachableError(
                 f"cannot tell whether {self.location} has a {name}: huggingface.co gave no answer, and the local "
-                "cache does not know. Try again when it can be reached, or name a folder that holds the model."
+                f"cache does not know. If the plan is locked: {FETCH_ADVICE} Otherwise try again when the hub can be "
+                "reached, or name a folder that holds the model."
             ) from error
 
 
@@ -116,7 +136,26 @@ def folder_digest(folder: Path) -> str:
     return digest.hexdigest()
 
 
-def _download(hub_id: str, name: str, revision: str) -> Path:
-    from huggingface_hub import hf_hub_download
+def hub_answers() -> bool:
+    """Tell within seconds whether the hub can be reached. Its own client would keep trying, for each file anew."""
+    from huggingface_hub import constants, get_session
 
-    return Path(hf_hub_download(hub_id, name, revision=revision))
+    for _ in range(0 if constants.HF_HUB_OFFLINE else _TRIES_TO_REACH_HUB):
+        with suppress(Exception):  # the errors of the hub's HTTP client differ between its releases
+            get_session().head(constants.ENDPOINT, timeout=_SECONDS_TO_REACH_HUB, follow_redirects=False)
+            return True
+    return False
+
+
+def hub_assets(kind: str, hub_id: str) -> Path:
+    """Name the folder under HF_HOME for what is kept here about a model or a dataset."""
+    from huggingface_hub import constants
+
+    return Path(constants.HF_ASSETS_CACHE, "guidance-headroom", kind, hub_id.replace("/", "--"))
+
+
+def _download(hub_id: str, name: str, revision: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    is_cached = isinstance(try_to_load_from_cache(hub_id, name, revision=revision), str)
+    return Path(hf_hub_download(hub_id, name, revision=revision, local_files_only=not (is_cached or hub_answers())))

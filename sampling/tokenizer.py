@@ -1,7 +1,9 @@
 """A model's tokenizer and chat template: text becomes ids once, for the prompt, and never again."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from jinja2 import TemplateError
@@ -11,6 +13,7 @@ from sampling.checkpoints import Checkpoint
 from sampling.engines.protocol import Tokens
 from sampling.errors import SetupError
 from sampling.prompts import THINK
+from sampling.snapshots import fetch_tokenizer
 
 _OPEN_THINK = re.compile(r"<think>\s*\Z")
 _SPACED = "1 2\n\n3"
@@ -71,20 +74,45 @@ def _decoded(tokenizer: Any, tokens: Sequence[int]) -> str:
     return str(tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False))
 
 
+@contextmanager
+def faithful_folder(folder: Checkpoint) -> Iterator[str]:
+    """Yield a folder from which another program gets a tokenizer that gives spaces and newlines back unchanged.
+
+    transformers mends some tokenizers by their hub id, which a folder lacks. vLLM would then miss every stop string.
+    """
+    if _round_trip(_loaded(AutoTokenizer, folder)).strip() == _SPACED:
+        yield folder.location
+        return
+    with TemporaryDirectory(prefix="tokenizer-") as copy:
+        _faithful_tokenizer(folder).save_pretrained(copy)
+        yield copy
+
+
 def _faithful_tokenizer(checkpoint: Checkpoint) -> Any:
     """Load a tokenizer that gives spaces and newlines back unchanged.
 
     The class that a config names can rebuild a tokenizer wrongly. `tokenizer.json` is then used as it is.
     """
+    fetch_tokenizer(checkpoint)
     for kind in (AutoTokenizer, PreTrainedTokenizerFast):
-        try:
-            tokenizer = kind.from_pretrained(checkpoint.location, revision=checkpoint.commit, trust_remote_code=False)
-        except (OSError, ValueError) as error:
-            raise SetupError(f"cannot load the tokenizer of {checkpoint.location}: {error}") from error
-        back = _decoded(tokenizer, tokenizer.encode(_SPACED, add_special_tokens=False))
+        tokenizer = _loaded(kind, checkpoint)
+        back = _round_trip(tokenizer)
         if back.strip() == _SPACED:
             return tokenizer
     raise SetupError(
         f"the tokenizer of {checkpoint.location} turns {_SPACED!r} into {back!r}, so steps and answers would be "
         "misread. Mend its tokenizer.json, or use another revision."
     )
+
+
+def _loaded(kind: Any, checkpoint: Checkpoint) -> Any:
+    try:
+        return kind.from_pretrained(
+            checkpoint.location, revision=checkpoint.commit, trust_remote_code=False, local_files_only=True
+        )
+    except (OSError, ValueError) as error:
+        raise SetupError(f"cannot load the tokenizer of {checkpoint.location}: {error}") from error
+
+
+def _round_trip(tokenizer: Any) -> str:
+    return _decoded(tokenizer, tokenizer.encode(_SPACED, add_special_tokens=False))

@@ -5,7 +5,7 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
-from sampling.checkpoints import Checkpoint, HubUnreachableError
+from sampling.checkpoints import Checkpoint, HubUnreachableError, hub_answers
 from sampling.errors import SetupError
 
 _SINGLE_FILE = "model.safetensors"
@@ -49,7 +49,7 @@ def _from_index(checkpoint: Checkpoint) -> int | None:
 def _from_hub(checkpoint: Checkpoint) -> int | None:
     from huggingface_hub import get_safetensors_metadata
 
-    if checkpoint.commit is None:
+    if checkpoint.commit is None or not hub_answers():
         return None
     try:
         metadata = get_safetensors_metadata(checkpoint.location, revision=checkpoint.commit, timeout=10)

@@ -1,9 +1,13 @@
-"""A run that is killed at a chosen moment, however fast the machine is."""
+"""A run that is killed at a chosen moment, however fast the machine is, and what it leaves behind."""
 
 import os
 import signal
 import sys
+import time
+from contextlib import suppress
 from itertools import count
+
+import psutil
 
 from harness.cli import app
 from harness.report import render
@@ -25,3 +29,16 @@ def run_until_killed(root, place, writes, delay):
     signal.signal(signal.SIGALRM, kill)
     sys.addaudithook(watch)
     app(["run"])
+
+
+def survivors(processes, seconds=20):
+    """Wait for processes to end, and return those that do not. One that only waits to be reaped has ended."""
+
+    def lives(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + seconds
+    while (alive := list(filter(lives, processes))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return alive

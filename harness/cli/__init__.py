@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import analysis, audit, checkup, planning, records, run, study
+from harness.cli import analysis, audit, checkup, fetch, planning, records, run, study
 
 _COMMANDS: list[Callable[..., None]] = [
     checkup.checkup,
     study.init,
     planning.power,
     study.lock,
+    fetch.fetch,
     run.run,
     records.status,
     records.amend,

@@ -1,4 +1,7 @@
-"""Who may work on what. All are locks of the operating system, so they end with their process, even at SIGKILL."""
+"""Who may work on what. All are locks of the operating system, so they end with their process, even at SIGKILL.
+
+No forked child, such as vLLM's engine, keeps one: `FileLock` sees to its own, and locked bytes are never inherited.
+"""
 
 import errno
 import time
@@ -12,6 +15,7 @@ from filelock import FileLock, Timeout
 from harness.errors import HarnessError
 from harness.lock.units import Unit
 from harness.plan.study import Study
+from sampling.processes import kept_from_forks
 
 _SECONDS_OF_A_GLANCE = 0.5  # `at_work` holds the lock for a moment
 _SECONDS_BETWEEN_TRIES = 0.05
@@ -33,7 +37,7 @@ def only_run(study: Study, plan: str) -> Iterator[None]:
 def among_shards(study: Study, plan: str) -> Iterator[None]:
     """Hold a plan together with other shards, and keep out a whole run or an amendment."""
     study.make_runs()
-    with _run_lock(study, plan).open("a+b") as file:
+    with kept_from_forks(_run_lock(study, plan).open("a+b")) as file:
         deadline = time.monotonic() + _SECONDS_OF_A_GLANCE
         while not _take_shared_lock(file):
             if time.monotonic() >= deadline:

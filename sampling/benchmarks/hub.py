@@ -1,40 +1,107 @@
-"""Benchmarks on the Hugging Face hub, always at a commit."""
+"""Benchmarks on the Hugging Face hub, always at a commit. What has been downloaded once needs no network again."""
 
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-import huggingface_hub
+from huggingface_hub import HfApi, constants, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, RevisionNotFoundError
 
 from sampling.benchmarks.catalogue import HubDataset
+from sampling.checkpoints import FETCH_ADVICE, HubUnreachableError, hub_answers, hub_assets
 from sampling.errors import SetupError
 
 _SECONDS = 30
+_LOCAL_COPY = "use a local copy: `path` in a plan, or the file itself as a checkup's --benchmark"
 
 
 def dataset_commit(dataset: HubDataset, revision: str) -> str:
     if re.fullmatch(r"[0-9a-f]{40}", revision):
         return revision
     with _explained(dataset):
-        return str(huggingface_hub.dataset_info(dataset.id, revision=revision, timeout=_SECONDS).sha)
+        return str(HfApi().dataset_info(dataset.id, revision=revision, timeout=_SECONDS).sha)
 
 
 def dataset_files(dataset: HubDataset, commit: str) -> list[Path]:
+    place: dict[str, Any] = {"repo_type": "dataset", "revision": commit}
+    is_cached = all(isinstance(try_to_load_from_cache(dataset.id, name, **place), str) for name in dataset.files)
+    if not (is_cached or hub_answers()):
+        raise _not_fetched(dataset)
     with _explained(dataset):
-        return [
-            Path(huggingface_hub.hf_hub_download(dataset.id, name, repo_type="dataset", revision=commit))
-            for name in dataset.files
-        ]
+        return [Path(hf_hub_download(dataset.id, name, **place)) for name in dataset.files]
 
 
 def dataset_rows(dataset: HubDataset, commit: str) -> list[dict[str, Any]]:
     import datasets
 
-    with _explained(dataset):
-        return list(datasets.load_dataset(dataset.id, dataset.config, split=dataset.split, revision=commit))
+    copy = _copy(dataset, commit)
+    if not copy.is_dir():
+        return list(_download(dataset, commit))
+    try:
+        return list(datasets.load_from_disk(str(copy)))
+    except (OSError, ValueError) as error:
+        raise SetupError(f"the copy of {dataset.id} is damaged. Delete {copy}, and give `harness fetch`.") from error
+
+
+def fetch_dataset(dataset: HubDataset, commit: str) -> list[Path]:
+    """Download what this machine lacks of a dataset, and return the files from which it will be read."""
+    if dataset.files:
+        return dataset_files(dataset, commit)
+    copy = _copy(dataset, commit)
+    if not copy.is_dir():
+        _download(dataset, commit)
+    if not copy.is_dir():
+        raise SetupError(
+            f"cannot keep {dataset.id} at its locked commit in {copy.parent}. Check the permissions and the free "
+            "space there. If the dataset is gated, run `hf auth login`."
+        )
+    return sorted(copy.iterdir())
+
+
+def _copy(dataset: HubDataset, commit: str) -> Path:
+    """Name the folder of one split at one commit. Offline, `datasets` would read whichever commit it saw last."""
+    return hub_assets("datasets", dataset.id) / f"{commit}-{dataset.config}-{dataset.split}"
+
+
+def _download(dataset: HubDataset, commit: str) -> Any:
+    """Load a split through `datasets`, and keep a copy of it."""
+    import datasets
+
+    is_online = hub_answers()
+    if not (is_online or constants.HF_HUB_OFFLINE):  # only in its offline mode does `datasets` go straight to its cache
+        raise _not_fetched(dataset)
+    try:
+        with _explained(dataset):
+            split = datasets.load_dataset(dataset.id, dataset.config, split=dataset.split, revision=commit)
+    except SetupError as error:
+        if is_online:
+            raise
+        raise _not_fetched(dataset) from error
+    if any(commit in file["filename"] for file in split.cache_files):
+        _keep(split, _copy(dataset, commit))
+    elif not is_online:
+        raise _not_fetched(dataset)
+    return split
+
+
+def _keep(split: Any, folder: Path) -> None:
+    partial = folder.with_name(f".{uuid4().hex}.partial")
+    try:
+        with suppress(OSError):  # the cache is read-only, or another worker was first
+            split.save_to_disk(str(partial))
+            partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _not_fetched(dataset: HubDataset) -> HubUnreachableError:
+    return HubUnreachableError(
+        f"this machine lacks {dataset.id}, and cannot reach huggingface.co.\n{FETCH_ADVICE} Or {_LOCAL_COPY}."
+    )
 
 
 @contextmanager
@@ -49,6 +116,6 @@ def _explained(dataset: HubDataset) -> Iterator[None]:
                 f"{dataset.id} is gated. Accept its terms on huggingface.co and run `hf auth login`."
             ) from error
         raise SetupError(
-            f"cannot get {dataset.id} from huggingface.co ({type(error).__name__}). Check the network, or use a local "
-            "copy: `path` in a plan, or the file itself as a checkup's --benchmark."
+            f"cannot get {dataset.id} from huggingface.co ({type(error).__name__}). Check the network, or "
+            f"{_LOCAL_COPY}. For a locked plan, `harness fetch` gets it ahead of a run."
         ) from error

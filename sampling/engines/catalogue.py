@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from sampling.checkpoints import Checkpoint
 from sampling.engines.protocol import Decoder, Engine
 from sampling.errors import SetupError
+from sampling.snapshots import on_disk, require_obtainable
 
 _NEEDS = {"vllm": ("vllm",), "transformers": ("torch", "transformers"), "server": ("openai", "transformers")}
 
@@ -20,7 +21,10 @@ class LocalEngine:
     dtype: str
     context: int
     tensor_parallel: int = 1
-    memory_share: float | None = None  # vLLM's part of each GPU's memory; None leaves vLLM's default
+    memory_share: float | None = None  # vLLM's part of each GPU's memory; None where it has them to itself
+
+    def __post_init__(self) -> None:
+        require_obtainable(self.checkpoint)  # now, and not when its turn comes, days into a run
 
     def __call__(self) -> Engine:
         if self.name == "vllm":
@@ -35,7 +39,7 @@ class LocalEngine:
             )
         from sampling.engines.transformers_local import TransformersEngine
 
-        return TransformersEngine(self.checkpoint, self.decoder, dtype=self.dtype)
+        return TransformersEngine(on_disk(self.checkpoint), self.decoder, dtype=self.dtype)
 
 
 def is_installed(name: str) -> bool:

@@ -5,7 +5,6 @@ import pickle
 import zlib
 from collections import Counter
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -13,10 +12,11 @@ import pytest
 from harness.errors import UsageError
 from harness.plan.inputs.benchmarks import hub_commits, load_problems
 from harness.plan.subjects import Benchmark
-from sampling.benchmarks.catalogue import is_gsm8k
+from sampling.benchmarks.catalogue import NAMED, is_gsm8k
 from sampling.benchmarks.livecodebench import unpack_tests
 from sampling.benchmarks.protocol import text_hash
 from sampling.errors import SetupError
+from tests.hub import stand_in_hub, table
 from tests.shared_data import shared_file
 from tests.studies import SMALL, Folder
 
@@ -256,27 +256,18 @@ def test_which_questions_are_the_same():
     assert text_hash("De\ufb01ne  caf\u00e9\u00a0\uff12 + 1") == text_hash("define cafe\u0301 2+1")
 
 
-def test_a_named_benchmark_is_read_at_its_pinned_commits(monkeypatch):
-    """The hub's datasets are out of the tests' reach, so its two entry points are replaced."""
-    calls = []
+def test_a_named_benchmark_is_read_at_its_pinned_commits(monkeypatch, tmp_path):
+    def commit(name, answer):
+        return hub.commit(name, table("train", {"id": 1, "problem": f"From {name}", "answer": answer}))
 
-    def load_dataset(id, config, split, revision):
-        calls.append((id, config, split, revision))
-        return [{"id": 1, "problem": f"From {id}", "answer": 25}]
-
-    monkeypatch.setattr(
-        "huggingface_hub.dataset_info", lambda id, revision, timeout: SimpleNamespace(sha=f"{id}@{revision}")
-    )
-    monkeypatch.setattr("datasets.load_dataset", load_dataset)
-    aime = Benchmark(source="aime", revision=["v1", "f" * 40])
-    assert [problem.gold for problem in load_problems(Path(), aime, hub_commits(aime))] == ["25", "25"]
-    assert calls == [
-        ("HuggingFaceH4/aime_2024", "default", "train", "HuggingFaceH4/aime_2024@v1"),
-        ("yentinglin/aime_2025", "default", "train", "f" * 40),
-    ]
-    monkeypatch.setattr("huggingface_hub.dataset_info", lambda *_, **__: (_ for _ in ()).throw(OSError("offline")))
-    with pytest.raises(SetupError, match="use a local copy"):
-        hub_commits(Benchmark(source="math500"))
+    with stand_in_hub(monkeypatch, tmp_path) as hub:
+        first, second = ([commit(dataset.id, answer) for dataset in NAMED["aime"].hub] for answer in (24, 25))
+        aime = Benchmark(source="aime", revision=["main", first[1]])
+        assert hub_commits(aime) == [second[0], first[1]]
+        assert [problem.gold for problem in load_problems(Path(), aime, hub_commits(aime))] == ["25", "24"]
+        hub.connect("no route")
+        with pytest.raises(SetupError, match="use a local copy"):
+            hub_commits(Benchmark(source="math500"))
 
 
 def own_file(folder, name, count, answer="{n}"):

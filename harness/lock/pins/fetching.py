@@ -1,0 +1,86 @@
+"""`harness fetch`: downloading all that a lock pins on the hub, for nodes with no network."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from harness.lock.lock import Lock
+from harness.text import note
+from sampling.benchmarks.hub import fetch_dataset
+from sampling.checkpoints import Checkpoint, hub_answers
+from sampling.errors import SetupError
+from sampling.snapshots import fetch_model
+
+Kind = Literal["model", "prm", "dataset"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Download:
+    """One repository at one commit. It has either a size or an error."""
+
+    kind: Kind
+    source: str
+    commit: str
+    bytes: int | None = None  # on this machine, whenever they were downloaded
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FetchResult:
+    """Its fields are the keys of `harness fetch --json`."""
+
+    plan: str
+    lock: str
+    home: str  # HF_HOME
+    complete: bool
+    bytes: int
+    downloads: list[Download]
+    next: str
+
+
+def fetch_plan(lock: Lock) -> FetchResult:
+    """Download whatever the cache lacks. What cannot be had is reported, and does not hold up the rest."""
+    from huggingface_hub import constants
+
+    downloads = []
+    for download, fetch in _pinned_on_hub(lock):
+        note(f"fetching {download.source}")
+        try:
+            downloads.append(replace(download, bytes=sum(path.stat().st_size for path in fetch())))
+        except SetupError as error:
+            cause = str(error)
+            if not hub_answers():
+                cause = "huggingface.co cannot be reached. Use a machine with a network, and unset HF_HUB_OFFLINE."
+            downloads.append(replace(download, error=cause))
+    complete = not any(download.error for download in downloads)
+    return FetchResult(
+        plan=lock.name,
+        lock=lock.hash,
+        home=constants.HF_HOME,
+        complete=complete,
+        bytes=sum(download.bytes or 0 for download in downloads),
+        downloads=downloads,
+        next=f"harness {'run' if complete else 'fetch'} {lock.name}",
+    )
+
+
+def _pinned_on_hub(lock: Lock) -> Iterator[tuple[Download, Callable[[], list[Path]]]]:
+    """Yield each download once, with the call that makes it. Folders, files and simulated models have no commit."""
+    datasets = (
+        pair
+        for benchmark in lock.plan.benchmarks
+        for pair in zip(benchmark.kind.hub, lock.pins.benchmarks[benchmark.name].commits, strict=False)
+    )
+    for dataset, commit in dict.fromkeys(datasets):
+        yield Download(kind="dataset", source=dataset.id, commit=commit), partial(fetch_dataset, dataset, commit)
+    kinds: dict[Checkpoint, Kind] = {}
+    for model in lock.plan.models:
+        kinds[Checkpoint(model.source, lock.pins.models[model.name].commit)] = "model"
+    for scorer in lock.plan.scorers:
+        kinds.setdefault(Checkpoint(scorer.source, lock.pins.scorers[scorer.name].commit), "prm")
+    for checkpoint, kind in kinds.items():
+        if checkpoint.commit:
+            download = Download(kind=kind, source=checkpoint.location, commit=checkpoint.commit)
+            yield download, partial(fetch_model, checkpoint)
