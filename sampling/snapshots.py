@@ -28,10 +28,11 @@ def fetch_model(checkpoint: Checkpoint) -> list[Path]:
     return small + _fetch(checkpoint, names, "weights")
 
 
-def fetch_tokenizer(checkpoint: Checkpoint) -> None:
-    """Download what the cache lacks of a model's configs and tokenizer. A folder needs nothing."""
-    if checkpoint.commit is not None:
-        _fetch(checkpoint, _small_files(_known_files(checkpoint)), "tokenizer")
+def fetch_tokenizer(checkpoint: Checkpoint) -> list[Path]:
+    """Do the same for a model's configs and tokenizer alone. A folder needs nothing."""
+    if checkpoint.commit is None:
+        return []
+    return _fetch(checkpoint, _small_files(_known_files(checkpoint)), "tokenizer")
 
 
 def on_disk(checkpoint: Checkpoint) -> Checkpoint:

@@ -34,6 +34,9 @@ class Worker:
     def __init__(self) -> None:
         self._published: Evidence | None = None  # read once: nothing is published while units are collected
 
+    def start(self) -> None:
+        """Return at once, which tells the driver that this actor has been given its GPUs."""
+
     def collect(self, work: Assignment) -> list[Failure] | Exception:
         """Collect an assignment. An error is returned, since Ray would wrap a raised one in a traceback."""
         try:

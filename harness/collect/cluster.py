@@ -5,8 +5,9 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, chdir, contextmanager
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,9 @@ from harness.text import note
 
 _SECONDS_TO_CONNECT = 10
 _OBJECT_STORE_BYTES = 100_000_000  # rollouts never pass through it
+_API_SERVER = "ray._private.node.Node.start_api_server"
+_CHECKED_RAY = "2.61"
+_MOST_BILLIONS_ON_CPU = 1  # of parameters
 
 
 def collect_on_ray(store: Store, inputs: Inputs, units: Sequence[Unit], options: RunOptions) -> list[Failure]:
@@ -34,16 +38,32 @@ def collect_on_ray(store: Store, inputs: Inputs, units: Sequence[Unit], options:
     if not missing:
         return []
     with _connected(options.ray or LOCAL_RAY) as ray:
-        gpus = _gpus_by_model(ray, store.lock, options)
+        gpus = _gpus_by_model(ray, store.lock, missing, options)
         return Dispatcher(ray, store, inputs, options, units=units, missing=missing, gpus_by_model=gpus).run()
 
 
-def _gpus_by_model(ray: Any, lock: Lock, options: RunOptions) -> dict[str, int]:
+def _gpus_by_model(ray: Any, lock: Lock, missing: Collection[Unit], options: RunOptions) -> dict[str, int]:
+    """Count the GPUs of each model's actors. Where Ray has none, small models do without and large ones wait."""
+    gpus = {model.name: gpus_of_actor(model.tensor_parallel, options) for model in lock.plan.models}
     if ray.cluster_resources().get("GPU"):
-        return {model.name: gpus_of_actor(model.tensor_parallel, options) for model in lock.plan.models}
-    if backend_of(lock).runs_real_models and not options.servers:
+        return gpus
+    if backend_of(lock).runs_real_models and any(gpus.values()):
+        if large := _too_large_for_cpus(lock, missing):
+            if options.ray != LOCAL_RAY:
+                return gpus
+            raise UsageError(
+                f"Ray finds no GPU on this machine, and would load {large} once for each CPU. Nothing was sampled. "
+                "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES. To use the CPU all the same, leave out --ray."
+            )
         note("warning: Ray has no GPU, so this run loads a model for each CPU. If GPU nodes are due, start it later.")
-    return {model.name: 0 for model in lock.plan.models}
+    return dict.fromkeys(gpus, 0)
+
+
+def _too_large_for_cpus(lock: Lock, missing: Collection[Unit]) -> str | None:
+    """Name a model or a PRM that is still needed and is not known to be small."""
+    sizes = {unit.model: lock.pins.models[unit.model].billions for unit in missing}
+    sizes |= {unit.scorer: lock.pins.scorers[unit.scorer].billions for unit in missing if unit.scorer}
+    return next((name for name, size in sizes.items() if size is None or size > _MOST_BILLIONS_ON_CPU), None)
 
 
 def gpus_of_actor(tensor_parallel: int, options: RunOptions) -> int:
@@ -67,32 +87,61 @@ def _connected(address: str) -> Iterator[Any]:
         settings = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES}
     import ray
 
+    with ExitStack() as session:
+        with _own_handlers():
+            session.callback(_disconnect, ray)  # also from a start that is interrupted half way
+            _start(ray, address, settings)
+        yield ray
+
+
+def _start(ray: Any, address: str, settings: dict[str, object]) -> None:
+    with without_api_server():
+        try:
+            if address not in (LOCAL_RAY, "auto"):  # Ray itself would keep trying for a quarter of an hour
+                head = urlsplit(f"//{address}")
+                socket.create_connection((head.hostname, head.port or 0), _SECONDS_TO_CONNECT).close()
+            # Ray puts the current folder on its workers' path, where a user's own sampling.py would hide ours.
+            with chdir(Path(__file__).parents[2]):
+                ray.init(address, logging_level=logging.ERROR, **settings)
+        except SystemExit as error:  # from Ray's own handler of SIGTERM
+            raise KeyboardInterrupt from error
+        except Exception as error:  # Ray raises the bare class too
+            if address == LOCAL_RAY:
+                raise HarnessError(f"Ray did not start: {error}\nIts logs are under /tmp/ray.") from error
+            raise UsageError(
+                f"cannot reach Ray at {address}: {error}\nStart it, or give its head as HOST:PORT."
+            ) from error
+
+
+def _disconnect(ray: Any) -> None:
+    with _own_handlers():
+        ray.shutdown()
+
+
+@contextmanager
+def _own_handlers() -> Iterator[None]:
+    """Take back the handlers of SIGTERM and of uncaught errors, which Ray replaces as it starts and as it ends."""
     on_sigterm = signal.getsignal(signal.SIGTERM)
     hook = sys.excepthook
     try:
-        if address not in (LOCAL_RAY, "auto"):  # Ray itself would keep trying for a quarter of an hour
-            head = urlsplit(f"//{address}")
-            socket.create_connection((head.hostname, head.port or 0), _SECONDS_TO_CONNECT).close()
-        # Ray puts the current folder on its workers' path, where a user's own sampling.py would hide ours.
-        with chdir(Path(__file__).parents[2]), without_api_server():
-            ray.init(address, logging_level=logging.ERROR, **settings)
-    except SystemExit as error:  # from Ray's own handler of SIGTERM
-        raise KeyboardInterrupt from error
-    except Exception as error:  # Ray raises the bare class too
-        if address == LOCAL_RAY:
-            raise HarnessError(f"Ray did not start: {error}\nIts logs are under /tmp/ray.") from error
-        raise UsageError(f"cannot reach Ray at {address}: {error}\nStart it, or give its head as HOST:PORT.") from error
-    signal.signal(signal.SIGTERM, on_sigterm)
-    sys.excepthook = hook
-    try:
-        yield ray
+        yield
     finally:
-        ray.shutdown()  # which ends this run's actors
+        signal.signal(signal.SIGTERM, on_sigterm)
+        sys.excepthook = hook
 
 
-def without_api_server() -> Any:
-    """Keep Ray from starting its API server, for as long as the returned context lasts.
+@contextmanager
+def without_api_server() -> Iterator[None]:
+    """Keep Ray from starting its API server, for as long as the block lasts.
 
     Ray starts it even with no dashboard, and it queries cloud metadata services even with usage reporting off.
     """
-    return patch("ray._private.node.Node.start_api_server", create=True)
+    with ExitStack() as patches:
+        try:
+            patches.enter_context(patch(_API_SERVER))
+        except (AttributeError, ImportError) as error:
+            raise UsageError(
+                f"Ray {version('ray')} has no {_API_SERVER}, so its API server cannot be kept from starting. "
+                f'Nothing was sampled. Use --shard, or: pip install "ray=={_CHECKED_RAY}.*"'
+            ) from error
+        yield

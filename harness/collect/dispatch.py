@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from harness.collect.progress import ClusterProgress
 from harness.collect.shards import expected_efforts
 from harness.collect.stint import FATAL
 from harness.collect.unit_queue import blocked_units
+from harness.collect.waiting import Waiting
 from harness.errors import UsageError
 from harness.lock.units import Unit
 from harness.plan.options import RunOptions
@@ -56,6 +57,7 @@ class _Idle(NamedTuple):
 class _Busy(NamedTuple):
     actor: Any
     model: _Model
+    start: Any  # a reference that is ready once Ray has placed the actor
 
 
 class Dispatcher:
@@ -91,23 +93,38 @@ class Dispatcher:
         self._idle: list[_Idle] = []
 
     def run(self) -> list[Failure]:
-        self._require_large_enough_node()
+        try:
+            self._collect()
+        finally:  # at once: the plan's lock is about to be released, and Ray ends a driver's actors only in time
+            for each in (*self._busy.values(), *self._idle):
+                self._ray.kill(each.actor)
+        return [failure for model in self._models if model.missing for failure in model.failures]
+
+    def _collect(self) -> None:
         progress = ClusterProgress()
+        waiting = Waiting(self._options.wait, self._supply)
+        has_seen_gpus = False
         while any(model.left for model in self._models):
+            if not has_seen_gpus and self._ray.cluster_resources().get("GPU"):
+                self._require_large_enough_node()
+                has_seen_gpus = True
             self._staff()
             if self._busy:
                 ready, _ = self._ray.wait(list(self._busy), timeout=_SECONDS_BETWEEN_LOOKS)
-                for result in ready:
-                    self._receive(result)
             else:
-                time.sleep(_SECONDS_BETWEEN_LOOKS)  # for a node to come back
+                ready = []
+                time.sleep(_SECONDS_BETWEEN_LOOKS)  # for a node to come
+            working = Counter(self._busy[result].model.name for result in self._started())
+            waiting.check(self._needs(working), working=bool(working))
+            for result in ready:
+                self._receive(result)
             for busy in self._busy.values():
                 self._update_missing(busy.model)
+            self._withdraw_needless_actors()
             done = self._total - sum(len(model.missing) for model in self._models)
-            progress.show(done, self._total, self._actors_by_model())
-        # The last actors are writing their speeds. One that never got its GPUs is not waited for.
+            progress.show(done, self._total, Counter(self._busy[result].model.name for result in self._started()))
+        # The last actors are writing their speeds.
         self._ray.wait(list(self._busy), num_returns=len(self._busy), timeout=5 * _SECONDS_BETWEEN_LOOKS)
-        return [failure for model in self._models if model.missing for failure in model.failures]
 
     def _require_large_enough_node(self) -> None:
         largest = max(node["Resources"].get("GPU", 0) for node in self._ray.nodes() if node["Alive"])
@@ -117,6 +134,33 @@ class Dispatcher:
                     f"{model.name} needs {plural(model.gpus, 'GPU')} on one node, and no Ray node has over "
                     f"{largest:g}. Nothing was sampled. Add a larger node, or amend its `tensor_parallel`."
                 )
+
+    def _started(self) -> list[Any]:
+        """List the results of those busy actors that Ray has placed. The others wait for GPUs."""
+        starts = [busy.start for busy in self._busy.values()]
+        ready, _ = self._ray.wait(starts, num_returns=len(starts), timeout=0)
+        return [result for result, busy in self._busy.items() if busy.start in ready]
+
+    def _needs(self, working: Collection[str]) -> dict[str, str]:
+        """Say what each model waits for, unless it only waits its turn behind this run's own actors."""
+        asked = self._actors_by_model()
+        return {
+            model.name: f"{plural(model.gpus, 'GPU')} and a CPU on one node" if model.gpus else "a CPU"
+            for model in self._models
+            if model.name not in working and (model.name in asked or not asked) and model.left
+        }
+
+    def _supply(self) -> str:
+        total = self._ray.cluster_resources()
+        free = self._ray.available_resources()
+        gpus, cpus = (f"{free.get(kind, 0):g} of {total.get(kind, 0):g} {kind}s" for kind in ("GPU", "CPU"))
+        return f"The cluster has {gpus} and {cpus} free."
+
+    def _withdraw_needless_actors(self) -> None:
+        """End the actors that still wait for GPUs though their model is done, since each counts as taking room."""
+        for result in self._busy.keys() - self._started():
+            if not self._busy[result].model.left:
+                self._ray.kill(self._busy.pop(result).actor)
 
     def _actors_by_model(self) -> Counter[str]:
         return Counter(busy.model.name for busy in self._busy.values())
@@ -156,7 +200,8 @@ class Dispatcher:
         names = frozenset(unit.name for unit in model.units if unit not in blocked)
         store = replace(self._store)  # a copy without its caches, which need not travel
         work = Assignment(store=store, inputs=self._inputs, options=self._options, units=names)
-        self._busy[actor.collect.remote(work)] = _Busy(actor, model)
+        start = actor.start.remote()
+        self._busy[actor.collect.remote(work)] = _Busy(actor, model, start)
 
     def _actor_with(self, gpus: int) -> Any:
         for idle in self._idle:
@@ -166,7 +211,7 @@ class Dispatcher:
         return self._ray.remote(Worker).options(num_cpus=1, num_gpus=gpus).remote()
 
     def _receive(self, result: Any) -> None:
-        actor, model = self._busy.pop(result)
+        actor, model, _ = self._busy.pop(result)
         self._update_missing(model)
         try:
             outcome = self._ray.get(result)

@@ -24,6 +24,8 @@ CPU_ENVIRONMENT = {
 }
 _CPU_OPTIONS = {"enforce_eager": True, "block_size": 32, "enable_chunked_prefill": False}
 _SHARE_AMONG_OTHERS = 0.92  # left to itself, a newer vLLM takes all that is free, and a PRM there could not grow
+# vLLM admits a request once its prompt fits. With no room to grow, a long chain is soon evicted and computed again.
+_CACHE_KEPT_FREE = 0.02
 
 
 class LoadedModel:
@@ -32,7 +34,14 @@ class LoadedModel:
     _open = 0
 
     def __init__(
-        self, checkpoint: Checkpoint, *, dtype: str, context: int, memory_share: float | None, **options: object
+        self,
+        checkpoint: Checkpoint,
+        *,
+        dtype: str,
+        context: int,
+        memory_share: float | None,
+        gpu_batch: int | None = None,
+        **options: object,
     ) -> None:
         cpu_build = any("cpu" in name for name in packages_distributions().get("vllm", ()))
         quiet = {"VLLM_NO_USAGE_STATS": "1", "VLLM_LOGGING_LEVEL": "ERROR"}
@@ -57,6 +66,8 @@ class LoadedModel:
             memory_share = _SHARE_AMONG_OTHERS
         if memory_share is not None:
             options["gpu_memory_utilization"] = memory_share
+        if gpu_batch and not on_cpu:
+            options["max_num_seqs"] = gpu_batch
         folder = on_disk(checkpoint)  # given a hub id, vLLM would ask the hub about each of its files
         with ExitStack() as resources:
             leash = resources.enter_context(closing(Leash()))
@@ -116,6 +127,8 @@ class VllmEngine:
             memory_share=memory_share,
             tensor_parallel_size=tensor_parallel,
             enable_prefix_caching=True,
+            gpu_batch=self.capacity,  # vLLM's own choice is 256 on an A100 and 1,024 on an H100
+            watermark=_CACHE_KEPT_FREE,
         )
         self.provenance = self._model.provenance
         self.cached_tokens = 0

@@ -10,7 +10,10 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import Mock
 
@@ -18,8 +21,9 @@ import psutil
 import pytest
 import yaml
 
-from harness.collect.cluster import gpus_of_actor
+from harness.collect.cluster import _gpus_by_model, gpus_of_actor
 from harness.collect.shards import Shard, expected_efforts
+from harness.errors import UsageError
 from harness.files import content_digest
 from harness.lock.ledger.ledger import Ledger
 from harness.lock.lock import read_lock
@@ -27,7 +31,7 @@ from harness.lock.planner import planned_units
 from harness.plan.options import RunOptions
 from harness.plan.study import Study
 from tests.engines import BASE, INSTRUCT, choice, faulty_server
-from tests.killing import run_until_killed
+from tests.killing import run_until_killed, survivors
 from tests.ray_cluster import FULL_PRIORITY, LOOPBACK
 from tests.studies import HARNESS, SMALL, WITHOUT_FIGURES, Folder
 from tests.vllm_server import free_port
@@ -125,13 +129,30 @@ def test_twenty_kills_at_random_moments(study, reference):
     assert not list(study.root.rglob("*.partial"))
 
 
+class Cluster(NamedTuple):
+    address: str
+    process: psutil.Popen
+
+    @contextmanager
+    def others_hold(self, gpus):
+        def hold(count):
+            print(count, file=self.process.stdin, flush=True)
+            assert self.process.stdout.readline() == f"{count}\n"
+
+        hold(gpus)
+        try:
+            yield
+        finally:
+            hold(0)
+
+
 @pytest.fixture(scope="module")
 def two_nodes():
     """Two real nodes on loopback. Their GPUs are only numbers, which is all that Ray looks at."""
     command = [sys.executable, "-m", "tests.ray_cluster"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=TEMPLATE.parents[1], text=True, **pipes) as cluster:
-        yield cluster.stdout.readline().strip(), psutil.Process(cluster.pid)
+    with psutil.Popen(command, cwd=TEMPLATE.parents[1], text=True, **pipes) as cluster:
+        yield Cluster(cluster.stdout.readline().strip(), cluster)
 
 
 def actors_under(process):
@@ -189,8 +210,89 @@ def test_ray_is_started_on_loopback_and_leaves_no_process(locked, original):
     assert locked.files("runs/**/*.parquet") == original.files("runs/**/*.parquet")
     assert listening and all("127.0.0.1" in address for address in listening)
     assert not any("dashboard.py" in line for line in children.values())
-    _, alive = psutil.wait_procs(children, timeout=20)
-    assert not [child for child in alive if child.status() != psutil.STATUS_ZOMBIE]
+    assert survivors(children) == []
+
+
+@pytest.mark.parametrize("least", [0, pytest.param(60, marks=pytest.mark.slow)])
+def test_a_run_says_that_others_hold_the_gpus_and_stops_at_its_wait(locked, two_nodes, least):
+    program = WITHOUT_FIGURES.copy()
+    if not least:
+        program[-1] = (
+            f"from harness.collect import waiting as w; w._LEAST_SECONDS = w._SECONDS_UNTIL_SAID = 0; {program[-1]}"
+        )
+    with two_nodes.others_hold(4):
+        result = locked.process(*program, "run", "--ray", two_nodes.address, "--wait", 1, env=os.environ | LOOPBACK)
+    assert result.returncode == 5, result.stderr
+    for part in ("waiting for Ray: m1 needs 1 GPU", "has 0 of 4 GPUs", "--wait"):
+        assert part in result.stderr
+    assert not locked.files("runs/**/*.parquet")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reference", ["reduced"], indirect=True)
+def test_a_run_makes_do_with_the_gpus_that_others_leave(study, reference, two_nodes):
+    with two_nodes.others_hold(2):
+        run = started(study, "--ray", two_nodes.address, "--wait", "0", env=os.environ | LOOPBACK)
+        errors = run.communicate()[1]
+    assert run.returncode == reference.code, errors
+    assert_same(study, reference)
+
+
+@pytest.mark.parametrize(
+    ("ray", "number", "send"),
+    [
+        ("cluster", signal.SIGTERM, os.kill),
+        pytest.param("cluster", signal.SIGINT, os.killpg, marks=pytest.mark.slow),
+        pytest.param("cluster", signal.SIGKILL, os.kill, marks=pytest.mark.slow),
+        *(
+            pytest.param(ray, number, send, marks=pytest.mark.slow)
+            for ray in ("local", "starting")
+            for number, send in ((signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGTERM, os.killpg))
+        ),
+    ],
+)
+@pytest.mark.parametrize("reference", ["reduced"], indirect=True)
+def test_an_interrupted_ray_driver_exits_5_and_leaves_no_actor(study, request, ray, number, send):
+    """A terminal and Slurm signal a whole group of processes, and `kill` only the driver."""
+    cluster = request.getfixturevalue("two_nodes") if ray == "cluster" else None
+    address = cluster.address if cluster else "local"
+    run = started(study, "--ray", address, env=os.environ | LOOPBACK, start_new_session=True)
+    top = cluster.process if cluster else psutil.Process(run.pid)
+    while not (top.children() if ray == "starting" else actors_under(top)):
+        assert run.poll() is None, run.communicate()
+        time.sleep(0.25)
+    left = [actor for actor, _ in actors_under(top)] if cluster else top.children(recursive=True)
+    send(run.pid, number)
+    errors = run.communicate(timeout=60)[1]
+    if number != signal.SIGKILL:
+        assert (run.returncode, "error: interrupted" in errors, "Traceback" in errors) == (5, True, False), errors
+    assert survivors(left) == []
+
+
+def test_a_ray_that_has_renamed_its_api_server_is_not_started(locked, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
+    assert "has no ray._private.node.Node.start_api_server" in locked("run", "--ray", code=2).stderr
+
+
+def test_large_models_are_not_put_on_cpus_where_ray_has_no_gpu(locked, capsys):
+    simulated = read_lock(Ledger.read(Study(locked.root)), "small")
+    ray = SimpleNamespace(cluster_resources=lambda: {"CPU": 8})
+
+    def gpus(billions, **options):
+        pins = simulated.pins.model_copy(deep=True)
+        for pinned in (*pins.models.values(), *pins.scorers.values()):
+            pinned.billions = billions
+        lock = replace(simulated, plan=simulated.plan.model_copy(update={"engine": "vllm"}), pins=pins)
+        return set(_gpus_by_model(ray, lock, planned_units(simulated), RunOptions(**options)).values())
+
+    for billions in (7, None):
+        with pytest.raises(UsageError, match="no GPU on this machine"):
+            gpus(billions, ray="local")
+    assert gpus(7, ray="head:6379") == {1}  # so the run waits for GPU nodes
+    assert gpus(0.135, ray="local") == {0}
+    assert "Ray has no GPU" in capsys.readouterr().err
 
 
 def test_shards_divide_the_time_evenly_and_share_only_what_both_need(reference):

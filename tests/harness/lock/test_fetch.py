@@ -40,7 +40,6 @@ SIMULATED = PLAN.replace("transformers", "simulated").replace("arithmetic", "mat
 UNNEEDED = dict.fromkeys(
     ["pytorch_model.bin", "consolidated.safetensors", "onnx/config.json", "model.gguf", "code.py", "README.md"], b"?"
 )
-CUT_OFF = pytest.mark.parametrize("how", ["HF_HUB_OFFLINE", "no route"])
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +88,7 @@ def no_retries(monkeypatch):
     monkeypatch.setattr("huggingface_hub.utils._http.time", clock)
 
 
-@CUT_OFF
+@pytest.mark.parametrize("how", [pytest.param("HF_HUB_OFFLINE", marks=pytest.mark.slow), "no route"])
 def test_an_offline_run_names_fetch_and_works_after_it(hub, tmp_path, how):
     study = locked_on(tmp_path, PLAN)
     hub.connect(how)
@@ -171,7 +170,7 @@ def test_weights_under_other_names(hub, files, chosen):
         fetch_model(Checkpoint("lab/other", hub.commit("lab/other", {"config.json": b"{}", "model.gguf": b""})))
 
 
-@CUT_OFF
+@pytest.mark.parametrize("how", ["HF_HUB_OFFLINE", pytest.param("no route", marks=pytest.mark.slow)])
 def test_a_benchmark_is_read_offline_at_its_own_commit(hub, tmp_path, how):
     study = locked_on(tmp_path, SIMULATED)
     hub.commit(MATH, problems("Sum"))
