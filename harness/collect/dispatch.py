@@ -96,8 +96,8 @@ class Dispatcher:
         try:
             self._collect()
         finally:  # at once: the plan's lock is about to be released, and Ray ends a driver's actors only in time
-            for each in (*self._busy.values(), *self._idle):
-                self._ray.kill(each.actor)
+            for actor in [busy.actor for busy in self._busy.values()] + [idle.actor for idle in self._idle]:
+                self._ray.kill(actor)
         return [failure for model in self._models if model.missing for failure in model.failures]
 
     def _collect(self) -> None:

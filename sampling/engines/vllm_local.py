@@ -34,14 +34,7 @@ class LoadedModel:
     _open = 0
 
     def __init__(
-        self,
-        checkpoint: Checkpoint,
-        *,
-        dtype: str,
-        context: int,
-        memory_share: float | None,
-        gpu_batch: int | None = None,
-        **options: object,
+        self, checkpoint: Checkpoint, *, dtype: str, context: int, memory_share: float | None, **options: object
     ) -> None:
         cpu_build = any("cpu" in name for name in packages_distributions().get("vllm", ()))
         quiet = {"VLLM_NO_USAGE_STATS": "1", "VLLM_LOGGING_LEVEL": "ERROR"}
@@ -66,8 +59,8 @@ class LoadedModel:
             memory_share = _SHARE_AMONG_OTHERS
         if memory_share is not None:
             options["gpu_memory_utilization"] = memory_share
-        if gpu_batch and not on_cpu:
-            options["max_num_seqs"] = gpu_batch
+        if on_cpu:
+            options.pop("max_num_seqs", None)  # a CPU gains nothing from a larger batch than vLLM's own
         folder = on_disk(checkpoint)  # given a hub id, vLLM would ask the hub about each of its files
         with ExitStack() as resources:
             leash = resources.enter_context(closing(Leash()))
@@ -127,7 +120,7 @@ class VllmEngine:
             memory_share=memory_share,
             tensor_parallel_size=tensor_parallel,
             enable_prefix_caching=True,
-            gpu_batch=self.capacity,  # vLLM's own choice is 256 on an A100 and 1,024 on an H100
+            max_num_seqs=self.capacity,  # vLLM's own choice is 256 on an A100 and 1,024 on an H100
             watermark=_CACHE_KEPT_FREE,
         )
         self.provenance = self._model.provenance

@@ -12,6 +12,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -256,7 +257,8 @@ def test_an_interrupted_ray_driver_exits_5_and_leaves_no_actor(study, request, r
     """A terminal and Slurm signal a whole group of processes, and `kill` only the driver."""
     cluster = request.getfixturevalue("two_nodes") if ray == "cluster" else None
     address = cluster.address if cluster else "local"
-    run = started(study, "--ray", address, env=os.environ | LOOPBACK, start_new_session=True)
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a job in the background inherits that it is ignored
+    run = started(study, "--ray", address, env=os.environ | LOOPBACK, start_new_session=True, preexec_fn=heed)
     top = cluster.process if cluster else psutil.Process(run.pid)
     while not (top.children() if ray == "starting" else actors_under(top)):
         assert run.poll() is None, run.communicate()
