@@ -13,6 +13,7 @@ from typing import Any
 from harness.collect.claims import Claims, among_shards, only_run
 from harness.collect.cluster import collect_on_ray
 from harness.collect.collector import Collector, Inputs
+from harness.collect.disk import require_disk
 from harness.collect.notes import raise_failures, underway
 from harness.collect.regrading import regrade
 from harness.collect.shards import Shard
@@ -65,6 +66,17 @@ class ShardResult:
     next: str  # the command that decides, once none is missing
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GradingResult:
+    """What `harness run --grade-only` has done. Its fields are the keys of its JSON."""
+
+    plan: str
+    lock: str
+    graded: int  # units
+    missing: int  # units that are still to be sampled or scored
+    next: str
+
+
 def run_plan(
     study: Study, lock: Lock, source: PlanSource, criterion: str | None, options: RunOptions, progress: Progress
 ) -> RunResult:
@@ -80,12 +92,13 @@ def run_plan(
         with underway(store, options.command or f"harness run {lock.name}", alone=True):
             # Collect: sample and grade the units that are missing, into runs/PLAN.
             inputs = Inputs(study.root, source.plan)
-            regrade(store, inputs, options)
+            ungraded = regrade(store, inputs, options)
             if options.ray:
-                raise_failures(collect_on_ray(store, inputs, units, options))
+                require_disk(store, units, options)
+                raise_failures(collect_on_ray(store, inputs, units, options) + ungraded)
                 remove_partial_files(store.folder)  # of actors that died
             else:
-                raise_failures(Collector(store, inputs, published, progress).collect(units, options))
+                raise_failures(Collector(store, inputs, published, progress).collect(units, options) + ungraded)
 
             # Store: condense the units into the evidence under reports/PLAN, which is all that a verdict reads.
             correct_evidence(store)
@@ -121,17 +134,38 @@ def run_shard(
         with underway(store, options.command, alone=False):
             admit_worker(Ledger.read(study), lock)
             inputs = Inputs(study.root, source.plan)
-            regrade(store, inputs, options, own)
+            ungraded = regrade(store, inputs, options, own)
             collector = Collector(store, inputs, published, progress, claims)
             raise_failures(collector.collect(own, options))
             while left := list(filter(store.missing, own)):  # another worker has them, and may yet die
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
                 raise_failures(collector.collect(left, options))
-    command = f"harness run {lock.name}"
-    if criterion:
-        command += f" --criterion {criterion}"
+            raise_failures(ungraded)
+    command = _deciding_command(lock, criterion)
     missing = sum(bool(store.missing(unit)) for unit in units)
     return ShardResult(plan=lock.name, lock=lock.hash, shard=str(shard), units=len(own), missing=missing, next=command)
+
+
+def grade_stored(
+    study: Study, lock: Lock, source: PlanSource, criterion: str | None, options: RunOptions, progress: Progress
+) -> GradingResult:
+    """Grade the stored chains that lack their grades. No model or PRM is loaded, and nothing is decided."""
+    with only_run(study, lock.name):
+        store, published, units = _planned_work(study, lock, criterion, options)
+        lock = record_upgrade(study, lock)
+        store = replace(store, lock=lock)
+        units = _units_of(lock, {unit.role for unit in units})
+        inputs = Inputs(study.root, source.plan)
+        due = [unit for unit in units if store.missing(unit) == ["grades"] or store.awaits_regrading(unit)]
+        ungraded = regrade(store, inputs, options)
+        raise_failures(Collector(store, inputs, published, progress).collect(due, options) + ungraded)
+    missing = sum(bool(store.missing(unit)) for unit in units)
+    command = _deciding_command(lock, criterion)
+    return GradingResult(plan=lock.name, lock=lock.hash, graded=len(due), missing=missing, next=command)
+
+
+def _deciding_command(lock: Lock, criterion: str | None) -> str:
+    return f"harness run {lock.name} --criterion {criterion}" if criterion else f"harness run {lock.name}"
 
 
 def _remove_leftovers(store: Store) -> None:

@@ -18,7 +18,12 @@ PrmEngine = Annotated[
     Literal["vllm", "server", "transformers"] | None,
     typer.Option(help="Default: a server that has the PRM, else as for the policy."),
 ]
-PrmDevice = Annotated[int | None, typer.Option(min=0, help="A GPU for the PRMs. Default: they share the policy's.")]
+PrmServers = Annotated[
+    list[str] | None, typer.Option(metavar="URL", help="A server for PRMs, which leaves the policy here; repeatable.")
+]
+PrmDevice = Annotated[
+    int | None, typer.Option(min=0, help="A GPU for the PRMs. Default: a spare one, else the policy's in turn.")
+]
 PrmMemory = Annotated[float, typer.Option(min=0.01, max=0.95, help="Each PRM's share of its GPU's memory, on vLLM.")]
 LockedPlan = Annotated[str | None, typer.Argument(help="A name or a path. Default: the plan locked last.")]
 UnlockedPlan = Annotated[str | None, typer.Argument(help="A name or a path. Default: the only unlocked plan.")]

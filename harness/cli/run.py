@@ -15,6 +15,7 @@ from harness.cli.options import (
     PrmDevice,
     PrmEngine,
     PrmMemory,
+    PrmServers,
     Servers,
     Tsa,
     TsaRoot,
@@ -32,7 +33,8 @@ from sampling.engines.server.patience import WAIT_SECONDS
 
 if TYPE_CHECKING:
     from harness.lock.lock import Lock
-    from harness.run import RunResult, ShardResult
+    from harness.plan.options import RunOptions
+    from harness.run import GradingResult, RunResult, ShardResult
 
 _NOT_REPEATED = ("plan", "as_json", "rehearse", "verbose")
 
@@ -64,6 +66,9 @@ def run(
     rehearse: Annotated[
         bool, typer.Option("--rehearse", help="Run a copy of the plan on the simulated engine. Needs no lock.")
     ] = False,
+    grade_only: Annotated[
+        bool, typer.Option("--grade-only", help="Grade stored chains, with no model or PRM; decide nothing.")
+    ] = False,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Collect only this share of the work, I from 0; decide nothing.")
     ] = None,
@@ -81,9 +86,13 @@ def run(
         int | None, typer.Option(min=1, metavar="SECONDS", help="For a server's answer. Default: 300, and 1 a token.")
     ] = None,
     prm_engine: PrmEngine = None,
+    prm_server: PrmServers = None,
     prm_device: PrmDevice = None,
     prm_memory: PrmMemory = 0.25,
     unsafe_no_sandbox: UnsafeNoSandbox = False,
+    skip_disk_check: Annotated[
+        bool, typer.Option("--skip-disk-check", help="Start even if the disk seems too small.")
+    ] = False,
     tsa: Tsa = None,
     tsa_root: TsaRoot = None,
     verbose: Verbose = False,
@@ -95,8 +104,26 @@ def run(
     """
     with expected_failures(as_json, collects=True):
         _require_compatible(shard=shard, models=model, ray=ray, about_whole_plan=bool(dry or tsa))
+        if grade_only and (dry or rehearse or tsa or shard is not None or ray is not None):
+            raise UsageError("--grade-only does not go with --dry-run, --rehearse, --shard, --ray or --tsa.")
+        from harness.plan.options import RunOptions
+
+        options = RunOptions(
+            engine=engine,
+            servers=server or (),
+            concurrency=concurrency,
+            unsafe_no_sandbox=unsafe_no_sandbox,
+            prm_engine=prm_engine,
+            prm_servers=prm_server or (),
+            prm_device=prm_device,
+            prm_memory=prm_memory,
+            wait=wait,
+            timeout=timeout,
+            skip_disk_check=skip_disk_check,
+            ray=ray,
+        )
         if dry:
-            return _dry_run(plan, criterion, verbose=verbose, as_json=as_json)
+            return _dry_run(plan, criterion, options, verbose=verbose, as_json=as_json)
         rehearsed = None
         if rehearse:
             from harness.collect.rehearsal import prepare_rehearsal
@@ -107,23 +134,14 @@ def run(
         from harness.collect.progress import RunProgress
         from harness.collect.shards import Shard
         from harness.lock.ledger.witness import Authority
-        from harness.plan.options import RunOptions
-        from harness.run import run_plan, run_shard
+        from harness.run import grade_stored, run_plan, run_shard
 
         authority = Authority.named(tsa, tsa_root)
-        options = RunOptions(
-            engine=engine,
-            servers=server or (),
-            concurrency=concurrency,
-            unsafe_no_sandbox=unsafe_no_sandbox,
-            prm_engine=prm_engine,
-            prm_device=prm_device,
-            prm_memory=prm_memory,
-            wait=wait,
-            timeout=timeout,
-            ray=ray,
-            command=_command_line(context, locked.name),
-        )
+        options = replace(options, command=_command_line(context, locked.name))
+        if grade_only:
+            with stdout_to_stderr(), closing(RunProgress()) as progress:
+                graded = grade_stored(study, locked, source, criterion, options, progress)
+            return print_json(asdict(graded)) if as_json else _show_grading(locked, graded)
         if shard is not None:
             with stdout_to_stderr(), closing(RunProgress()) as progress:
                 share = run_shard(study, locked, source, criterion, options, progress, Shard.parse(shard, model or ()))
@@ -228,6 +246,18 @@ def _show_shard(lock: "Lock", share: "ShardResult") -> None:
     terminal.next(share.next)
 
 
+def _show_grading(lock: "Lock", graded: "GradingResult") -> None:
+    from harness.cli.screens.terminal import Terminal
+
+    terminal = Terminal()
+    terminal.banner(f"graded {plural(graded.graded, 'unit')} of {graded.plan}", simulated=lock.plan.simulated)
+    if graded.missing:
+        terminal.line(f"The plan lacks {graded.missing:,} more, so take runs/{graded.plan} to where its models run.")
+    else:
+        terminal.line("All units are in, so the verdicts need no model either.")
+    terminal.next(graded.next)
+
+
 def _any_plan(plan: str | None) -> tuple[Study, str]:
     """Find a plan, locked or not. Where none is named, a locked one comes first."""
     from harness.lock.ledger.ledger import Ledger
@@ -238,13 +268,14 @@ def _any_plan(plan: str | None) -> tuple[Study, str]:
     return study, name
 
 
-def _dry_run(plan: str | None, criterion: str | None, *, verbose: bool, as_json: bool) -> None:
+def _dry_run(plan: str | None, criterion: str | None, options: "RunOptions", *, verbose: bool, as_json: bool) -> None:
     from harness.cli.screens.cost import show_dry_run
     from harness.cli.screens.terminal import Terminal
     from harness.collect.cost.dry_run import dry_run
+    from sampling.engines.gpu_count import visible_gpus
 
     study, name = _any_plan(plan)
-    cost = dry_run(study, name, criterion)
+    cost = dry_run(study, name, criterion, options=options, gpus=0 if options.ray else visible_gpus())
     if as_json:
         print_json(cost)
     else:

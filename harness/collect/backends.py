@@ -9,12 +9,11 @@ from typing import Protocol
 from harness.collect.policies import Policy, ProblemsByDataset, real_policies
 from harness.collect.simulation import simulated_policy, simulated_prompts
 from harness.lock.lock import Lock
-from harness.lock.pins.scorers import open_scorer
+from harness.lock.pins.scorers import PrmOpener, find_scorer
 from harness.plan.options import RunOptions
 from harness.plan.schema import Plan
 from harness.plan.subjects import Model
 from sampling.benchmarks.protocol import Problem
-from sampling.scorers.protocol import Prm
 from sampling.scorers.simulated import SimulatedPrm
 from sampling.seeds import derive_seed
 
@@ -25,12 +24,12 @@ class Backend(Protocol):
     runs_real_models: bool  # which want a GPU, and take time that is worth measuring and filling with other work
 
     def policies(
-        self, root: Path, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, local_prms: int
+        self, root: Path, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions
     ) -> dict[str, Policy]:
-        """Make each model ready to sample, beside so many PRMs on this machine."""
+        """Make each model ready to sample."""
 
-    def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> Prm:
-        """Open a PRM. `written` is the plan with its paths, which the lock leaves out."""
+    def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> PrmOpener:
+        """Find a PRM. `written` is the plan with its paths, which the lock leaves out."""
 
     def questions(self, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, str]:
         """Return each problem's question as a scorer reads it, by id."""
@@ -42,12 +41,12 @@ class RealBackend(Backend):
     runs_real_models = True
 
     def policies(
-        self, root: Path, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, local_prms: int
+        self, root: Path, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions
     ) -> dict[str, Policy]:
-        return real_policies(root, self.lock, models, problems, options, local_prms)
+        return real_policies(root, self.lock, models, problems, options)
 
-    def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> Prm:
-        return open_scorer(root, written, name, self.lock.pins.scorers[name], options)
+    def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> PrmOpener:
+        return find_scorer(root, written, name, self.lock.pins.scorers[name], options)
 
     def questions(self, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, str]:
         return {problem.id: problem.question for problem in problems}
@@ -59,18 +58,21 @@ class SimulatedBackend(Backend):
     runs_real_models = False
 
     def policies(
-        self, root: Path, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, local_prms: int
+        self, root: Path, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions
     ) -> dict[str, Policy]:
         options.engine_for(self.lock.plan)  # it refuses a real engine
         return {model.name: simulated_policy(self.lock.plan, model.name, problems) for model in models}
 
-    def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> Prm:
+    def scorer(self, root: Path, written: Plan, name: str, options: RunOptions) -> PrmOpener:
         seed = derive_seed(written.seed, "simulation", "scorer", name)
         scorer = written.scorer(name)
         context = None
         if written.simulation.long_chains:
             context = sys.maxsize if scorer.overflow == "window" else scorer.context
-        return SimulatedPrm(quality=scorer.quality, seed=seed, behaviour=scorer.behaviour, context=context)
+        return PrmOpener(
+            is_served=False,
+            open=lambda _: SimulatedPrm(quality=scorer.quality, seed=seed, behaviour=scorer.behaviour, context=context),
+        )
 
     def questions(self, model: str, dataset: str, problems: Iterable[Problem]) -> dict[str, str]:
         prompts = simulated_prompts(self.lock.plan, model, dataset, problems)

@@ -1,7 +1,7 @@
 """Collecting the units that are missing, one model at a time. A cell that fails is noted, and the others go on."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -10,21 +10,32 @@ from pathlib import Path
 
 from harness.collect.backends import backend_of
 from harness.collect.claims import Claims
+from harness.collect.disk import require_disk
 from harness.collect.grading import Task
 from harness.collect.notes import Failure, record_failures
+from harness.collect.placement import LEAST_POLICY_MEMORY, Site, Stage, stages_of
 from harness.collect.policies import Policy
+from harness.collect.prms import OpenPrms
 from harness.collect.setups import Setups
 from harness.collect.stint import Stint
+from harness.collect.ungraded import NoChecker, UngradedStore, how_to_grade, missing_sandbox
 from harness.collect.unit_jobs import Progress, Tools, UnitJobs
 from harness.collect.unit_queue import UnitQueue
-from harness.errors import IntegrityError
+from harness.errors import IntegrityError, UsageError
 from harness.lock.units import Unit
 from harness.plan.options import RunOptions
 from harness.plan.schema import Plan
 from harness.store.evidence.evidence import Evidence
 from harness.store.store import Store
+from harness.text import note, plural
+from sampling.checkers.catalogue import open_checker
+from sampling.checkers.protocol import Checker
+from sampling.engines.catalogue import LocalEngine
+from sampling.engines.gpu_count import visible_gpus
 from sampling.engines.protocol import Engine
 from sampling.errors import EngineError, SetupError
+
+_ROOM = "Lower --prm-memory, or put the PRMs elsewhere with --prm-device or --prm-server."
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,66 +60,98 @@ class Collector:
         self._claims = claims or Claims()
         self._among_workers = claims is not None
         self._backend = backend_of(store.lock)
+        self._has_warned = False
 
     def collect(self, units: Sequence[Unit], options: RunOptions) -> list[Failure]:
         """Collect those of `units` that are missing, and return the failures.
 
-        Checkers, PRMs and every model's prompts are made ready before anything is sampled.
+        The disk, checkers, PRMs and every model's prompts are checked before anything is sampled.
         """
         lacking = self._store.make_room(units)
+        has_code = any(self._lock.plan.checker(unit.dataset) == "code" for unit in lacking)
+        cause = missing_sandbox(options) if has_code else None
+        if cause is None:
+            return self._collect(self._store, lacking, options)
+
+        store = UngradedStore.of(self._store)
+        held_back = store.held_back(list(lacking))
+        possible = {unit: store.missing(unit) for unit in lacking if unit not in held_back and store.missing(unit)}
+        if possible and not self._has_warned:
+            note(f"warning: {cause}\nChains of code will be sampled and stored, to be graded where there is a sandbox.")
+            self._has_warned = True
+        failures = self._collect(store, possible, options)
+        # A cell with more to sample has failed, or another worker is at it and will report it when that is done.
+        open_cells = {(unit.model, unit.dataset) for unit in possible if store.missing(unit)}
+        left = [unit for unit in lacking if self._store.missing(unit) and (unit.model, unit.dataset) not in open_cells]
+        stored_first = sorted(left, key=lambda unit: not store.has(unit))  # grading a unit clears its note
+        remedy = how_to_grade(self._store, cause, sampling_waits=bool(held_back))
+        return failures + record_failures(self._store, stored_first, remedy)
+
+    def _collect(self, store: Store, lacking: Mapping[Unit, list[str]], options: RunOptions) -> list[Failure]:
         by_model: dict[str, list[Unit]] = defaultdict(list)
         work: dict[str, int] = defaultdict(int)  # chains to sample, by model
         for unit, layers in lacking.items():
             by_model[unit.model].append(unit)
             if "rollouts" in layers:
                 work[unit.model] += unit.chains * len(unit.problems)
-        queues = {model: UnitQueue(self._store, own, self._claims) for model, own in by_model.items()}
-        if not any(queue.has_prospects() for queue in queues.values()):
+        if UnitQueue(store, [list(lacking)], self._claims).next_stage() is None:
             return []
+        if not options.ray:  # whose driver has looked, for all actors
+            require_disk(store, list(lacking), options)
         failures: list[Failure] = []
         with ExitStack() as resources:
-            tools, grader = self._open(resources, lacking, options)
-            policies = self._policies(list(work), tools, options)
+            tasks = self._tasks(resources, store, lacking, options)
+            prms = resources.enter_context(closing(self._prms(lacking, options)))
+            policies = self._policies(list(work), tasks, options)
             unserved = [model for model in work if not policies[model].open_engine]
             setups = self._setups(policies, options)
+            stages = self._stages(by_model, lacking, prms, options)
+            _require_room_beside_prms(stages, policies, options)
+            prms.try_all(stage for own in stages.values() for stage in own)
+            writer, grader = self._threads(resources)
             self._progress.begin({model: work[model] for model in work if model not in unserved})
-            jobs = UnitJobs(self._store, self._published, tools, self._progress)
-            for model, queue in queues.items():
-                if model not in unserved and queue.has_prospects():
-                    policy = policies.get(model)
-                    if policy:
-                        policy = replace(policy, open_engine=partial(_opened, model, policy, setups))
-                    failures += Stint(self._store, queue, jobs, self._progress).run(model, policy, grader)
+            jobs = UnitJobs(store, self._published, Tools(tasks, prms.by_name, writer), self._progress)
+            for model, own in stages.items():
+                if model not in unserved:
+                    queue = UnitQueue(store, [stage.units for stage in own], self._claims)
+                    stint = Stint(store, model, queue, jobs, prms, self._progress)
+                    failures += stint.run(own, partial(_policy_in, model, policies, setups), grader)
         for model in unserved:
             source = self._inputs.plan.model(model).source
             error = f"no server has {source}. Serve that next, or name it in a further --server."
             failures += record_failures(self._store, by_model[model], error)
         return failures
 
-    def _open(
-        self, resources: ExitStack, lacking: dict[Unit, list[str]], options: RunOptions
-    ) -> tuple[Tools, Executor | None]:
-        """Open what the units need besides a policy, and the thread that grades, if there is to be one."""
-        root = self._inputs.root
-        written = self._inputs.plan
+    def _tasks(self, resources: ExitStack, store: Store, units: Iterable[Unit], options: RunOptions) -> dict[str, Task]:
         tasks = {}
-        prms = {}
-        for dataset in sorted({unit.dataset for unit in lacking}):
-            task = Task.open(root, self._store, written.benchmark(dataset), unsafe_no_sandbox=options.unsafe_no_sandbox)
-            tasks[dataset] = task
-            resources.callback(task.checker.close)
-        for name in sorted({unit.scorer for unit, layers in lacking.items() if unit.scorer and layers != ["grades"]}):
-            try:
-                prm = self._backend.scorer(root, written, name, options)
-            except (SetupError, EngineError) as error:
-                raise type(error)(f"the PRM {name} cannot be used, so nothing was sampled: {error}") from error
-            prms[name] = resources.enter_context(closing(prm))
-        if not self._backend.runs_real_models:  # there is no waiting for threads to fill
-            return Tools(tasks=tasks, prms=prms, writer=None), None
+        for dataset in sorted({unit.dataset for unit in units}):
+            kind = self._lock.plan.checker(dataset)
+            checker: Checker = NoChecker()
+            if kind != "code" or not isinstance(store, UngradedStore):
+                checker = open_checker(kind, unsafe_no_sandbox=options.unsafe_no_sandbox)
+            resources.callback(checker.close)
+            tasks[dataset] = Task.open(self._inputs.root, store, self._inputs.plan.benchmark(dataset), checker)
+        return tasks
+
+    def _prms(self, lacking: Mapping[Unit, list[str]], options: RunOptions) -> OpenPrms:
+        names = sorted({unit.scorer for unit, layers in lacking.items() if unit.scorer and layers != ["grades"]})
+        return OpenPrms(names, partial(self._backend.scorer, self._inputs.root, self._inputs.plan, options=options))
+
+    def _stages(
+        self, by_model: Mapping[str, list[Unit]], lacking: Mapping[Unit, list[str]], prms: OpenPrms, options: RunOptions
+    ) -> dict[str, list[Stage]]:
+        stored = {unit for unit, layers in lacking.items() if layers == ["grades"]}
+        wants_gpus = self._backend.runs_real_models and len(stored) < len(lacking)
+        site = Site(gpus=visible_gpus() if wants_gpus else 0, served_prms=prms.served)
+        return {model: stages_of(self._lock.plan, model, own, options, site, stored) for model, own in by_model.items()}
+
+    def _threads(self, resources: ExitStack) -> tuple[Executor | None, Executor | None]:
+        """Start the thread that writes and the one that grades, if there is any waiting for them to fill."""
+        if not self._backend.runs_real_models:
+            return None, None
         grader = ThreadPoolExecutor(1)
         resources.callback(grader.shutdown, cancel_futures=True)
-        writer = resources.enter_context(ThreadPoolExecutor(1))  # every write is awaited
-        return Tools(tasks=tasks, prms=prms, writer=writer), grader
+        return resources.enter_context(ThreadPoolExecutor(1)), grader  # every write is awaited
 
     def _setups(self, policies: dict[str, Policy], options: RunOptions) -> Setups | None:
         """Check that each real model can be sampled as it was before."""
@@ -122,14 +165,38 @@ class Collector:
                 setups.require_usable(model, policy)
         return setups
 
-    def _policies(self, models: Sequence[str], tools: Tools, options: RunOptions) -> dict[str, Policy]:
-        problems = {dataset: task.problems for dataset, task in tools.tasks.items()}
-        local = sum(prm.provenance["engine"] != "server" for prm in tools.prms.values())
+    def _policies(self, models: Sequence[str], tasks: Mapping[str, Task], options: RunOptions) -> dict[str, Policy]:
+        problems = {dataset: task.problems for dataset, task in tasks.items()}
         specs = [self._inputs.plan.model(name) for name in models]
-        return self._backend.policies(self._inputs.root, specs, problems, options, local)
+        return self._backend.policies(self._inputs.root, specs, problems, options)
 
 
-def _opened(model: str, policy: Policy, setups: Setups | None) -> Engine:
+def _require_room_beside_prms(
+    stages: Mapping[str, Sequence[Stage]], policies: Mapping[str, Policy], options: RunOptions
+) -> None:
+    for model, policy in policies.items():
+        for stage in stages[model]:
+            is_cramped = stage.policy_memory is not None and stage.policy_memory < LEAST_POLICY_MEMORY
+            if is_cramped and isinstance(policy.open_engine, LocalEngine):
+                raise UsageError(
+                    f"{plural(len(stage.prms), 'PRM')} at --prm-memory {options.prm_memory:g} would leave the policy "
+                    f"no room on their GPU during searches. {_ROOM}"
+                )
+
+
+def _policy_in(model: str, policies: Mapping[str, Policy], setups: Setups | None, stage: Stage) -> Policy | None:
+    """Return a model's policy as a stage opens it, or None if the stage samples nothing."""
+    if not stage.samples:
+        return None
+    policy = policies[model]
+    advice = ""
+    if stage.policy_memory and isinstance(policy.open_engine, LocalEngine):
+        policy = replace(policy, open_engine=replace(policy.open_engine, memory_share=stage.policy_memory))
+        advice = f"\nBeside its PRMs it has {stage.policy_memory:g} of each GPU. {_ROOM}"
+    return replace(policy, open_engine=partial(_opened, model, policy, setups, advice))
+
+
+def _opened(model: str, policy: Policy, setups: Setups | None, advice: str) -> Engine:
     """Open a policy's engine. Any unforeseen error becomes an EngineError, which costs only this model."""
     assert policy.open_engine
     try:
@@ -137,4 +204,4 @@ def _opened(model: str, policy: Policy, setups: Setups | None) -> Engine:
     except (SetupError, EngineError, IntegrityError):
         raise
     except Exception as error:
-        raise EngineError(f"cannot load {model}: {type(error).__name__}: {error}") from error
+        raise EngineError(f"cannot load {model}: {type(error).__name__}: {error}{advice}") from error

@@ -14,7 +14,6 @@ from harness.store.layout import Layout
 from harness.store.rows import GradeRow
 from sampling.benchmarks.protocol import Problem
 from sampling.chains import Rollout
-from sampling.checkers.catalogue import open_checker
 from sampling.checkers.protocol import Checker, Grade
 from sampling.jobs import Job, aside
 from sampling.seeds import derive_seed
@@ -32,7 +31,7 @@ class Task:
     _failed: set[object] = field(default_factory=set)  # problems of the units in a row on which no check worked
 
     @classmethod
-    def open(cls, root: Path, layout: Layout, benchmark: Benchmark, *, unsafe_no_sandbox: bool) -> "Task":
+    def open(cls, root: Path, layout: Layout, benchmark: Benchmark, checker: Checker) -> "Task":
         lock = layout.lock
         pinned = lock.pins.benchmarks[benchmark.name]
         problems = pinned_problems(root, benchmark, pinned)
@@ -40,7 +39,7 @@ class Task:
             keep_digests(layout.folder, digests_of(lock.plan, problems.values()))
         pinner = pinner_of(lock.plan)
         problems = {name: pinner.posed(problem) for name, problem in problems.items()}
-        return cls(problems, open_checker(lock.plan.checker(benchmark.name), unsafe_no_sandbox=unsafe_no_sandbox))
+        return cls(problems, checker)
 
     def grade_rows(self, rollouts: Mapping[str, Sequence[Rollout]], *, pool_programs: bool) -> Job[list[GradeRow]]:
         """Grade a unit's rollouts. A checker that fails on everything is broken, and its grades are not kept."""

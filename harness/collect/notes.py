@@ -104,6 +104,10 @@ def unfinished_commands(layout: Layout) -> list[str]:
     return sorted(command.line for command in found if command.lock == layout.lock.hash)
 
 
+def grading_command(plan: str) -> str:
+    return f"harness run {plan} --grade-only"
+
+
 def _failure_path(layout: Layout, unit: Unit) -> Path:
     return layout.folder / "errors" / f"{unit.key[:16]}.json"
 

@@ -58,9 +58,9 @@ class Policy:
 
 
 def real_policies(
-    root: Path, lock: Lock, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions, prms: int
+    root: Path, lock: Lock, models: Sequence[Model], problems: ProblemsByDataset, options: RunOptions
 ) -> dict[str, Policy]:
-    """Make real models ready to sample. `prms` is how many PRMs are loaded on this machine.
+    """Make real models ready to sample.
 
     All that can be checked of every model is checked now, so that the last one does not fail days into a run.
     """
@@ -92,7 +92,6 @@ def real_policies(
                 dtype=lock.plan.dtype,
                 context=policy.context,
                 tensor_parallel=model.tensor_parallel,
-                memory_share=options.policy_memory(prms),
             )
         policies[model.name] = replace(policy, open_engine=opener)
     if not (options.ray or any(policy.open_engine for policy in policies.values())):  # an actor sees one model

@@ -9,6 +9,8 @@ from functools import cache
 
 from harness.collect.collector import Inputs
 from harness.collect.grading import Task, pools_programs
+from harness.collect.notes import Failure, record_failures
+from harness.collect.ungraded import how_to_grade, missing_sandbox
 from harness.errors import IntegrityError
 from harness.lock.corrections import checker_part, corrections_after
 from harness.lock.pins.code import code_digests
@@ -27,15 +29,23 @@ from sampling.scheduler import Scheduler
 _SECONDS_BETWEEN_LINES = 30
 
 
-def regrade(store: Store, inputs: Inputs, options: RunOptions, units: Iterable[Unit] | None = None) -> None:
+def regrade(store: Store, inputs: Inputs, options: RunOptions, units: Iterable[Unit] | None = None) -> list[Failure]:
     """Store the installed checker's grades of `units`, or of every unit that it reaches in any version of the plan.
 
-    It stops at the first changed grade that neither a correction nor an amendment explains.
+    It stops at the first changed grade that neither a correction nor an amendment explains. It returns the cells whose
+    programs cannot be run here, on whose earlier grades no verdict may rest.
     """
     if units is None:
         work = _units_awaiting(store)
     else:
         work = [(store, unit) for unit in units if store.awaits_regrading(unit)]
+    waiting = []
+    programs = [unit for own, unit in work if own.lock.plan.checker(unit.dataset) == "code"]
+    if programs and (cause := missing_sandbox(options)):
+        work = [(own, unit) for own, unit in work if own.lock.plan.checker(unit.dataset) != "code"]
+        current = {(unit.name, unit.answers) for unit in planned_units(store.lock)}
+        programs = [unit for unit in programs if (unit.name, unit.answers) in current]
+        waiting = record_failures(store, programs, how_to_grade(store, cause))
     for own, unit, earlier, fresh in _graded_again(work, store, inputs, options):
         rows = fresh
         if not _is_explained(own, unit):
@@ -48,6 +58,7 @@ def regrade(store: Store, inputs: Inputs, options: RunOptions, units: Iterable[U
                 )
         sources = {key: earlier.metadata[key] for key in ("rollouts", "golds")}
         own.write(unit, "grades", rows, checker=code_digests()["checker"], **sources)
+    return waiting
 
 
 def changes_grades(store: Store, inputs: Inputs, options: RunOptions, *, programs: bool) -> bool:
@@ -107,10 +118,9 @@ def _graded_again(
 
         @cache
         def task_of_programs(dataset: str) -> Task:
-            benchmark = inputs.plan.benchmark(dataset)
-            task = Task.open(inputs.root, store, benchmark, unsafe_no_sandbox=options.unsafe_no_sandbox)
-            resources.callback(task.checker.close)
-            return task
+            checker = open_checker("code", unsafe_no_sandbox=options.unsafe_no_sandbox)
+            resources.callback(checker.close)
+            return Task.open(inputs.root, store, inputs.plan.benchmark(dataset), checker)
 
         current = {(unit.name, unit.answers) for unit in planned_units(store.lock)}
         last_line = time.monotonic()

@@ -18,7 +18,7 @@ from harness.lock.planner import planned_units
 from harness.lock.power_result import MeasuredCell, Measurements
 from harness.lock.units import Unit
 from harness.store.layout import Layout
-from harness.store.throughput import tokens_per_gpu_second
+from harness.store.throughput import gpu_hours_spent, tokens_per_gpu_second
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +69,9 @@ class Status:
     errors: list[CellError]
     tokens_left: int
     gpu_hours_left: float | None
+    gpu_hours_spent: float | None  # None until a real model has run in this folder
+    budget_gpu_hours: float | None
+    ungraded: int  # units of code whose chains are stored and await a sandbox
     cells: list[CellStatus]
     unblinded: list[str]  # criteria whose outcomes were looked at
     pending: list[str]  # criteria with no verdict yet
@@ -124,6 +127,9 @@ def study_status(ledger: Ledger, lock: Lock) -> Status:
         errors=errors,
         tokens_left=0 if finished else left.tokens,
         gpu_hours_left=0 if finished else left.gpu_hours,
+        gpu_hours_spent=gpu_hours_spent(layout.folder),
+        budget_gpu_hours=lock.plan.cost.gpu_hours,
+        ungraded=sum(_awaits_sandbox(layout, unit) for unit in units),
         cells=cells,
         unblinded=sorted(seen_criteria(ledger.of(lock.name, "unblinding")) & set(lock.criteria)),
         pending=pending,
@@ -134,6 +140,11 @@ def study_status(ledger: Ledger, lock: Lock) -> Status:
         unfinished_commands=commands,
         next="harness audit" if finished else next(iter(commands), f"harness run {lock.name}"),
     )
+
+
+def _awaits_sandbox(layout: Layout, unit: Unit) -> bool:
+    is_code = layout.lock.plan.checker(unit.dataset) == "code"
+    return is_code and (layout.missing(unit) == ["grades"] or layout.awaits_regrading(unit))
 
 
 def _cell_status(model: str, dataset: str, tally: Tally) -> CellStatus:

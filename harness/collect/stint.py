@@ -1,8 +1,8 @@
-"""One model's time in memory: running the jobs of its units, and setting aside a cell that fails."""
+"""One model's turn: running the jobs of its units stage by stage, and setting aside a cell that fails."""
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from functools import partial
@@ -10,7 +10,9 @@ from inspect import GEN_RUNNING, getgeneratorstate
 
 from harness.collect.backends import backend_of
 from harness.collect.notes import Failure, clear_failure, record_failures
+from harness.collect.placement import Stage
 from harness.collect.policies import Policy
+from harness.collect.prms import OpenPrms
 from harness.collect.unit_jobs import Progress, UnitJobs
 from harness.collect.unit_queue import UnitQueue
 from harness.errors import HarnessError, IntegrityError, UsageError
@@ -27,57 +29,90 @@ from sampling.scheduler import Scheduler
 # No other cell would fare better after these: on a full disk, each would sample and then lose its tokens.
 FATAL = OSError, SetupError, UsageError, IntegrityError
 _IDLE_SECONDS = 0.1
+_DOING = {
+    "scoring": "scoring its stored chains with {prms}, while the model is unloaded",
+    "shared": "searching with {prms} on the model's own device",
+    "spare": "searching with {prms} on a spare GPU",
+    "apart": "keeping {prms} loaded apart from the model",
+}
+
+PolicyIn = Callable[[Stage], Policy | None]
 
 
 class Stint:
     """Works through the queue of one model's units."""
 
-    def __init__(self, store: Store, queue: UnitQueue, jobs: UnitJobs, progress: Progress) -> None:
+    def __init__(
+        self, store: Store, model: str, queue: UnitQueue, jobs: UnitJobs, prms: OpenPrms, progress: Progress
+    ) -> None:
         self._store = store
+        self._model = model
         self._queue = queue
         self._jobs = jobs
+        self._prms = prms
         self._progress = progress
+        self._is_real = backend_of(store.lock).runs_real_models
+        self._has_sampled = False
         self._started: dict[Unit, list[Job[None]]] = {}
         self._failures: list[Failure] = []
 
-    def run(self, model: str, policy: Policy | None, grader: Executor | None) -> list[Failure]:
-        """Collect the units, and return the failures.
-
-        With no policy there are only stored rollouts to grade or score.
-        """
-        lock = self._store.lock
-        engine = None
-        meter = None
+    def run(self, stages: Sequence[Stage], policy_in: PolicyIn, grader: Executor | None) -> list[Failure]:
+        """Collect the units, and return the failures."""
+        number = self._queue.next_stage()
         try:
-            with ExitStack() as resources:
-                if policy and policy.open_engine:
-                    engine = RecoveringEngine(policy.open_engine, lambda text: note(f"{model}: {text}"))
-                    resources.callback(engine.close)
-                    self._progress.start(model)
-                    if backend_of(lock).runs_real_models:
-                        meter = Meter(self._store.folder, model, lock.plan.model(model).tensor_parallel)
-                        resources.callback(meter.close)
-                self._work(Scheduler(engine, grader), self._ready_jobs(policy, engine), meter)
+            while number is not None:
+                self._run_stage(number, stages[number], policy_in(stages[number]), grader)
+                number = self._queue.next_stage(number)
         except EngineError as error:
             self._fail(error, blamed=self._queue.unfinished, dropped=self._queue.unfinished)
         return self._failures
 
-    def _work(self, scheduler: Scheduler, jobs: Iterator[Job[None] | None], meter: Meter | None) -> None:
-        while self._queue.running or self._queue.has_prospects():
+    def _run_stage(self, number: int, stage: Stage, policy: Policy | None, grader: Executor | None) -> None:
+        """Load what the stage needs, and work until another is due. With no policy, it grades or scores."""
+        with ExitStack() as resources:
+            meter = self._prms.meter = self._meter(stage)
+            if meter:
+                resources.callback(meter.close)
+            if self._is_real and stage.arrangement != "alone":
+                note(f"{self._model}: {_DOING[stage.arrangement].format(prms=', '.join(stage.prms))}")
+            self._prms.arrange(stage)
+            engine = None
+            if policy and policy.open_engine:
+                engine = RecoveringEngine(policy.open_engine, lambda text: note(f"{self._model}: {text}"))
+                resources.callback(engine.close)
+                if not self._has_sampled:
+                    self._progress.start(self._model)
+                    self._has_sampled = True
+            if meter:
+                meter.loaded()
+            self._work(number, Scheduler(engine, grader), self._ready_jobs(number, policy, engine), meter)
+
+    def _meter(self, stage: Stage) -> Meter | None:
+        only_grades = not stage.samples and all(unit.sampled for unit in stage.units)
+        if only_grades or not self._is_real:
+            return None
+        width = self._store.lock.plan.model(self._model).tensor_parallel
+        held = stage.gpus if stage.samples or stage.prms else 0
+        return Meter(self._store.folder, self._model, width, held=held, shared=stage.arrangement == "shared")
+
+    def _work(self, number: int, scheduler: Scheduler, jobs: Iterator[Job[None] | None], meter: Meter | None) -> None:
+        while self._queue.running or self._queue.next_stage(number) == number:
             while scheduler.has_room and (job := next(jobs)):
                 scheduler.start(job)
-            if not scheduler.busy:
-                if self._queue.has_prospects():
-                    time.sleep(_IDLE_SECONDS)  # for another worker to store what these units need
-            elif completions := scheduler.advance():
+            completions = []
+            if scheduler.busy:
+                completions = scheduler.advance()
+            elif self._queue.next_stage(number) == number:
+                time.sleep(_IDLE_SECONDS)  # for another worker to store what these units need
+            if completions:
                 self._progress.generated(completions)
-                if meter:
-                    meter.add(sum(len(completion.tokens) for completion in completions))
+            if meter:
+                meter.add(sum(len(completion.tokens) for completion in completions))
 
-    def _ready_jobs(self, policy: Policy | None, engine: Engine | None) -> Iterator[Job[None] | None]:
-        """Yield the jobs of each unit as it becomes ready, and None whenever no unit is."""
+    def _ready_jobs(self, number: int, policy: Policy | None, engine: Engine | None) -> Iterator[Job[None] | None]:
+        """Yield the jobs of each unit of a stage as it becomes ready, and None whenever no unit is."""
         while True:
-            unit = self._queue.take()
+            unit = self._queue.take(number)
             if unit is None:
                 yield None
                 continue

@@ -12,13 +12,17 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 
 
 class UnitQueue:
-    """Hands out each unit once all that it needs is stored, by this worker or by another."""
+    """Hands out each unit in its stage, once all that it needs is stored, by this worker or by another."""
 
-    def __init__(self, layout: Layout, units: Sequence[Unit], claims: Claims) -> None:
+    def __init__(self, layout: Layout, stages: Sequence[Sequence[Unit]], claims: Claims) -> None:
         self._layout = layout
         self._claims = claims
-        self._waiting = dict.fromkeys(sorted(units, key=lambda unit: _STEERING.get(unit.role, 2)))
-        self._unfinished = set(units)
+        self._waiting = {
+            unit: stage
+            for stage, units in enumerate(stages)
+            for unit in sorted(units, key=lambda unit: _STEERING.get(unit.role, 2))
+        }
+        self._unfinished = set(self._waiting)
         self._next_look = 0.0
         self.running: set[Unit] = set()
 
@@ -26,11 +30,11 @@ class UnitQueue:
     def unfinished(self) -> list[Unit]:
         return [*self.running, *self._waiting]
 
-    def take(self) -> Unit | None:
-        """Claim the next unit, or return None while each one left awaits another or is with another worker."""
+    def take(self, stage: int) -> Unit | None:
+        """Claim the stage's next unit, or return None while each one left awaits another or is with another worker."""
         if time.monotonic() < self._next_look:
             return None
-        while unit := self._claim_first_ready():
+        while unit := self._claim_first_ready(stage):
             del self._waiting[unit]
             self.running.add(unit)
             if self._layout.missing(unit):
@@ -39,15 +43,31 @@ class UnitQueue:
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         return None
 
-    def has_prospects(self) -> bool:
-        """Tell whether a unit is free, or will be once another worker is done with what it needs."""
-        for unit in self._waiting:
+    def next_stage(self, current: int = 0) -> int | None:
+        """Name the stage to work on, or return None if all that is left is with other workers.
+
+        A worker keeps to its stage while that has a free unit, since a change loads models. It then goes to the first
+        that has one, be it an earlier stage whose worker has died. With none free, it stays and waits.
+        """
+        free = []
+        is_waiting = False
+        for unit, stage in list(self._waiting.items()):
             if not self._is_ready(unit):
-                return True
-            if self._claims.take(unit):
+                is_waiting = True
+            elif self._claims.take(unit):
                 self._claims.release(unit)
-                return True
-        return False
+                if not self._layout.missing(unit):  # another worker has stored it
+                    del self._waiting[unit]
+                    self._unfinished.remove(unit)
+                elif stage == current:
+                    self._next_look = 0.0
+                    return current
+                else:
+                    free.append(stage)
+        if free:
+            self._next_look = 0.0
+            return free[0]
+        return current if is_waiting else None
 
     def finish(self, unit: Unit) -> None:
         self._unfinished.remove(unit)
@@ -65,9 +85,12 @@ class UnitQueue:
         borrowers = [unit for unit in blocked if (unit.model, unit.dataset) not in cells]
         return sorted(borrowers, key=lambda unit: unit.name)
 
-    def _claim_first_ready(self) -> Unit | None:
-        for unit in self._waiting:
-            if self._is_ready(unit) and self._claims.take(unit):
+    def _claim_first_ready(self, wanted: int) -> Unit | None:
+        """Claim a unit of the stage, or an earlier one that another worker has stored and that others may wait for."""
+        for unit, stage in self._waiting.items():
+            if stage > wanted:
+                break
+            if self._is_ready(unit) and (stage == wanted or not self._layout.missing(unit)) and self._claims.take(unit):
                 return unit
         return None
 

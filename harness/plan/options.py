@@ -10,8 +10,7 @@ from sampling.engines.server.patience import WAIT_SECONDS, Patience
 
 ENGINES = ("auto", "vllm", "server", "transformers", "simulated")
 LOCAL_RAY = "local"
-_USABLE_MEMORY = 0.9
-_LEAST_POLICY_MEMORY = 0.05
+USABLE_MEMORY = 0.9  # of a GPU, for all that is loaded on it
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,17 +22,19 @@ class RunOptions:
     concurrency: int = 64
     unsafe_no_sandbox: bool = False
     prm_engine: str | None = None
-    prm_device: int | None = None  # None shares the policy's GPU
+    prm_servers: Sequence[str] = ()  # unlike `servers`, they leave the policy where it is
+    prm_device: int | None = None  # None leaves it to the placement
     prm_memory: float = 0.25  # each PRM's share of its GPU
     wait: float = WAIT_SECONDS  # seconds that a server may be away
     timeout: float | None = None  # seconds for one answer of a server; None goes by its length
+    skip_disk_check: bool = False
     ray: str | None = None  # the address of a cluster, or LOCAL_RAY
     command: str = ""  # the line that asked for all this, which `status` gives back after an interruption
 
     @classmethod
     def to_lock(cls, servers: Sequence[str], prm_engine: str | None) -> "RunOptions":
         """Make the options for locking a plan, which loads at most one PRM and no policy."""
-        return cls(servers=servers, prm_engine=prm_engine, prm_memory=_USABLE_MEMORY)
+        return cls(servers=servers, prm_engine=prm_engine, prm_memory=USABLE_MEMORY)
 
     @property
     def patience(self) -> Patience:
@@ -45,21 +46,14 @@ class RunOptions:
         if asked not in ENGINES:
             raise UsageError(f"there is no engine {asked!r}; {suggestion(asked, ENGINES)}")
         if self.servers and asked != "server":
-            raise UsageError(f"--server contradicts --engine {asked}. Give one of them.")
-        if asked != plan.engine and (plan.engine != "auto" or asked == "simulated"):
-            raise IntegrityError(
-                f"the plan locks `engine: {plan.engine}`, so it cannot run on {asked}. Drop the option."
-            )
-        return asked
-
-    def policy_memory(self, prms: int) -> float | None:
-        """Return vLLM's share of the GPU beside so many PRMs, or None where the policy has the GPU to itself."""
-        if not prms or self.prm_device is not None:
-            return None
-        share = _USABLE_MEMORY - prms * self.prm_memory
-        if share < _LEAST_POLICY_MEMORY:
             raise UsageError(
-                f"{prms} PRMs at --prm-memory {self.prm_memory:g} leave the policy no room on their GPU. "
-                "Lower it, or give them another GPU with --prm-device."
+                f"--server contradicts --engine {asked}. Give one of them, or --prm-server for a server of PRMs."
             )
-        return share
+        if asked != plan.engine and (plan.engine != "auto" or asked == "simulated"):
+            instead = ", or give --prm-server for a server of PRMs" if self.servers and plan.scorers else ""
+            raise IntegrityError(
+                f"the plan locks `engine: {plan.engine}`, so it cannot run on {asked}. Drop the option{instead}."
+            )
+        if self.prm_servers and self.prm_engine not in (None, "server"):
+            raise UsageError(f"--prm-server contradicts --prm-engine {self.prm_engine}. Give one of them.")
+        return asked

@@ -43,6 +43,8 @@ def show_total(terminal: Terminal, cost: "DryRun") -> None:
     total = cost.estimate
     left = cost.left
     terminal.paragraph(cost_in_words(total), BAD if total.over_budget else "", label="Cost: ")
+    if total.placement:
+        terminal.paragraph(total.placement, label="Placement: ")
     if left.units < total.units:
         terminal.line(f"Left to collect: {left.units:,} of {total.units:,} units, {left.tokens:,} tokens.")
         if left.units:
@@ -52,9 +54,13 @@ def show_total(terminal: Terminal, cost: "DryRun") -> None:
 
 
 def cost_notes(cost: CostEstimate) -> list[str]:
+    notes = []
     if any(row.length_basis == "max_tokens" for row in cost.assumptions):
-        return ["With no `cost.chain_tokens`, the cost takes every chain to reach max_tokens."]
-    return []
+        notes.append("With no `cost.chain_tokens`, the cost takes every chain to reach max_tokens.")
+    if cost.scoring_is_free:
+        tokens = plural(cost.scorer_tokens, "token")
+        notes.append(f"With no `cost.scorer_tokens_per_second`, the cost leaves out the {tokens} that PRMs read.")
+    return notes
 
 
 def work_in_words(tokens: int, gpu_hours: float | None) -> str:

@@ -1,7 +1,8 @@
 """The screen of `harness status`. It shows progress, and no outcome of a plan that is still blind."""
 
 from harness.cli.screens.cost import work_in_words
-from harness.cli.screens.terminal import Terminal
+from harness.cli.screens.terminal import BAD, Terminal
+from harness.collect.notes import grading_command
 from harness.collect.status import Status
 from harness.plan.study import Study
 from harness.report.sheets import Sheet
@@ -54,8 +55,16 @@ def _show_progress(terminal: Terminal, status: Status) -> None:
     terminal.line(f"{status.done:,} of {plural(status.units, 'unit')} done, with {plural(status.tokens, 'token')}.")
     if status.tokens_left:
         terminal.line(f"Left: {work_in_words(status.tokens_left, status.gpu_hours_left)}.")
+    if status.gpu_hours_spent is not None:
+        _show_spending(terminal, status, status.gpu_hours_spent)
     if status.chains:
         terminal.paragraph(_quality(status))
+    if status.ungraded and not status.running:
+        terminal.paragraph(
+            f"The stored chains of {plural(status.ungraded, 'unit')} of code await their grades. On any machine with "
+            f"a sandbox, and with no GPU: {grading_command(status.plan)}",
+            "yellow",
+        )
     errors = list(dict.fromkeys(f"{each.model} on {each.dataset}: {each.error}" for each in status.errors))
     shown = errors if terminal.verbose else errors[:_MOST_ERRORS]
     for error in shown:
@@ -65,6 +74,18 @@ def _show_progress(terminal: Terminal, status: Status) -> None:
     if terminal.verbose:
         terminal.line()
         terminal.sheet(_by_cell(status))
+
+
+def _show_spending(terminal: Terminal, status: Status, spent: float) -> None:
+    budget = status.budget_gpu_hours
+    if budget is None:
+        terminal.line(f"Spent: {spent:,.2f} GPU-hours. The plan sets no budget.")
+        return
+    line = f"Spent: {spent:,.2f} of the plan's {budget:g} GPU-hours ({spent / budget:.0%})."
+    total = spent + (status.gpu_hours_left or 0)
+    if status.gpu_hours_left:
+        line += f" With what is left, about {total:,.2f}."
+    terminal.paragraph(f"{line} OVER BUDGET." if total > budget else line, BAD if total > budget else "")
 
 
 def _quality(status: Status) -> str:

@@ -12,6 +12,7 @@ from harness.lock.pins.splitting import split_problems
 from harness.lock.planner import planned_units
 from harness.lock.power_result import Measurements, read_power
 from harness.lock.units import roles_of
+from harness.plan.options import RunOptions
 from harness.plan.schema import Plan
 from harness.plan.source import PlanSource
 from harness.plan.study import Study
@@ -43,12 +44,15 @@ def dry_run(
     measured: Measurements | None = None,
     *,
     changed: bool = False,
+    options: RunOptions | None = None,
+    gpus: int = 0,
 ) -> DryRun:
     """Estimate the cost of a plan, or of one criterion, without sampling anything.
 
     By default, lengths and speeds are those of the pilot in the plan's power result, if it has one.
 
-    A locked plan that has `changed`, and so awaits an amendment, is taken as it stands in its file.
+    A locked plan that has `changed`, and so awaits an amendment, is taken as it stands in its file. The PRMs are placed
+    as a run with these `options` and so many `gpus` would place them.
     """
     ledger = Ledger.read(study)
     locked = name in ledger.locked_plans() and not changed
@@ -64,8 +68,8 @@ def dry_run(
     store = Layout(study, lock)
     units = [unit for unit in planned_units(lock) if unit.role in roles]
     left = [unit for unit in units if not locked or not store.has(unit)]
-    cost = estimate_cost(lock, units, measured)
-    remaining = cost if len(left) == len(units) else estimate_cost(lock, left, measured)
+    cost = estimate_cost(lock, units, measured, options, gpus)
+    remaining = cost if len(left) == len(units) else estimate_cost(lock, left, measured, options, gpus)
     return DryRun(plan=name, locked=locked, simulated=lock.plan.simulated, estimate=cost, left=remaining.workload)
 
 

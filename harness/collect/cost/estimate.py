@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from harness.collect.cost.gpu_time import Pricing
 from harness.collect.cost.rates import CellRates, cell_rates
 from harness.collect.cost.tokens import Spending, spending
 from harness.lock.lock import Lock
 from harness.lock.power_result import Measurements
 from harness.lock.units import Unit
+from harness.plan.options import RunOptions
 from harness.text import plural
 
 # As compressed Parquet: a token's id and text, a chain's other columns and its grade, and a file's own structure.
-_BYTES_PER_TOKEN = 3.5
+BYTES_PER_TOKEN = 3.5
 _BYTES_PER_CHAIN = 25
 _BYTES_PER_FILE = 5000
 
@@ -67,21 +69,30 @@ class CostEstimate:
     gpus: int
     rows: list[CostRow]
     assumptions: list[Assumption]
+    placement: str | None  # where the PRMs were taken to run, in words
+    scoring_is_free: bool  # real PRMs read, and the plan does not say how fast
 
     @property
     def workload(self) -> Workload:
         return Workload(units=self.units, tokens=self.tokens, gpu_hours=self.gpu_hours)
 
 
-def estimate_cost(lock: Lock, units: Sequence[Unit], measured: Measurements) -> CostEstimate:
-    """Estimate what `units` will cost, from the lengths and speeds that were measured or that the plan states."""
+def estimate_cost(
+    lock: Lock, units: Sequence[Unit], measured: Measurements, options: RunOptions | None = None, gpus: int = 0
+) -> CostEstimate:
+    """Estimate what `units` will cost, from the lengths and speeds that were measured or that the plan states.
+
+    The PRMs are placed as a run with these `options` and so many `gpus` would; by default, with no GPU to spare.
+    """
+    pricing = Pricing(lock, units, options or RunOptions(), gpus)
+    placement = pricing.in_words()
     plan = lock.plan
     groups: dict[tuple[str, str, str], list[Unit]] = defaultdict(list)
     for unit in units:
         groups[unit.model, unit.dataset, unit.role].append(unit)
     cells = dict.fromkeys((model, dataset) for model, dataset, _ in groups)
     rates = {(model, dataset): cell_rates(plan, model, dataset, measured) for model, dataset in cells}
-    rows = [_row(lock, own, rates[model, dataset]) for (model, dataset, _), own in groups.items()]
+    rows = [_row(lock, own, rates[model, dataset], pricing) for (model, dataset, _), own in groups.items()]
     hours = total_gpu_hours(rows)
     budget = plan.cost.gpu_hours
     return CostEstimate(
@@ -95,6 +106,8 @@ def estimate_cost(lock: Lock, units: Sequence[Unit], measured: Measurements) -> 
         gpus=plan.cost.gpus,
         rows=rows,
         assumptions=[_assumption(model, dataset, own) for (model, dataset), own in rates.items()],
+        placement=placement,
+        scoring_is_free=bool(placement and hours and not plan.cost.scorer_tokens_per_second),
     )
 
 
@@ -104,7 +117,7 @@ def total_gpu_hours(rows: Sequence[CostRow]) -> float | None:
     return sum(known) if len(known) == len(rows) else None
 
 
-def _row(lock: Lock, units: Sequence[Unit], rates: CellRates) -> CostRow:
+def _row(lock: Lock, units: Sequence[Unit], rates: CellRates, pricing: Pricing) -> CostRow:
     """Add up the units of one role in one cell."""
     plan = lock.plan
     first = units[0]
@@ -113,6 +126,7 @@ def _row(lock: Lock, units: Sequence[Unit], rates: CellRates) -> CostRow:
     tokens = 0
     scorer_tokens = 0
     size = 0
+    seconds = 0.0
     for unit in units:
         if unit.arm not in per_problem:
             per_problem[unit.arm] = spending(lock, unit, rates.chains)
@@ -120,15 +134,11 @@ def _row(lock: Lock, units: Sequence[Unit], rates: CellRates) -> CostRow:
         generated = problems * per_problem[unit.arm].generated
         files = 2 if unit.sampled else 1
         tokens += round(generated)
-        scorer_tokens += round(problems * per_problem[unit.arm].read)
-        size += round(
-            _BYTES_PER_TOKEN * generated + _BYTES_PER_CHAIN * problems * unit.chains + _BYTES_PER_FILE * files
-        )
-    hours = None
-    if rates.tokens_per_second:
-        hours = tokens / rates.tokens_per_second / 3600
-        if rates.speed_basis == "stated" and plan.cost.scorer_tokens_per_second:  # a measured speed includes scoring
-            hours += scorer_tokens / plan.cost.scorer_tokens_per_second / 3600
+        read = round(problems * per_problem[unit.arm].read)
+        scorer_tokens += read
+        if rates.tokens_per_second:
+            seconds += pricing.gpu_seconds(unit, round(generated), read, rates.tokens_per_second)
+        size += round(BYTES_PER_TOKEN * generated + _BYTES_PER_CHAIN * problems * unit.chains + _BYTES_PER_FILE * files)
     return CostRow(
         model=first.model,
         dataset=first.dataset,
@@ -137,7 +147,7 @@ def _row(lock: Lock, units: Sequence[Unit], rates: CellRates) -> CostRow:
         tokens=tokens,
         scorer_tokens=scorer_tokens,
         bytes=size,
-        gpu_hours=hours,
+        gpu_hours=seconds / 3600 if rates.tokens_per_second else None,
     )
 
 

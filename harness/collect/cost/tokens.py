@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.lock.lock import Lock
 from harness.lock.units import GUIDED_ROLES, TREE_ROLES, OracleSearch, Scores, Search, Unit
-from harness.plan.guidance import BASELINE, AgreementSearch, Beam, Candidate
+from harness.plan.guidance import BASELINE, AgreementSearch, Beam, Candidate, Scorer
 from sampling.depths import Depth
 from sampling.search import Shape
 
@@ -56,10 +56,12 @@ def spending(lock: Lock, unit: Unit, chains: ChainModel) -> Spending:
         return Spending(generated=total, charged=total)
     if isinstance(work, Scores):
         source = unit.needs[0]
-        read = spending(lock, source, chains).generated
-        if source.role in TREE_ROLES:
-            cuts = set(_offsets(lock, unit, plan.tree("oracle").depths, chains))
-            read = plan.oracle.roots * sum(chains.mean - chains.beyond(cut) for cut in cuts)
+        scorer = plan.scorer(work.scorer)
+        if source.role in TREE_ROLES:  # one pass over a root's deepest cut scores its others too
+            deepest = max(_offsets(lock, unit, plan.tree("oracle").depths, chains))
+            read = _read(scorer, [plan.oracle.roots], [deepest], chains)
+        else:
+            read = _read(scorer, [source.chains], [inf], chains)
         return Spending(generated=0, charged=0, read=read, read_once=read)
     if unit.arm == BASELINE and unit.role in GUIDED_ROLES:
         total = max(_to_cover(lock, rival, chains) for rival in unit.needs if rival.role == unit.role) + chains.mean / 2
@@ -109,12 +111,25 @@ def _stages(shape: Shape, cuts: Sequence[float], chains: ChainModel) -> tuple[fl
     return sum(width * (left[level] - left[level + 1]) for level, width in enumerate(widths)), widths
 
 
-def _read(widths: Sequence[int], cuts: Sequence[float], chains: ChainModel) -> float:
-    """Return the tokens that a PRM reads: each node from its start, as long as its parent was still going."""
+def _read(scorer: Scorer, widths: Sequence[int], cuts: Sequence[float], chains: ChainModel) -> float:
+    """Return the tokens that a PRM reads to score so many nodes at each cut, as long as their parents were going."""
     return sum(
-        width * fmean(min(length, cut) if length > before else 0 for length in chains.lengths)
+        width * fmean(_to_score(scorer, before, min(length, cut), chains.step_tokens) for length in chains.lengths)
         for width, before, cut in zip(widths, [0, *cuts], cuts, strict=False)
     )
+
+
+def _to_score(scorer: Scorer, scored: float, length: float, step_tokens: float) -> float:
+    """Return the tokens that a PRM reads of a text whose first `scored` tokens have their scores.
+
+    What fits its context takes one pass from the start. Under `window`, each later step takes a whole context.
+    """
+    if length <= scored:
+        return 0
+    context = scorer.context
+    first_pass = min(length, context) if scored < context else 0
+    later_steps = max(0, length - max(scored, context)) / step_tokens if scorer.overflow == "window" else 0
+    return first_pass + later_steps * context
 
 
 def _search(
@@ -132,7 +147,7 @@ def _search(
     cuts = _within_budget(lock, unit, shape, [stride * (done + 1) for done in range(rounds)], chains)
     nodes, widths = _stages(shape, cuts, chains)
     total = nodes + shape.keep * chains.beyond(cuts[-1])
-    read = _read([*widths, shape.keep], [*cuts, inf], chains)
+    read = _read(lock.plan.scorer(method.scorer), [*widths, shape.keep], [*cuts, inf], chains)
     return Spending(generated=total, charged=total, read=read, read_once=total)
 
 
@@ -145,7 +160,7 @@ def _oracle_search(lock: Lock, unit: Unit, work: OracleSearch, chains: ChainMode
     rest = chains.beyond(cuts[-1])
     held_out = settings.continuations // 2
     if work.scorer:
-        read = _read(widths, cuts, chains)
+        read = _read(lock.plan.scorer(work.scorer), widths, cuts, chains)
         return Spending(generated=nodes + held_out * rest, charged=nodes + rest, read=read, read_once=nodes)
     probing_once = sum(width * chains.beyond(cut) for width, cut in zip(widths, cuts, strict=True))
     selecting = (settings.continuations - held_out) * probing_once

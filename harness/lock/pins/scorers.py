@@ -1,9 +1,10 @@
 """A plan's real PRMs: pinning them for a lock, and opening them for a run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness.errors import UsageError
 from harness.lock.lock import ScorerPin
@@ -24,7 +25,17 @@ from sampling.scorers.prm.labels import right_label
 from sampling.scorers.prm.processbench import processbench_f1
 from sampling.scorers.protocol import Prm
 
+if TYPE_CHECKING:
+    from sampling.engines.server.listing import ServedModel
+
 _PROCESSBENCH = [HubDataset("Qwen/ProcessBench", split=name) for name in ("gsm8k", "math", "olympiadbench", "omnimath")]
+
+
+class PrmOpener(NamedTuple):
+    """A PRM that has been found, and can be opened any number of times."""
+
+    is_served: bool
+    open: Callable[[int | None], Prm]  # on this GPU, unless it is served
 
 
 def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earlier: ScorerPin | None) -> ScorerPin:
@@ -39,7 +50,7 @@ def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earl
     if not scorer.processbench:
         return pinned
     rows = [row for location in scorer.processbench for row in _processbench_rows(root, location)]
-    with closing(_open(plan, scorer, checkpoint, options)) as prm:
+    with closing(_opener(plan, scorer, checkpoint, options).open(options.prm_device)) as prm:
         measured = processbench_f1(prm, rows)
     if measured.mean_f1 is None:
         raise SetupError(f"ProcessBench F1 is undefined on these rows: {measured.reason}. Give more rows")
@@ -49,24 +60,46 @@ def pin_scorer(root: Path, plan: Plan, scorer: Scorer, options: RunOptions, earl
     )
 
 
-def open_scorer(root: Path, plan: Plan, name: str, pinned: ScorerPin, options: RunOptions) -> Prm:
-    """Load a pinned PRM. `plan` is as its author wrote it, with its paths."""
+def find_scorer(root: Path, plan: Plan, name: str, pinned: ScorerPin, options: RunOptions) -> PrmOpener:
+    """Find a pinned PRM. `plan` is as its author wrote it, with its paths."""
     scorer = plan.scorer(name)
-    return _open(plan, scorer, pinned_checkpoint(root, scorer.source, pinned), options)
+    return _opener(plan, scorer, pinned_checkpoint(root, scorer.source, pinned), options)
 
 
-def _open(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOptions) -> Prm:
-    """Open a PRM on a server that has it, unless --prm-engine says otherwise, and else on this machine."""
-    engine: Any = options.prm_engine
+def _opener(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOptions) -> PrmOpener:
+    """Leave a PRM to a server that has it, unless --prm-engine says otherwise, and else to this machine."""
     served = None
-    if engine in (None, "server") and options.servers:
-        installed_engine("server")
-        from sampling.engines.server.listing import served_models
-
-        known = [model for url in options.servers for model in served_models(url)]
-        served = find_served(known, checkpoint, [scorer.name, scorer.source])
-    if engine == "server" and not served:
+    if options.prm_engine in (None, "server"):
+        served = _served([*options.prm_servers, *options.servers], scorer, checkpoint)
+    if not served and options.prm_servers and options.prm_device is None:  # a local one would come as a surprise
+        raise UsageError(
+            f"no server has the PRM {scorer.source}. Serve it, and name that server in a further --prm-server. "
+            "To load it here instead, give --prm-device."
+        )
+    if not served and options.prm_engine == "server":
         raise UsageError(f"no server has the PRM {scorer.source}. Serve it, and name that server in a --server.")
+    return PrmOpener(is_served=served is not None, open=partial(_open, plan, scorer, checkpoint, options, served))
+
+
+def _served(urls: Sequence[str], scorer: Scorer, checkpoint: Checkpoint) -> "ServedModel | None":
+    if not urls:
+        return None
+    installed_engine("server")
+    from sampling.engines.server.listing import served_models
+
+    known = [model for url in urls for model in served_models(url)]
+    return find_served(known, checkpoint, [scorer.name, scorer.source])
+
+
+def _open(
+    plan: Plan,
+    scorer: Scorer,
+    checkpoint: Checkpoint,
+    options: RunOptions,
+    served: "ServedModel | None",
+    device: int | None,
+) -> Prm:
+    engine: Any = options.prm_engine
     if served:
         engine = "server"
     elif engine:
@@ -81,7 +114,7 @@ def _open(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOption
         context=min(scorer.context, checkpoint.context() or scorer.context),
         served=served,
         patience=options.patience,
-        device=options.prm_device,
+        device=device,
         memory_share=options.prm_memory,
         overflow="window" if scorer.overflow == "window" else "cut",
         **scorer.model_dump(include={"format", "separator", "positive_label"}),

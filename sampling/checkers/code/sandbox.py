@@ -21,6 +21,17 @@ _REMEDY = (
 )
 
 
+class NoSandboxError(SetupError):
+    """This machine cannot confine a program, though another may."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{_REMEDY}"
+
+
 @dataclass(frozen=True, slots=True)
 class Limits:
     """Caps on one run of a program on one input."""
@@ -63,7 +74,7 @@ class Sandbox:
         except WorkerError as error:
             if unsafe:
                 raise SetupError(f"generated code cannot be run: {error}") from error
-            raise SetupError(f"bubblewrap cannot start the sandbox: {error}\n{_REMEDY}") from error
+            raise NoSandboxError(f"bubblewrap cannot start the sandbox: {error}") from error
 
     def runs(self, program: str, function: str | None, inputs: Sequence[str]) -> Generator[Run, None, None]:
         """Run the program on each input in turn. Raises WorkerError if the sandbox breaks.
@@ -81,9 +92,9 @@ class Sandbox:
     def _bubblewrap(self, python: Path, packages: Path) -> list[str]:
         program = shutil.which("bwrap")
         if program is None:
-            raise SetupError(f"the code checker needs bubblewrap, which was not found.\n{_REMEDY}")
+            raise NoSandboxError("the code checker needs bubblewrap, which was not found.")
         if not self._filter:
-            raise SetupError(f"the bubblewrap sandbox needs Linux on x86-64 or ARM64.\n{_REMEDY}")
+            raise NoSandboxError("the bubblewrap sandbox needs Linux on x86-64 or ARM64.")
         command = [
             program,
             "--unshare-all",

@@ -3,13 +3,14 @@
 import json
 import math
 from functools import partial
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from scipy.special import logit
 
 from estimators.components import fit_components
-from harness.store.throughput import Meter, tokens_per_gpu_second
+from harness.store.throughput import Meter, gpu_hours_spent, tokens_per_gpu_second
 from sampling.engines.simulated import CellTraits
 from sampling.seeds import derive_seed
 from tests.studies import SMALL, Folder
@@ -154,14 +155,26 @@ def test_a_fit_without_pymc_gives_the_install_line(pilot, tmp_path):
     assert (result.returncode, 'pip install ".[bayes]"' in result.stderr) == (2, True), result.stderr
 
 
-def test_speed_is_pooled_over_stints_and_gpus(tmp_path, monkeypatch):
-    clock = iter([0, 10, 10, 0, 5, 5])
-    monkeypatch.setattr(
-        "harness.store.throughput.time", type("Clock", (), {"monotonic": staticmethod(lambda: next(clock))})
-    )
-    for gpus, tokens in ((1, 300), (4, 900)):
-        meter = Meter(tmp_path, "m", gpus)
+def test_speed_is_pooled_over_stints_and_gpus_and_spending_counts_all_that_was_held(tmp_path, monkeypatch):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr("harness.store.throughput.time", SimpleNamespace(monotonic=lambda: clock.now))
+    assert gpu_hours_spent(tmp_path) is None
+
+    def stage(gpus, tokens, *, loading=0, sampling=0, scoring=0, on_server=False, **placed):
+        meter = Meter(tmp_path, "m", gpus, **placed)
+        clock.now += loading
+        meter.loaded()
+        clock.now += sampling + scoring
+        meter.scored(scoring, on_server=on_server)
         meter.add(tokens)
         meter.close()
+
+    stage(1, 300, loading=60, sampling=10, held=1)
+    stage(4, 900, sampling=5, scoring=20, held=5)  # its PRM has a GPU of its own
+    stage(1, 100, sampling=10, scoring=7, on_server=True, held=1)
+    stage(1, 0, loading=3, scoring=50, held=1)
+    stage(1, 1, sampling=100, held=1, shared=True)
     (tmp_path / "throughput/torn.json").write_text("{")
-    assert tokens_per_gpu_second(tmp_path) == {"m": 1200 / 30}
+    (tmp_path / "throughput/earlier.json").write_text('{"model": "m", "gpus": 2, "tokens": 200, "seconds": 5}')
+    assert tokens_per_gpu_second(tmp_path) == {"m": 1500 / 50}
+    assert gpu_hours_spent(tmp_path) == pytest.approx((70 + 5 * 25 + (17 + 7) + 53 + 100 + 10) / 3600)
