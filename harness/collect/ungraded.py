@@ -67,7 +67,10 @@ class UngradedStore(Store):
         if layer != "grades" or not self._lacks_grades(unit):
             return super().read(unit, layer, columns)
         rollouts = self.read(unit, "rollouts", ["problem", "place"])
-        rows = [GradeRow(*where, None, None, None, "not graded", None) for where in rollouts.rows("problem", "place")]
+        rows = [
+            GradeRow(problem, place, correct=None, answer=None, vote=None, reason="not graded", fingerprint=None)
+            for problem, place in rollouts.rows("problem", "place")
+        ]
         return Layer(GRADES.from_rows(rows), {"rollouts": rollouts.digest, "checker": ""}, digest="")
 
     def steering_grades(self, unit: Unit) -> Layer | None:

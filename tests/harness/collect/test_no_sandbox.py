@@ -12,6 +12,7 @@ import pytest
 from harness.lock.pins.code import code_digests
 from tests.engines import INSTRUCT, choice, faulty_server
 from tests.studies import Folder
+from tests.tiny_prms import build_tiny_prm
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="the other machine needs bubblewrap")
 
@@ -32,6 +33,18 @@ SCREENED = PLAN + "screening: {criteria: [c], chains: 4}\n"
 SEARCHED = PLAN.replace("oracle: 3", "oracle: 3, headroom: 2") + (
     "pool: 2\nheadroom: {roots: 2, continuations: 2, keep: 1, depths: [25%]}\n"
 )
+GUIDED = (
+    PLAN[: PLAN.index("problems:")].replace("checker: code", "checker: code, segmentation: newline")
+    + """\
+problems: {predictor: 2, tuning: 2, outcome: 2}
+reference: {problems: 2, chains: 2}
+predictor: {roots: 2, continuations: 2}
+pool: as_needed
+scorers: [{source: prm, format: qwen, processbench_f1: 50}]
+guidance: [{method: best_of_n, n: 2}, {method: beam, roots: 2, keep: [1, 2]}]
+criteria: {a: {outcomes: [best]}}
+"""
+)
 
 
 @cache
@@ -48,7 +61,7 @@ def answer(body):
 
 
 def write_problems(folder):
-    rows = ({"question": f"Print 1, take {n}", "answer": {"tests": [{"input": "", "output": "1"}]}} for n in range(3))
+    rows = ({"question": f"Print 1, take {n}", "answer": {"tests": [{"input": "", "output": "1"}]}} for n in range(6))
     (folder / "code.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
 
@@ -160,3 +173,32 @@ def test_a_checkup_samples_and_is_finished_where_there_is_a_sandbox(tmp_path, ur
     sampled = here.files("checkups/**/rollouts/**/*.parquet")
     here(*command)  # with no server, and no model is loaded
     assert here.files("checkups/**/rollouts/**/*.parquet") == sampled != {}
+
+
+@pytest.mark.slow
+def test_scores_searches_and_baselines_come_out_as_if_the_grades_had_been_there(tmp_path, url, denied):
+    study = Folder(tmp_path / "node", GUIDED)
+    write_problems(study.root)
+    prm = build_tiny_prm(tmp_path / "node/prm", "qwen")
+    study("lock")
+    whole = Folder(shutil.copytree(study.root, tmp_path / "whole"))
+
+    def pooled(body):
+        tokens = body["input"]
+        marks = [place for place, token in enumerate(tokens) if token == tokens[-1]]
+        rows = [[1 - sum(tokens[:place]) % 10 / 10, sum(tokens[:place]) % 10 / 10] for place in marks]
+        return 200, {"data": [{"data": rows}], "usage": {"prompt_tokens": len(tokens)}}
+
+    with faulty_server(pooled, model="prm", root=str(prm), context=4096) as prm_url:
+        command = ["run", "--server", url, "--server", prm_url]
+        whole(*command, "--shard", "0/1")
+        with denied():
+            study(*command, "--ray", code=5)
+        unsampled = {name for name in whole.files(UNITS).keys() - study.files(UNITS).keys() if "/grades/" not in name}
+        arms = {tuple(name.split("-0000-")[0].split("/")[3:]) for name in unsampled}
+        assert arms == {("outcome", "SmolLM2-135M-Instruct--programs", arm) for arm in ("beam", "baseline")}
+        study("run", "--grade-only")
+        with denied():
+            study(*command, code=5)
+    assert study.json("run", "--grade-only")["missing"] == 0
+    assert study.files(UNITS) == whole.files(UNITS)
