@@ -18,9 +18,9 @@ def fetch(plan: LockedPlan = None, as_json: AsJson = False) -> None:
         from harness.cli.screens.terminal import Terminal
         from harness.lock.pins.fetching import fetch_plan
 
-        study, locked, _ = locked_plan(plan)
+        study, locked, source = locked_plan(plan)
         with stdout_to_stderr():
-            result = fetch_plan(locked)
+            result = fetch_plan(study.root, locked, source.plan)
         if as_json:
             print_json(result)
         else:

@@ -18,6 +18,7 @@ from harness.collect.backends import backend_of
 from harness.collect.collector import Inputs
 from harness.collect.dispatch import Dispatcher
 from harness.collect.notes import Failure
+from harness.collect.placement import actor_gpus
 from harness.errors import HarnessError, UsageError
 from harness.lock.lock import Lock
 from harness.lock.units import Unit
@@ -44,7 +45,7 @@ def collect_on_ray(store: Store, inputs: Inputs, units: Sequence[Unit], options:
 
 def _gpus_by_model(ray: Any, lock: Lock, missing: Collection[Unit], options: RunOptions) -> dict[str, int]:
     """Count the GPUs of each model's actors. Where Ray has none, small models do without and large ones wait."""
-    gpus = {model.name: gpus_of_actor(model.tensor_parallel, options) for model in lock.plan.models}
+    gpus = {model.name: actor_gpus(lock.plan, model.name, options) for model in lock.plan.models}
     if ray.cluster_resources().get("GPU"):
         return gpus
     if backend_of(lock).runs_real_models and any(gpus.values()):
@@ -64,12 +65,6 @@ def _too_large_for_cpus(lock: Lock, missing: Collection[Unit]) -> str | None:
     sizes = {unit.model: lock.pins.models[unit.model].billions for unit in missing}
     sizes |= {unit.scorer: lock.pins.scorers[unit.scorer].billions for unit in missing if unit.scorer}
     return next((name for name, size in sizes.items() if size is None or size > _MOST_BILLIONS_ON_CPU), None)
-
-
-def gpus_of_actor(tensor_parallel: int, options: RunOptions) -> int:
-    """Count the GPUs that one actor needs. --prm-device counts among the actor's own GPUs."""
-    policy = 0 if options.servers else tensor_parallel
-    return policy if options.prm_device is None else max(policy, options.prm_device + 1)
 
 
 @contextmanager

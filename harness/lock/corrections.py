@@ -116,6 +116,13 @@ CORRECTIONS: list[Correction] = [
         "A forecast was given for settings and values outside those of its study. It is now null, with the reason.",
         ("checkup",),
     ),
+    Correction(
+        14,
+        "RLHFlow's PRM passed for Math-Shepherd, and was given the wrong input. That is refused, and its name, "
+        "DeepSeek-VM's and Skywork's now give formats of their own.",
+        ("default",),
+        defaults=("scorers.format",),
+    ),
 ]
 
 

@@ -1,19 +1,24 @@
 """`harness fetch`: downloading all that a lock pins on the hub, for nodes with no network."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 from harness.lock.lock import Lock
+from harness.lock.pins.checkpoints import located
+from harness.plan.schema import Plan
 from harness.text import note
 from sampling.benchmarks.hub import fetch_dataset
 from sampling.checkpoints import Checkpoint, hub_answers
 from sampling.errors import SetupError
-from sampling.snapshots import fetch_model
+from sampling.scorers.prm.published import tokenizer_source
+from sampling.snapshots import fetch_model, fetch_tokenizer
 
-Kind = Literal["model", "prm", "dataset"]
+Kind = Literal["model", "prm", "tokenizer", "dataset"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,12 +45,12 @@ class FetchResult:
     next: str
 
 
-def fetch_plan(lock: Lock) -> FetchResult:
+def fetch_plan(root: Path, lock: Lock, written: Plan) -> FetchResult:
     """Download whatever the cache lacks. What cannot be had is reported, and does not hold up the rest."""
     from huggingface_hub import constants
 
     downloads = []
-    for download, fetch in _pinned_on_hub(lock):
+    for download, fetch in chain(_pinned_on_hub(lock), _borrowed_tokenizers(root, lock, written)):
         note(f"fetching {download.source}")
         try:
             downloads.append(replace(download, bytes=sum(path.stat().st_size for path in fetch())))
@@ -84,3 +89,15 @@ def _pinned_on_hub(lock: Lock) -> Iterator[tuple[Download, Callable[[], list[Pat
         if checkpoint.commit:
             download = Download(kind=kind, source=checkpoint.location, commit=checkpoint.commit)
             yield download, partial(fetch_model, checkpoint)
+
+
+def _borrowed_tokenizers(root: Path, lock: Lock, written: Plan) -> Iterator[tuple[Download, Callable[[], list[Path]]]]:
+    """Yield the tokenizers of PRMs that are published without one. `written` is the plan with its paths."""
+    lenders = []
+    for scorer in () if written.simulated else written.scorers:
+        own = located(root, scorer.source, lock.pins.scorers[scorer.name])
+        with suppress(SetupError):  # the PRM itself could not be had, which is reported
+            lenders += {tokenizer_source(own, scorer.format)} - {own}
+    for lender in dict.fromkeys(lenders):
+        download = Download(kind="tokenizer", source=lender.location, commit=lender.commit or "")
+        yield download, partial(fetch_tokenizer, lender)

@@ -20,9 +20,10 @@ from sampling.engines.catalogue import installed_engine
 from sampling.engines.served_identity import find_served
 from sampling.errors import SetupError
 from sampling.scorers.prm.architecture import check_architecture
-from sampling.scorers.prm.catalogue import open_prm
+from sampling.scorers.prm.catalogue import open_prm, require_runnable
 from sampling.scorers.prm.labels import right_label
 from sampling.scorers.prm.processbench import processbench_f1
+from sampling.scorers.prm.published import TRAITS
 from sampling.scorers.protocol import Prm
 
 if TYPE_CHECKING:
@@ -68,6 +69,9 @@ def find_scorer(root: Path, plan: Plan, name: str, pinned: ScorerPin, options: R
 
 def _opener(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOptions) -> PrmOpener:
     """Leave a PRM to a server that has it, unless --prm-engine says otherwise, and else to this machine."""
+    if not TRAITS[scorer.format].on_vllm:
+        require_runnable(scorer.format, options.prm_engine or "transformers")
+        return PrmOpener(is_served=False, open=partial(_open, plan, scorer, checkpoint, options, None))
     served = None
     if options.prm_engine in (None, "server"):
         served = _served([*options.prm_servers, *options.servers], scorer, checkpoint)
@@ -99,7 +103,7 @@ def _open(
     served: "ServedModel | None",
     device: int | None,
 ) -> Prm:
-    engine: Any = options.prm_engine
+    engine: Any = options.prm_engine if TRAITS[scorer.format].on_vllm else "transformers"
     if served:
         engine = "server"
     elif engine:

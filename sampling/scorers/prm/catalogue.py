@@ -14,6 +14,7 @@ from sampling.scorers.prm.protocol import Backend, EngineName, FormatName, Overf
 from sampling.scorers.prm.published import TRAITS, tokenizer_source
 from sampling.scorers.prm.spacing import as_lines, with_line_breaks
 from sampling.scorers.protocol import Prm, Solution
+from sampling.snapshots import on_disk
 
 if TYPE_CHECKING:
     from sampling.engines.server.listing import ServedModel
@@ -166,7 +167,7 @@ def _load(
             return VllmBackend(checkpoint, head, dtype=dtype, context=context, device=device, memory_share=share)
         from sampling.scorers.prm.transformers_local import TransformersBackend
 
-        return TransformersBackend(checkpoint, format, head, dtype=dtype, device=device)
+        return TransformersBackend(on_disk(checkpoint), format, head, dtype=dtype, device=device)
     except SetupError:
         raise
     except Exception as error:  # each library under an engine has errors of its own

@@ -131,7 +131,7 @@ def test_a_file_is_written_once_with_or_without_hard_links(tmp_path, monkeypatch
 @pytest.mark.parametrize("folder", ["runs", "reports"])
 def test_a_full_disk(locked, original, tmp_path, folder):
     disk = ["bwrap", "--dev-bind", "/", "/", "--size", "60000", "--tmpfs", locked.root / folder]
-    script = f'"$0" run; code=$?; cp -r {folder} "$1"; exit $code'
+    script = f'"$0" run --skip-disk-check; code=$?; cp -r {folder} "$1"; exit $code'
     result = locked.process(*disk, "sh", "-c", script, HARNESS, tmp_path / "saved")
     assert (result.returncode, "No space left on device" in result.stderr) == (5, True), result.stderr
     assert "Traceback" not in result.stderr

@@ -22,7 +22,7 @@ import psutil
 import pytest
 import yaml
 
-from harness.collect.cluster import _gpus_by_model, gpus_of_actor
+from harness.collect.cluster import _gpus_by_model
 from harness.collect.shards import Shard, expected_efforts
 from harness.errors import UsageError
 from harness.files import content_digest
@@ -365,10 +365,3 @@ def test_shards_need_no_locks(locked, original, monkeypatch):
 def test_ray_without_its_extra_gives_the_install_line(locked):
     result = locked.without(["ray"], "run", "--ray")
     assert (result.returncode, 'pip install ".[ray]"' in result.stderr) == (2, True), result.stderr
-
-
-@pytest.mark.parametrize(
-    ("options", "gpus"), [({}, 2), ({"prm_device": 0}, 2), ({"prm_device": 2}, 3), ({"servers": ["url"]}, 0)]
-)
-def test_an_actor_gets_the_gpus_of_its_policy_and_prms(options, gpus):
-    assert gpus_of_actor(2, RunOptions(**options)) == gpus

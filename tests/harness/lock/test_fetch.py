@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -13,10 +14,12 @@ from sampling.benchmarks.catalogue import HubDataset
 from sampling.benchmarks.hub import dataset_files, fetch_dataset
 from sampling.checkpoints import Checkpoint
 from sampling.errors import SetupError
+from sampling.scorers.prm.published import TRAITS
 from sampling.snapshots import fetch_model, on_disk
 from sampling.tokenizer import Tokenizer
 from tests.engines import BASE
 from tests.hub import stand_in_hub, table
+from tests.sampling.prm.cases import PLAIN, opened
 from tests.studies import HARNESS, WITHOUT_FIGURES, Folder
 from tests.tiny_prms import build_tiny_prm
 from tests.vllm_server import USERS_ENVIRONMENT, free_port
@@ -147,6 +150,23 @@ def test_missing_weights_of_the_last_model_stop_the_run_before_the_first_is_samp
     assert not any(name.startswith("lab/second/model-") for name in hub.downloads)  # a server's client needs none
     hub.connect("no route")
     assert "lacks the weights of lab/second" in refusal(study)
+
+
+def test_a_prm_with_no_tokenizer_and_no_weights_at_hand(hub, tmp_path, monkeypatch):
+    files = {path.name: path.read_bytes() for path in build_tiny_prm(tmp_path / "prm", "deepseek_vm").iterdir()}
+    own = {name: files.pop(name) for name in ("config.json", "model.safetensors")}
+    prm = Checkpoint("lab/prm", hub.commit("lab/prm", own))
+    lender = Checkpoint("lab/lender", hub.commit("lab/lender", files | own | {"config.json": b"{}"}))
+    monkeypatch.setitem(TRAITS, "deepseek_vm", replace(TRAITS["deepseek_vm"], usual_tokenizer=lender))
+    study = locked_on(tmp_path, WITH_PRM.replace("format: qwen", "format: deepseek_vm"))
+    assert [each["kind"] for each in study.json("fetch")["downloads"]] == ["model", "prm", "tokenizer"]
+    assert "lab/lender/model.safetensors" not in hub.downloads
+    weights = fetch_model(prm)[-1]
+    hub.connect("no route")
+    assert opened(prm, "deepseek_vm").score(PLAIN)[0].scores
+    weights.unlink()
+    with pytest.raises(SetupError, match=r"(?s)lacks the weights of lab/prm.*`harness fetch`"):
+        opened(prm, "deepseek_vm")
 
 
 def test_a_cache_that_another_tool_filled_needs_no_fetch(hub):
