@@ -180,7 +180,7 @@ def test_a_journal_that_cannot_be_written_stops_the_run(searches, tmp_path, monk
 def run_on(root, url):
     render.draw_figures = lambda *_: {}
     os.chdir(root)
-    sys.stderr = open("log", "w", buffering=1)  # noqa: SIM115
+    sys.stderr = (root / "log").open("w", buffering=1)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     app(["run", "--server", url, "--concurrency", "8"])
 
