@@ -29,7 +29,7 @@ def test_the_audit_recomputes_its_three_verdicts_with_a_plain_install(clone):
     assert result.returncode == 0, result.stdout + result.stderr
     own = [each for each in json.loads(result.stdout)["verdicts"] if each["plan"] == "miniature"]
     assert {each["criterion"]: each["verdict"] for each in own} == VERDICTS
-    assert {each["criterion"]: each["recorded"] for each in own} == RECORDED
+    assert {each["criterion"]: each["recorded"]["verdict"] for each in own} == RECORDED
     head = json.loads(result.stdout)["head"]
     assert [head in page.decode() for page in clone.files("reports/*/report.*").values()] == [True] * 4
 

@@ -386,7 +386,7 @@ def test_an_unfinished_study_is_decided_by_the_corrected_rule(honest, release_co
     study = copy(honest[stage], tmp_path / "study")
     scale_the_bound(monkeypatch, 10)
     number = release_correction("c")
-    assert any(f"will record it. Correction {number}" in line for line in study.json("audit")["disclosures"])
+    assert any(f"or `harness upgrade`: Correction {number}" in line for line in study.json("audit")["disclosures"])
     assert "has corrections" in study("run", "--shard", "0/3", code=3).stderr
     assert "recorded" not in study.json("run", "--criterion", "c", code=1)
     assert ("corrected after unblinding" in first_screen(study)) == (stage == "seen")
