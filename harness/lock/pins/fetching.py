@@ -93,7 +93,7 @@ def _pinned_on_hub(lock: Lock) -> Iterator[tuple[Download, Callable[[], list[Pat
 
 def _borrowed_tokenizers(root: Path, lock: Lock, written: Plan) -> Iterator[tuple[Download, Callable[[], list[Path]]]]:
     """Yield the tokenizers of PRMs that are published without one. `written` is the plan with its paths."""
-    lenders = []
+    lenders: list[Checkpoint] = []
     for scorer in () if written.simulated else written.scorers:
         own = located(root, scorer.source, lock.pins.scorers[scorer.name])
         with suppress(SetupError):  # the PRM itself could not be had, which is reported
