@@ -131,7 +131,7 @@ def test_what_cannot_be_had_is_named_and_the_next_fetch_gets_only_that(hub, tmp_
     for part in ("lacks 2 of its 2", "lab/prm is gated", "downloading lab/policy failed", "Next: harness fetch small"):
         assert part in shown
     hub.connect("no route")
-    assert "lacks the tokenizer of lab/prm" in refusal(study)
+    assert "lacks the weights of lab/policy" in refusal(study)
 
     hub.connect()
     hub.gated.clear()
