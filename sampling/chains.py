@@ -8,13 +8,16 @@ from typing import Literal, NamedTuple
 from sampling.depths import Goal
 from sampling.engines.protocol import Completion, Decoder, Request, SamplingParams, Tokens
 from sampling.jobs import Job
+from sampling.packed import PackedChain
+from sampling.reading import Reader, Reading
 from sampling.seeds import derive_seed
-from sampling.steps import Steps
-from sampling.stops import before_stop, has_stop, shortest_prefix, through_stop
+from sampling.steps import Segmentation, Steps
+from sampling.stops import before_stop, fewest_tokens
 
 Kind = Literal["chain", "trunk", "continuation", "node", "probe", "selecting", "held_out"]
 UNCHARGED = ("selecting", "held_out")  # the oracle's probes
 NO_BUDGET = 2**62
+_NO_TOKENS = PackedChain(())
 
 
 @dataclass(slots=True)
@@ -26,7 +29,7 @@ class Rollout:
     seed: int
     parent: str | None
     start: int  # how many tokens of `chain` come from the parent
-    chain: Tokens  # everything after the prompt
+    chain: PackedChain  # everything after the prompt
     generated: int = 0  # by the engine, which can run a little past a boundary that only the text shows
     # "length" reached the limit on a chain, and "cut" can go on. Only releases before 0.3.0 stored "budget".
     finish: Literal["stop", "length", "budget", "cut"] = "cut"
@@ -49,6 +52,16 @@ class Branch(NamedTuple):
 
 
 @dataclass(slots=True)
+class _Growth:
+    """A rollout while it is being sampled."""
+
+    rollout: Rollout
+    goals: Sequence[Goal]
+    prefix: Tokens  # the prompt and the chain so far
+    reading: Reading  # of the chain, or of a part from its start
+
+
+@dataclass(slots=True)
 class Chains:
     """The chains of one problem under one policy, and the tokens that they have taken.
 
@@ -67,47 +80,81 @@ class Chains:
     starved: bool = False  # the budget has kept a round from starting
     on_end: Callable[[Rollout], None] = lambda _: None  # for progress
     rollouts: list[Rollout] = field(default_factory=list)
+    # Of the latest trunks or nodes, the only rollouts that are cut, scored or continued, by the `id` of their chains.
+    _readings: dict[int, Reading] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def grow(self, kind: Kind, branches: Sequence[Branch]) -> Job[list[Rollout]]:
         """Sample branches side by side, each to its goal or its end. A budget never cuts one short."""
-        sprouts = [(self._sprout(kind, branch), branch.goals) for branch in branches]
-        pending = sprouts
+        pending = self._sprouts(kind, branches)
+        grown = [growth.rollout for growth in pending]
+        readings = {}
         while pending:  # a step count takes one round for each pause
-            completions = yield [self._request(rollout, goals) for rollout, goals in pending]
+            completions = yield [self._request(growth) for growth in pending]
             if kind not in UNCHARGED:
                 self.spent += sum(len(completion.tokens) for completion in completions)
             unfinished = []
-            for (rollout, goals), completion in zip(pending, completions, strict=True):
-                if self._extend(rollout, goals, completion):
-                    unfinished.append((rollout, goals))
+            for growth, completion in zip(pending, completions, strict=True):
+                if self._extend(growth, completion):
+                    unfinished.append(growth)
+                else:
+                    growth.prefix = ()  # so that one at a time is held both packed and unpacked
+                    if kind in ("trunk", "node"):
+                        readings[id(growth.rollout.chain)] = growth.reading
             pending = unfinished
 
-        grown = [rollout for rollout, _ in sprouts]
+        self._readings = readings or self._readings
         self.rollouts += grown
         return grown
 
-    def text(self, chain: Tokens) -> str:
-        return self.opening + before_stop(self.decoder.decode(chain), self.params.stop)
+    def text(self, chain: PackedChain | Tokens) -> str:
+        """Return the response in some tokens. Those of a chain that has just been grown are not decoded again."""
+        reading = self._readings.get(id(chain))
+        return self._response(reading.text() if reading else self.decoder.decode(chain[:]))
 
-    def offset(self, chain: Tokens, goal: Goal) -> int:
-        """Count the tokens after which a chain reaches a goal, or all of its tokens if it ends first."""
-        return min(goal, len(chain)) if isinstance(goal, int) else shortest_prefix(chain, goal.reached_in, self.decoder)
+    def offset(self, chain: PackedChain, goal: Goal) -> int:
+        """Count the tokens after which a chain, just grown, reaches one of its goals, or all if it ends first."""
+        if isinstance(goal, int):
+            return min(goal, len(chain))
+        return self._offset(self.prompt + chain[:], self._readings[id(chain)], goal)
 
-    def _sprout(self, kind: Kind, branch: Branch) -> Rollout:
-        parent = branch.parent
-        stem = parent.chain[: branch.start] if parent else ()
-        seed = derive_seed(self.seed, branch.place)
-        return Rollout(
-            place=branch.place,
-            kind=kind,
-            seed=seed,
-            parent=parent.place if parent else None,
-            start=len(stem),
-            chain=stem,
-        )
+    def _offset(self, prefix: Tokens, reading: Reading, goal: Goal) -> int:
+        if isinstance(goal, int):
+            return min(goal, reading.length)
+        return fewest_tokens(reading.length, lambda length: reading.at(prefix, length).has_reached(goal))
 
-    def _request(self, rollout: Rollout, goals: Sequence[Goal]) -> Request:
-        length = len(rollout.chain)
+    def _response(self, text: str) -> str:
+        return self.opening + before_stop(text, self.params.stop)
+
+    def _sprouts(self, kind: Kind, branches: Sequence[Branch]) -> list[_Growth]:
+        prefixes: dict[tuple[str | None, int], Tokens] = {}  # siblings share one
+        blanks: dict[tuple[Segmentation, ...], Reading] = {}
+        sprouts = []
+        for place, parent, start, goals in branches:
+            stem = parent.chain.cut(start) if parent else _NO_TOKENS
+            rollout = Rollout(
+                place=place,
+                kind=kind,
+                seed=derive_seed(self.seed, place),
+                parent=parent.place if parent else None,
+                start=len(stem),
+                chain=stem,
+            )
+            fork = rollout.parent, rollout.start
+            if fork not in prefixes:
+                prefixes[fork] = self.prompt + stem[:]
+            rules = tuple(dict.fromkeys(goal.segmentation for goal in goals if isinstance(goal, Steps)))
+            reading = self._readings.get(id(stem))
+            if reading is None or not all(rule in reading.tallies for rule in rules):
+                if rules not in blanks:
+                    blanks[rules] = Reader(self.decoder, len(self.prompt), self.params.stop, rules).blank()
+                reading = blanks[rules]
+            sprouts.append(_Growth(rollout, goals, prefixes[fork], reading))
+        return sprouts
+
+    def _request(self, growth: _Growth) -> Request:
+        rollout = growth.rollout
+        goals = growth.goals
+        length = len(growth.prefix) - len(self.prompt)
         params = self.params
         until = max((goal for goal in goals if isinstance(goal, int)), default=0) if goals else 0
         if until <= length:
@@ -118,34 +165,39 @@ class Chains:
                 until = length + 1
         seed = derive_seed(rollout.seed, length) if rollout.generated else rollout.seed
         max_tokens = min(until, self.limit) - length
-        return Request(prefix=self.prompt + rollout.chain, seed=seed, max_tokens=max_tokens, params=params)
+        return Request(prefix=growth.prefix, seed=seed, max_tokens=max_tokens, params=params)
 
-    def _extend(self, rollout: Rollout, goals: Sequence[Goal], completion: Completion) -> bool:
+    def _extend(self, growth: _Growth, completion: Completion) -> bool:
         """Add a completion, and say whether the rollout must go on."""
+        rollout = growth.rollout
+        goals = growth.goals
         rollout.generated += len(completion.tokens)
-        chain = rollout.chain + completion.tokens
-        stops = self.params.stop
-        text = self.decoder.decode(chain)
-        ended = chain[-1] in self.params.stop_token_ids
+        prefix = growth.prefix + completion.tokens
+        whole = growth.reading.at(prefix, len(prefix) - len(self.prompt))
+        reading = whole
+        ended = prefix[-1] in self.params.stop_token_ids
         # An engine misses a stop string that straddles a cut, where an uncut chain would have ended.
-        if stops and has_stop(text, stops):
-            chain = through_stop(chain, stops, self.decoder)
+        if whole.has_stop:
+            reading = whole.at(prefix, fewest_tokens(whole.length, lambda length: whole.at(prefix, length).has_stop))
             ended = True
-            text = self.decoder.decode(chain)
-        reached = bool(goals) and all(
-            len(chain) >= goal if isinstance(goal, int) else goal.reached_in(text) for goal in goals
-        )
+        reached = bool(goals) and all(map(reading.has_reached, goals))
         if reached:
-            cut = max(rollout.start + 1, *(self.offset(chain, goal) for goal in goals))
-            if cut < len(chain):
-                chain = chain[:cut]
+            cut = max(rollout.start + 1, *(self._offset(prefix, reading, goal) for goal in goals))
+            if cut < reading.length:
+                reading = reading.at(prefix, cut)
                 ended = False
-        rollout.chain = chain
-        if ended or len(chain) == self.limit:
+        growth.prefix = prefix
+        growth.reading = reading
+        if not (ended or reached or reading.length == self.limit):
+            return True
+
+        own = prefix[len(self.prompt) + rollout.start : len(self.prompt) + reading.length]
+        rollout.chain = PackedChain(own, rollout.chain, min(rollout.start, reading.length))
+        if ended or reading.length == self.limit:
             rollout.finish = "stop" if ended else "length"
-            rollout.text = self.opening + before_stop(text, stops)
+            rollout.text = self._response(reading.text())
             self.on_end(rollout)
-        return rollout.finish == "cut" and not reached
+        return False
 
 
 @cache

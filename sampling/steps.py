@@ -5,9 +5,11 @@ complete therefore looks at no token after the cut, and the roots stay fair samp
 """
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _CODE_MARKS = re.compile(r"""\\.|'''|\"\"\"|[#'"()\[\]{}]""")
@@ -15,10 +17,23 @@ _DEFINITION = re.compile(r"(?:async +)?def ")
 _FENCE = "```"
 
 
+@dataclass(slots=True)
+class _Scanner(ABC):
+    """A rule, with all that it remembers of the lines that it has read."""
+
+    @abstractmethod
+    def scan(self, text: str) -> Iterator[int]:
+        """Read on from the start of a line, and yield where in `text` each step ends."""
+
+
 @dataclass(frozen=True, slots=True)
 class Segmentation:
     pause: str  # every boundary comes at or soon after this string, so an engine can stop there
-    boundaries: Callable[[str], Iterator[int]]  # where each complete step ends in a text
+    scanner: Callable[[], _Scanner]
+
+    def boundaries(self, text: str) -> Iterator[int]:
+        """Yield where each complete step ends in a text."""
+        return self.scanner().scan(text)
 
     def count(self, text: str) -> int:
         return sum(1 for _ in self.boundaries(text))
@@ -29,67 +44,97 @@ class Segmentation:
         return tuple(piece for piece in pieces if piece)
 
 
-def _lines(text: str) -> Iterator[int]:
-    return (line.end() for line in _LINE.finditer(text) if line[0].endswith("\n") and not line[0].isspace())
+class Tally(NamedTuple):
+    """The count of steps in a growing text. Only an unfinished line is ever read again."""
+
+    scanner: _Scanner  # as it stands after the last whole line
+    in_whole_lines: int = 0
+    open_line: str = ""
+    steps: int = 0
+
+    def after(self, added: str) -> "Tally":
+        lines, newline, open_line = (self.open_line + added).rpartition("\n")
+        scanner = replace(self.scanner)
+        in_whole_lines = self.in_whole_lines + len(list(scanner.scan(lines + newline)))
+        in_open_line = len(list(replace(scanner).scan(open_line))) if open_line else 0
+        return Tally(scanner, in_whole_lines, open_line, in_whole_lines + in_open_line)
 
 
-def _blank_lines(text: str) -> Iterator[int]:
-    written = False
-    for line in _LINE.finditer(text):
-        if written and line[0] == "\n":
-            yield line.end()
-        written = line[0] != "\n" and (written or not line[0].isspace())
+@dataclass(slots=True)
+class _Lines(_Scanner):
+    def scan(self, text: str) -> Iterator[int]:
+        return (line.end() for line in _LINE.finditer(text) if line[0].endswith("\n") and not line[0].isspace())
 
 
-def _paragraphs(text: str) -> Iterator[int]:
-    """Yield where each paragraph ends, which is at a blank line.
+@dataclass(slots=True)
+class _BlankLines(_Scanner):
+    written: bool = False
+
+    def scan(self, text: str) -> Iterator[int]:
+        for line in _LINE.finditer(text):
+            if self.written and line[0] == "\n":
+                yield line.end()
+            self.written = line[0] != "\n" and (self.written or not line[0].isspace())
+
+
+@dataclass(slots=True)
+class _Paragraphs(_Scanner):
+    """A paragraph ends at a blank line.
 
     One after a heading or a lead-in does not count, nor does one inside display math or a code block.
     """
-    start = 0
-    fences = 0
-    dollars = 0
-    brackets = 0
-    for end in _blank_lines(text):
-        block = text[start:end]
-        start = end
-        fences += block.count(_FENCE)
-        dollars += block.count("$$")
-        brackets += block.count("\\[") - block.count("\\\\[") - block.count("\\]")
-        last = block.rstrip().rpartition("\n")[2].strip()
-        if not (fences % 2 or dollars % 2 or brackets > 0 or last.rstrip("*").endswith(":") or last.startswith("#")):
-            yield end
+
+    last: str = ""  # the last line with any text since a blank one
+    fences: int = 0
+    dollars: int = 0
+    brackets: int = 0
+
+    def scan(self, text: str) -> Iterator[int]:
+        for line in _LINE.finditer(text):
+            if content := line[0].strip():
+                self.last = content
+                self.fences += content.count(_FENCE)
+                self.dollars += content.count("$$")
+                self.brackets += content.count("\\[") - content.count("\\\\[") - content.count("\\]")
+            elif self.last and line[0] == "\n":
+                is_inside = self.fences % 2 or self.dollars % 2 or self.brackets > 0
+                if not (is_inside or self.last.rstrip("*").endswith(":") or self.last.startswith("#")):
+                    yield line.end()
+                self.last = ""
 
 
-def _program_lines(text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    """Classify lines: "start" and "end" of a logical line of code, a closing "fence", and a "break" in prose."""
-    in_code = False
-    written = False
-    continued = False
-    quote = ""
-    depth = 0
-    for line in _LINE.finditer(text):
-        content = line[0].strip()
-        complete = line[0].endswith("\n")
-        if content.startswith(_FENCE):
-            if in_code:
-                yield "fence", line
-            in_code = not in_code
-            written = False
-            continued = False
-            quote = ""
-            depth = 0
-        elif not in_code:
-            if written and line[0] == "\n":
-                yield "break", line
-            written = line[0] != "\n" and (written or bool(content))
-        elif content and (continued or content[0] not in "#`"):
-            if not continued:
-                yield "start", line
-            quote, depth = _nesting_after(line[0], quote, depth)
-            continued = bool(quote) or depth > 0 or content.endswith("\\")
-            if complete and not continued:
-                yield "end", line
+@dataclass(slots=True)
+class _Program(_Scanner):
+    in_code: bool = False
+    written: bool = False
+    continued: bool = False
+    quote: str = ""
+    depth: int = 0
+
+    def lines(self, text: str) -> Iterator[tuple[str, re.Match[str]]]:
+        """Classify lines: "start" and "end" of a logical line of code, a closing "fence", and a "break" in prose."""
+        for line in _LINE.finditer(text):
+            content = line[0].strip()
+            complete = line[0].endswith("\n")
+            if content.startswith(_FENCE):
+                if self.in_code:
+                    yield "fence", line
+                self.in_code = not self.in_code
+                self.written = False
+                self.continued = False
+                self.quote = ""
+                self.depth = 0
+            elif not self.in_code:
+                if self.written and line[0] == "\n":
+                    yield "break", line
+                self.written = line[0] != "\n" and (self.written or bool(content))
+            elif content and (self.continued or content[0] not in "#`"):
+                if not self.continued:
+                    yield "start", line
+                self.quote, self.depth = _nesting_after(line[0], self.quote, self.depth)
+                self.continued = bool(self.quote) or self.depth > 0 or content.endswith("\\")
+                if complete and not self.continued:
+                    yield "end", line
 
 
 def _nesting_after(line: str, quote: str, depth: int) -> tuple[str, int]:
@@ -106,41 +151,44 @@ def _nesting_after(line: str, quote: str, depth: int) -> tuple[str, int]:
     return quote if len(quote) == 3 else "", depth
 
 
-def _statements(text: str) -> Iterator[int]:
-    return (line.end() for kind, line in _program_lines(text) if kind in ("end", "break"))
+@dataclass(slots=True)
+class _Statements(_Program):
+    def scan(self, text: str) -> Iterator[int]:
+        return (line.end() for kind, line in self.lines(text) if kind in ("end", "break"))
 
 
-def _functions(text: str) -> Iterator[int]:
-    """Yield where each function ends, which is once a line that is indented no deeper has begun.
+@dataclass(slots=True)
+class _Functions(_Program):
+    """A function ends once a line that is indented no deeper has begun. Other code ends with its fenced block."""
 
-    Other code ends with its fenced block.
-    """
     indent: int | None = None
-    written = False
-    for kind, line in _program_lines(text):
-        if kind == "break":
-            yield line.end()
-        elif kind == "fence":
-            if written:
-                yield line.start() + line[0].index(_FENCE) + len(_FENCE)
-            indent = None
-            written = False
-        elif kind == "start":
-            depth = len(line[0]) - len(line[0].lstrip())
-            if indent is not None and depth <= indent:
-                yield line.start()
-                indent = None
-            if indent is None and _DEFINITION.match(line[0], depth):
-                indent = depth
-            written = True
+    has_code: bool = False
+
+    def scan(self, text: str) -> Iterator[int]:
+        for kind, line in self.lines(text):
+            if kind == "break":
+                yield line.end()
+            elif kind == "fence":
+                if self.has_code:
+                    yield line.start() + line[0].index(_FENCE) + len(_FENCE)
+                self.indent = None
+                self.has_code = False
+            elif kind == "start":
+                depth = len(line[0]) - len(line[0].lstrip())
+                if self.indent is not None and depth <= self.indent:
+                    yield line.start()
+                    self.indent = None
+                if self.indent is None and _DEFINITION.match(line[0], depth):
+                    self.indent = depth
+                self.has_code = True
 
 
 SEGMENTATIONS = {
-    "newline": Segmentation("\n", _lines),
-    "blank_line": Segmentation("\n\n", _blank_lines),
-    "paragraph": Segmentation("\n\n", _paragraphs),
-    "statement": Segmentation("\n", _statements),
-    "function": Segmentation("\n", _functions),
+    "newline": Segmentation("\n", _Lines),
+    "blank_line": Segmentation("\n\n", _BlankLines),
+    "paragraph": Segmentation("\n\n", _Paragraphs),
+    "statement": Segmentation("\n", _Statements),
+    "function": Segmentation("\n", _Functions),
 }
 
 
@@ -150,6 +198,3 @@ class Steps:
 
     segmentation: Segmentation
     count: int
-
-    def reached_in(self, text: str) -> bool:
-        return self.segmentation.count(text) >= self.count

@@ -14,15 +14,13 @@ def before_stop(text: str, stops: Sequence[str]) -> str:
     return text[: min((text.index(stop) for stop in stops if stop in text), default=len(text))]
 
 
-def shortest_prefix(tokens: Tokens, shows: Callable[[str], bool], decoder: Decoder) -> int:
-    """Count the fewest tokens whose text `shows` something, or all of them if no fewer do.
+def fewest_tokens(count: int, show: Callable[[int], bool]) -> int:
+    """Find the fewest of `count` tokens that `show` something in their text, or all of them if no fewer do.
 
     This is the one rule for a boundary that falls inside a token: that token is kept whole.
     """
-    if not shows(decoder.decode(tokens[:-1])):
-        return len(tokens)
-    return bisect_left(range(len(tokens)), True, key=lambda length: shows(decoder.decode(tokens[:length])))
+    return bisect_left(range(count), True, key=show) if show(count - 1) else count
 
 
 def through_stop(tokens: Tokens, stops: Sequence[str], decoder: Decoder) -> Tokens:
-    return tokens[: shortest_prefix(tokens, lambda text: has_stop(text, stops), decoder)]
+    return tokens[: fewest_tokens(len(tokens), lambda length: has_stop(decoder.decode(tokens[:length]), stops))]

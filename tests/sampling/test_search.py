@@ -101,7 +101,7 @@ def test_only_the_best_prefixes_grow_and_the_pruned_are_charged():
     finish(SimulatedEngine(), search(chains, prm(), [8, 12], Shape(6, 2)))
     first = chains.rollouts[:6]
     children = Counter(rollout.parent for rollout in chains.rollouts)
-    values = [true_value(PROMPT + node.chain) for node in first]
+    values = [true_value((*PROMPT, *node.chain)) for node in first]
     assert sorted(v for node, v in zip(first, values, strict=True) if children[node.place] == 3) == sorted(values)[-2:]
     assert chains.spent == 6 * 8 + 6 * 4
 

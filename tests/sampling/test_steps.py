@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sampling.chains import Chains
 from sampling.depths import Depth
 from sampling.engines.protocol import Completion, SamplingParams
-from sampling.steps import SEGMENTATIONS
+from sampling.steps import SEGMENTATIONS, Tally
 from sampling.tree import tree
 
 CODE = '''Plan.
@@ -59,9 +59,12 @@ def test_no_rule_takes_a_boundary_back_or_loses_text(rule, text, fenced):
         text = "```python\n" + text
     rule = SEGMENTATIONS[rule]
     final = list(rule.boundaries(text))
+    tally = Tally(rule.scanner())
     for end in range(len(text)):
         early = list(rule.boundaries(text[:end]))
         assert early == final[: len(early)]
+        assert (tally.steps, tally.after(text[end:]).steps) == (len(early), len(final))
+        tally = tally.after(text[end])
     assert "".join("".join(rule.split(text)).split()) == "".join(text.split())
 
 
