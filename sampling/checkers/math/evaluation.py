@@ -1,4 +1,4 @@
-"""Parses a formula with math-verify's parser and evaluates it, exactly where it can, at fixed points.
+"""Parses a formula and evaluates it, exactly where it can, at fixed points.
 
 math-verify's own comparison rounds to six places and so equates all tiny values; it decides only what has no value.
 """
@@ -15,6 +15,7 @@ from math_verify.parser import NormalizationConfig
 from sympy.core.evalf import PrecisionExhausted
 
 from sampling.checkers.math.magnitude import log_bounds
+from sampling.checkers.math.simple import read_simple
 from sampling.checkers.math.values import DIGITS
 
 _POINTS = 17  # prime, so that each integer variable takes every value from 2 to 18
@@ -50,13 +51,17 @@ class _OutsideDomainError(Exception):
     pass
 
 
-@lru_cache(maxsize=256)
-def _parse(text: str, cased: bool) -> Any:
+def _rewritten(text: str) -> str:
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement or (lambda match: match[1] or match[2] + r"\cdot "), text)
+    return text
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str, cased: bool) -> Any:
     try:
         config = ConversionConfig(interpret_as_mixed_fractions=False, lowercase_symbols=not cased)
-        return latex2sympy(text, normalization_config=_NORMALIZATION, conversion_config=config)
+        return latex2sympy(_rewritten(text), normalization_config=_NORMALIZATION, conversion_config=config)
     except (MemoryError, RecursionError):
         raise
     except Exception:  # the parser reports bad syntax with a bare Exception
@@ -71,7 +76,9 @@ def same_symbolically(gold: str, answer: str, *, cased: bool) -> bool:
 
 def evaluate(text: str, *, cased: bool = False) -> dict[str, Any]:
     """Evaluate a formula at the sample points, and return the JSON from which `values.decode` makes a `Value`."""
-    expression = _parse(text, cased)
+    expression = read_simple(_rewritten(text), cased=cased)
+    if expression is None:
+        expression = _parse(text, cased)
     if expression is None:
         return {"state": "unreadable"}
     if not isinstance(expression, sympy.Expr):
