@@ -1,12 +1,13 @@
 """Attention for a batch of chains that share prefixes, registered with transformers as an attention function.
 
 The model sees one flat sequence of distinct tokens, so a token that several rows share is computed once and nothing is
-spent on padding. What all rows share is also stored once and attended to in one matrix product.
+spent on padding. What all rows share is also stored once and attended to in one matrix product, and the next
+batch starts from it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -32,25 +33,30 @@ class _Step:
     masks: dict[int | None, Tensor] = field(default_factory=dict)
 
 
+class Stem(NamedTuple):
+    """The tokens that all rows of a batch begin with, and their keys and values."""
+
+    tokens: Tokens
+    caches: dict[int, Tensor]  # by layer: (keys and values, heads, positions, size)
+
+
 class PrefixBatch:
     """The keys and values of a batch. `logits` holds each row's next-token logits."""
 
-    def __init__(self, model: Any, prefixes: Sequence[Tokens], room: int) -> None:
-        """Run the model over the prefixes. `room` is the most tokens that any row, prefix included, will reach."""
+    def __init__(self, model: Any, prefixes: Sequence[Tokens], room: int, earlier: Stem | None = None) -> None:
+        """Run the model over the prefixes, but for what they share with an `earlier` stem.
+
+        `room` is the most tokens that any row, prefix included, will reach.
+        """
         self._model = model
-        self._shared: dict[int, Tensor] = {}  # by layer: (keys and values, heads, positions, size)
         self._own: dict[int, Tensor] = {}  # by layer: (keys and values, rows, heads, columns, size)
-        self._offset = 0
+        self.stem = Stem((), {})
         first = min(prefixes)
-        last = max(prefixes)
-        shortest = min(map(len, prefixes))
-        common = next((i for i in range(shortest - 1) if first[i] != last[i]), shortest - 1)
-        if common:
-            self._shape = 1, common
-            self._prefill([first[:common]])
-            self._shared = {layer: cache[:, 0] for layer, cache in self._own.items()}
-            self._own = {}
-            self._offset = common
+        common = min(_shared_length(first, max(prefixes)), min(map(len, prefixes)) - 1)
+        if earlier and (known := _shared_length(earlier.tokens, first[:common])):
+            self.stem = Stem(first[:known], {layer: cache[:, :, :known] for layer, cache in earlier.caches.items()})
+        if common > self._offset:
+            self._lengthen_stem(first[self._offset : common])
         self._shape = len(prefixes), room - common
         self.logits = self._prefill([prefix[common:] for prefix in prefixes])
         self._lengths = self._tensor([len(prefix) - common for prefix in prefixes])
@@ -59,14 +65,19 @@ class PrefixBatch:
     def layers(self) -> int:
         return len(self._own)
 
+    @property
+    def _offset(self) -> int:
+        return len(self.stem.tokens)
+
     def extend(self, rows: Sequence[int], tokens: Sequence[int]) -> None:
         """Go on with the old rows `rows`, in that order, each with one more token. Only rows that move are copied."""
+        columns = self._lengths[self._tensor(rows)]
+        width = int(columns.max()) + 1
         moves = [(new, old) for new, old in enumerate(rows) if new != old]
         if moves:
             new, old = self._tensor(moves).T
             for cache in self._own.values():
-                cache[:, new] = cache[:, old]
-        columns = self._lengths[self._tensor(rows)]
+                cache[:, new, :, :width] = cache[:, old, :, :width]
         each = self._tensor(range(len(rows)))
         self._lengths = columns + 1
         step = _Step(
@@ -77,9 +88,18 @@ class PrefixBatch:
             query_token=each[:, None],
             query_column=columns[:, None],
             unpad=each,
-            width=int(columns.max()) + 1,
+            width=width,
         )
         self.logits = self._forward(self._tensor(tokens), columns, step, each)
+
+    def _lengthen_stem(self, tokens: Tokens) -> None:
+        self._shape = 1, len(tokens)
+        self._prefill([tokens])
+        caches = {layer: cache[:, 0] for layer, cache in self._own.items()}
+        self._own = {}
+        for layer, cache in self.stem.caches.items():
+            caches[layer] = torch.cat([cache, caches[layer]], dim=2)
+        self.stem = Stem(self.stem.tokens + tokens, caches)
 
     def _prefill(self, rows: Sequence[Tokens]) -> Tensor:
         """Walk the rows' trie a window of positions at a time; return the logits after each row's last token."""
@@ -128,6 +148,7 @@ class PrefixBatch:
 
     def _forward(self, tokens: Tensor, columns: Tensor, step: _Step, wanted: Tensor) -> Tensor:
         self._step = step
+        self._columns = columns
         positions = (columns + self._offset)[None]
         output = self._model(tokens[None], position_ids=positions, use_cache=False, logits_to_keep=wanted, batch=self)
         logits: Tensor = output.logits[0]
@@ -151,32 +172,62 @@ class PrefixBatch:
         cache[:, step.write_row, :, step.write_column] = key_value[:, step.write_token].transpose(0, 1).to(cache.dtype)
         keys, values = cache[:, step.query_rows, :, : step.width]
         rows, queries = step.query_token.shape
-        grouped = (query.to(cache.dtype) * scale)[step.query_token].view(rows, queries, key_heads, -1, size)
-        grouped = grouped.transpose(1, 2).reshape(rows, key_heads, -1, size)
+        scaled = (query.to(cache.dtype) * scale).contiguous()
+        grouped = scaled[step.query_token].view(rows, queries, key_heads, -1, size)
 
-        scores = grouped @ keys.mT
+        own = grouped.transpose(1, 2).reshape(rows, key_heads, -1, size) @ keys.mT
+        scores = _capped(own, softcap).view(rows, key_heads, queries, -1, step.width).add_(self._mask(window, own))
+        mixed, log_mass = _mixed(scores.flatten(2, 3), values)
+        mixed = mixed.view(rows, key_heads, queries, -1, size).transpose(1, 2).flatten(0, 1)[step.unpad]
         if self._offset:
-            scores = torch.cat([torch.einsum("rhqd,hpd->rhqp", grouped, self._shared[layer][0]), scores], dim=-1)
-        if softcap is not None:
-            scores = torch.tanh(scores / softcap) * softcap
-        scores.view(rows, key_heads, queries, -1, scores.shape[-1]).masked_fill_(self._hidden(window), -torch.inf)
-        weights = scores.softmax(-1, dtype=torch.float32).to(cache.dtype)
-        mixed: Tensor = weights[..., self._offset :] @ values
-        if self._offset:
-            mixed += torch.einsum("rhqp,hpd->rhqd", weights[..., : self._offset], self._shared[layer][1])
-        mixed = mixed.view(rows, key_heads, queries, -1, size).transpose(1, 2).reshape(rows * queries, -1, size)
-        return mixed[step.unpad].to(query.dtype)
+            log_mass = log_mass.view(rows, key_heads, queries, -1, 1).transpose(1, 2).flatten(0, 1)[step.unpad]
+            of_stem, log_mass_of_stem = self._attend_to_stem(layer, scaled, window, softcap)
+            mixed.lerp_(of_stem, (log_mass_of_stem - log_mass).sigmoid().to(mixed.dtype))
+        return mixed.reshape(query.shape).to(query.dtype)
 
-    def _hidden(self, window: int | None) -> Tensor:
+    def _attend_to_stem(
+        self, layer: int, query: Tensor, window: int | None, softcap: float | None
+    ) -> tuple[Tensor, Tensor]:
+        """Attend to the stem alone. The results are by token, key head and head of its group."""
+        keys, values = self.stem.caches[layer]
+        key_heads, positions, size = keys.shape
+        tokens = len(query)
+        grouped = query.view(tokens, key_heads, -1, size).transpose(0, 1).reshape(key_heads, -1, size)
+        scores = _capped(grouped @ keys.mT, softcap)
+        if window is not None and positions + self._step.width > window:
+            distance = self._columns[:, None, None] - torch.arange(-positions, 0, device=query.device)
+            # A finite score, since a token may see nothing of the stem.
+            scores.view(key_heads, tokens, -1, positions).masked_fill_(distance >= window, torch.finfo(keys.dtype).min)
+        mixed, log_mass = (part.unflatten(1, (tokens, -1)).transpose(0, 1) for part in _mixed(scores, values))
+        return mixed, log_mass
+
+    def _mask(self, window: int | None, like: Tensor) -> Tensor:
+        """What is added to the scores of the rows' own columns, to hide those that a query may not see."""
         step = self._step
         if window not in step.masks:
-            columns = torch.arange(-self._offset, step.width, device=step.query_column.device)
-            distance = step.query_column[:, None, :, None, None] - columns
-            step.masks[window] = distance < 0 if window is None else (distance < 0) | (distance >= window)
+            distance = step.query_column[:, None, :, None, None] - torch.arange(step.width, device=like.device)
+            hidden = distance < 0 if window is None else (distance < 0) | (distance >= window)
+            step.masks[window] = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
         return step.masks[window]
 
     def _tensor(self, values: Sequence[object]) -> Tensor:
         return torch.tensor(values, dtype=torch.long, device=self._model.device)
+
+
+def _shared_length(one: Tokens, other: Tokens) -> int:
+    shorter = min(len(one), len(other))
+    return next((i for i in range(shorter) if one[i] != other[i]), shorter)
+
+
+def _capped(scores: Tensor, softcap: float | None) -> Tensor:
+    return scores if softcap is None else torch.tanh(scores / softcap) * softcap
+
+
+def _mixed(scores: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """Attend to a part of the positions. Also returns the log of their mass, by which two parts are weighed."""
+    weights = scores.softmax(-1, dtype=torch.float32)
+    log_mass = scores.amax(-1, keepdim=True) - weights.amax(-1, keepdim=True).log()
+    return weights.to(values.dtype) @ values, log_mass
 
 
 def shared_prefix_attention(

@@ -12,7 +12,7 @@ import transformers
 from sampling.checkpoints import Checkpoint
 from sampling.engines.precision import has_native_bfloat16
 from sampling.engines.protocol import Completion, Decoder, Request
-from sampling.engines.shared_attention import ATTENTION_NAME, PrefixBatch, shared_prefix_attention
+from sampling.engines.shared_attention import ATTENTION_NAME, PrefixBatch, Stem, shared_prefix_attention
 from sampling.engines.token_choice import choose_tokens
 from sampling.errors import EngineError, SetupError
 from sampling.stops import has_stop
@@ -57,6 +57,7 @@ class TransformersEngine:
         self._use_shared_attention(checkpoint)
         self._decoder = decoder
         self._queue: deque[_Sample] = deque()
+        self._stem: Stem | None = None
         self.provenance = {
             "engine": "transformers",
             "version": transformers.__version__,
@@ -83,6 +84,7 @@ class TransformersEngine:
 
     def close(self) -> None:
         self._model = None
+        self._stem = None
         torch.cuda.empty_cache()
 
     @torch.inference_mode()
@@ -123,7 +125,8 @@ class TransformersEngine:
         params = samples[0].request.params
         leg_ends = [sample.leg_end for sample in samples]
         prefixes = [(*sample.request.prefix, *sample.tokens) for sample in samples]
-        batch = PrefixBatch(self._model, prefixes, room)
+        batch = PrefixBatch(self._model, prefixes, room, self._stem)
+        self._stem = batch.stem
         done: list[tuple[int, Completion]] = []
         live = list(range(len(samples)))  # the sample in each row
         seen = None

@@ -34,14 +34,16 @@ def family_of_prefixes():
     ("kind", "options"),
     [("llama", {}), ("qwen2", {}), ("mistral", {"sliding_window": 40}), ("gemma2", {"attn_logit_softcapping": 2.0})],
 )
+@pytest.mark.parametrize("reused", [0, 30, 200])
 @torch.no_grad()
-def test_shared_attention_against_one_plain_forward_pass_per_row(kind, options):
+def test_shared_attention_against_one_plain_forward_pass_per_row(kind, options, reused):
     plain = tiny(kind, **options)
     shared = tiny(kind, **options)
     transformers.AttentionInterface.register(ATTENTION_NAME, shared_prefix_attention)
     shared.set_attn_implementation(ATTENTION_NAME)
     rows = family_of_prefixes()
-    batch = PrefixBatch(shared, rows, 300)
+    earlier = PrefixBatch(shared, [(*rows[0][:reused], 0, 0)], 300).stem if reused else None
+    batch = PrefixBatch(shared, rows, 300, earlier)
     for going_on in ([0, 1, 2, 3, 4, 5], [0, 5, 2, 4], [3, 1], None):
         expected = torch.stack([plain(torch.tensor([row])).logits[0, -1] for row in rows])
         assert torch.allclose(batch.logits, expected, atol=1e-3)
@@ -58,6 +60,9 @@ def test_each_shared_token_is_computed_once(tmp_path):
     rows = family_of_prefixes()
     generate(engine, [Request(row, 0, 1, SamplingParams()) for row in rows])
     assert sum(computed) == len({row[:end] for row in rows for end in range(1, len(row) + 1)})
+    computed.clear()
+    generate(engine, [Request((*rows[0][:140], 0, 0, last), 0, 1, SamplingParams()) for last in (1, 2)])
+    assert sum(computed) == 4  # the next batch starts from what all rows of the last one shared
 
 
 def test_repetition_penalty_against_generate(tmp_path):
