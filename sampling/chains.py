@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from sampling.depths import Goal
 from sampling.engines.protocol import Completion, Decoder, Request, SamplingParams, Tokens
 from sampling.jobs import Job
-from sampling.packed import PackedChain
+from sampling.packed import PackedChain, interned
 from sampling.reading import Reader, Reading
 from sampling.seeds import derive_seed
 from sampling.steps import Segmentation, Steps
@@ -141,7 +141,7 @@ class Chains:
             )
             fork = rollout.parent, rollout.start
             if fork not in prefixes:
-                prefixes[fork] = self.prompt + stem[:]
+                prefixes[fork] = self.prompt + interned(stem[:])
             rules = tuple(dict.fromkeys(goal.segmentation for goal in goals if isinstance(goal, Steps)))
             reading = self._readings.get(id(stem))
             if reading is None or not all(rule in reading.tallies for rule in rules):
@@ -172,7 +172,7 @@ class Chains:
         rollout = growth.rollout
         goals = growth.goals
         rollout.generated += len(completion.tokens)
-        prefix = growth.prefix + completion.tokens
+        prefix = growth.prefix + (interned(completion.tokens) if goals else completion.tokens)
         whole = growth.reading.at(prefix, len(prefix) - len(self.prompt))
         reading = whole
         ended = prefix[-1] in self.params.stop_token_ids

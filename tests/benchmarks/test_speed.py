@@ -4,12 +4,14 @@ import re
 
 import pytest
 
-from benchmarks.speed import gpu, math_answers
+from benchmarks.speed import gpu, lengths, long_checkup, long_steps, math_answers
 from benchmarks.speed.baselines import plain_math_verify
 from benchmarks.speed.clock import Seconds
 from benchmarks.speed.rows import speedup
+from benchmarks.speed.stand_in import StandIn, real_tokenizer
 from benchmarks.speed.table import markdown
 from sampling.checkers.catalogue import open_checker
+from sampling.engines.long_chains import PROMPT_TOKENS
 
 
 @pytest.mark.parametrize(("theirs", "cells"), [(10, "5 times | 8 times | yes"), (9.8, "4.9 times | 8 times | NO")])
@@ -32,3 +34,20 @@ def test_the_gpu_measurement_runs_on_a_tiny_model(tmp_path):
     shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "vocab_size": 256}
     row = gpu.against_bandwidth(tmp_path, shape | {"num_attention_heads": 2, "num_key_value_heads": 1}, "float32", 4)
     assert re.search(r"float32; 64 continuations of 4 tokens; [\d,]+ tokens a second", row.detail)
+
+
+@pytest.mark.parametrize(("long", "peak", "met"), [(1.29, 0.9e9, [True, True]), (1.31, 1.1e9, [False, False])])
+def test_a_long_chain_fails_its_rows_by_time_and_by_memory(long, peak, met):
+    rows = lengths.judged("work", Seconds(1, 1), Seconds(long, 1), peak, "sizes")
+    assert [row.met for row in rows] == met
+
+
+def test_the_stand_in_is_asked_for_the_tokens_that_each_kind_of_long_work_takes(tmp_path):
+    tokenizer = real_tokenizer()
+    for job, tokens in ((long_steps.trunks, 8 * 19 * 44), (long_steps.guided, 8 * 19 * 44 + 2 * 44)):
+        engine = StandIn(tokenizer, 880, len(long_steps.PROMPT))
+        long_steps.sample(job, tokenizer, engine, 880, 1)
+        assert engine.generated == tokens
+    engine = StandIn(tokenizer, 200, PROMPT_TOKENS)
+    long_checkup.checkup(tmp_path, tokenizer, engine, 200, 2)
+    assert engine.generated == 2 * (2 * 200 + 4 * (150 + 4 * (180 + 150 + 100 + 50)))  # reference, trunks, the rest
