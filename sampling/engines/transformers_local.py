@@ -10,6 +10,7 @@ import torch
 import transformers
 
 from sampling.checkpoints import Checkpoint
+from sampling.engines.packed_linear import pack_linear_layers
 from sampling.engines.precision import has_native_bfloat16
 from sampling.engines.protocol import Completion, Decoder, Request
 from sampling.engines.shared_attention import ATTENTION_NAME, PrefixBatch, Stem, shared_prefix_attention
@@ -19,6 +20,7 @@ from sampling.stops import has_stop
 
 _CPU_CACHE_BYTES = 4 << 30
 _FIRST_LEG = 256
+_ONLY_CALL_THEIR_LAYERS = ("llama", "mistral", "qwen2", "qwen3")  # others may read a weight, which packing hides
 
 
 @dataclass(slots=True)
@@ -55,6 +57,8 @@ class TransformersEngine:
             checkpoint.location, revision=checkpoint.commit, dtype=dtype, trust_remote_code=False
         ).to("cuda" if on_gpu else "cpu")
         self._use_shared_attention(checkpoint)
+        if self._model.config.model_type in _ONLY_CALL_THEIR_LAYERS:
+            pack_linear_layers(self._model)
         self._decoder = decoder
         self._queue: deque[_Sample] = deque()
         self._stem: Stem | None = None

@@ -65,6 +65,20 @@ def test_each_shared_token_is_computed_once(tmp_path):
     assert sum(computed) == 4  # the next batch starts from what all rows of the last one shared
 
 
+@pytest.mark.parametrize("kind", ["llama", "mistral", "qwen2", "qwen3"])
+@torch.no_grad()
+def test_the_loaded_model_gives_the_logits_of_the_plain_one(tmp_path, kind):
+    plain = tiny(kind, tie_word_embeddings=kind == "llama")
+    for layer in plain.modules():
+        if getattr(layer, "bias", None) is not None:
+            layer.bias.normal_()
+    plain.save_pretrained(tmp_path)
+    engine = TransformersEngine(Checkpoint(str(tmp_path)), None, dtype="float32")
+    rows = family_of_prefixes()
+    expected = torch.stack([plain(torch.tensor([row])).logits[0, -1] for row in rows])
+    assert torch.allclose(PrefixBatch(engine._model, rows, 300).logits, expected, atol=1e-3)
+
+
 def test_repetition_penalty_against_generate(tmp_path):
     model = tiny("llama", eos_token_id=None)
     model.save_pretrained(tmp_path)
