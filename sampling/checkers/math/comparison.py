@@ -11,6 +11,9 @@ from sampling.checkers.math.values import Number, Value, close, paired, same_sam
 
 _ROUNDED = re.compile(r"-?(\d*)\.(\d{6,})")
 _QUANTITY = re.compile(r"\D+|[A-Za-z]\^\{?\d\}?")
+_COMMAND = re.compile(r"\\(?:sum|prod|int|infty|frac|sqrt|pi|cdot|times)(?![a-zA-Z])")
+_SERIES = re.compile(r"(?!\{)[^_=]*\\(?:sum|prod|int)(?![a-zA-Z])")
+_PLAIN = re.compile(r"[a-zA-Z0-9 .+\-*/^_=(){}]{1,200}")
 _COLLECTIONS = ("list", "set")
 
 
@@ -61,7 +64,11 @@ class Comparison:
     def _same_formula(self, gold: str, answer: str) -> bool:
         if gold == answer:
             return True
+        if not self.symbolic and (is_series(gold) or is_series(answer)):
+            return False
         first = self._value(gold)
+        if is_series(answer) and _lacks_variable(first, _as_written(answer, first)):
+            return False
         second = self._value(answer)
         if "unreadable" in (first.state, second.state):
             return False
@@ -113,6 +120,21 @@ class Comparison:
             if a.real:
                 ratios.append(b.real / a.real)
         return len(ratios) > 2 and all(close(ratios[0], r) for r in ratios) and (first.text == "=" or ratios[0] > 0)
+
+
+def is_series(formula: str) -> bool:
+    """Whether the text alone shows a sum, product or integral. Those get no value, and are the slowest to parse."""
+    return bool(_SERIES.match(formula) and _PLAIN.fullmatch(_COMMAND.sub(" ", formula)))
+
+
+def may_use(series: str, variable: str) -> bool:
+    letters = _COMMAND.sub(" ", series.replace(r"\int", " x")).lower()  # an integral with no "dt" is over x
+    return len(variable) > 1 or variable.lower() in letters
+
+
+def _as_written(series: str, gold: Value) -> Value:
+    """A series, unparsed, with each of the gold's variables that its text may use."""
+    return Value("symbolic", variables=frozenset(name for name in gold.variables or () if may_use(series, name)))
 
 
 def _lacks_variable(gold: Value, answer: Value) -> bool:

@@ -87,15 +87,15 @@ def evaluate(text: str, *, cased: bool = False) -> dict[str, Any]:
     if expression.has(sympy.Sum, sympy.Product, sympy.Integral, sympy.Limit, sympy.Derivative):
         return {"state": "symbolic", "variables": variables}  # slow to work out, and often needless
     try:
-        samples = [_sample(expression, point) for point in range(_POINTS if variables else 1)]
+        decimals = {decimal: sympy.Rational(str(decimal)) for decimal in expression.atoms(sympy.Float)}
+        samples = [_sample(expression, decimals, point) for point in range(_POINTS if variables else 1)]
     except (TypeError, ValueError, ArithmeticError, NotImplementedError):
         return {"state": "symbolic", "variables": variables}
     return {"state": "sampled", "samples": samples, "variables": variables}
 
 
-def _sample(expression: Any, point: int) -> Any:
-    atoms = {symbol: _variable(symbol.name, point) for symbol in expression.free_symbols}
-    atoms |= {decimal: sympy.Rational(str(decimal)) for decimal in expression.atoms(sympy.Float)}
+def _sample(expression: Any, decimals: dict[Any, Any], point: int) -> Any:
+    atoms = {symbol: _variable(symbol.name, point) for symbol in expression.free_symbols} | decimals
     try:
         value = _compute(expression, atoms)
     except _OutsideDomainError:
@@ -123,6 +123,7 @@ def _approximate(value: Any) -> Any:
         return sympy.Rational(value.evalf(DIGITS, chop=True))
 
 
+@lru_cache(maxsize=4096)
 def _variable(name: str, point: int) -> Any:
     if name in ("i", "e"):
         return sympy.I if name == "i" else sympy.E

@@ -179,6 +179,14 @@ def test_plain_numbers_need_no_worker(math_checker, requests):
     assert not requests
 
 
+def test_a_series_is_parsed_only_if_it_may_equal_the_gold(math_checker, requests):
+    lacking, having = r"\sum_{j=1}^{2} \frac{u}{j}", r"\sum_{j=1}^{2} (u - V)"
+    grades = math_checker.grade("2u-2v", [rf"\boxed{{{answer}}}" for answer in (lacking, having)])
+    assert [grade.correct for grade in grades] == [False, True]
+    assert math_checker.pool([lacking, "2u-2v", lacking]) == [0, 1, 0]
+    assert r"\frac" not in repr(requests)
+
+
 def test_a_time_out_is_a_failure_paid_for_once(requests):
     slow = r"\sum_{k=1}^{10^{9}} \sin(k^k)"
     with closing(MathChecker(cpu_seconds=0.5)) as checker:

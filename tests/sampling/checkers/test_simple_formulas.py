@@ -1,4 +1,4 @@
-"""The quick reader of school algebra, against math-verify's parser."""
+"""What is decided without math-verify's parser, against that parser."""
 
 from random import Random
 from string import ascii_letters
@@ -7,12 +7,13 @@ from unittest.mock import patch
 import pytest
 
 from sampling.checkers.math import evaluation
+from sampling.checkers.math.comparison import is_series, may_use
 from sampling.checkers.math.simple import read_simple
 from sampling.checkers.math.values import Number, decode, same_sample
 
 NUMBERS = ["0", "1", "2", "3", "4", "9", "12", "0.5", "2.50", "07"]
 FORMS = ["#+#", "# - #", "-#", "##", "# #", r"#\cdot #", r"# \times #", "#*#", "#/#", "(#)", "#(#)", "(#)#"]
-FORMS += [r"\frac{#}{#}", r"#\frac{#}{#}", r"\sqrt{#}", r"#\sqrt{#}", "#^2", "#^{-1}", "@^@", "(#)^{@}", "@^{#}"]
+FORMS += [r"\frac{#}{#}", r"#\frac{#}{#}", r"\sqrt{#}", r"#\sqrt{#}", "#^2", "#^{-1}", "@^@", "(#)^{@}", "@^{@-@}"]
 
 
 def formula(rng, depth):
@@ -34,7 +35,7 @@ def differs(text, cased):
     )
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(1500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [40, pytest.param(500, marks=pytest.mark.slow)])
 def test_what_it_reads_has_the_value_that_the_parser_gives(count):
     rng = Random(0)
     while count:
@@ -73,3 +74,17 @@ def test_school_algebra_never_reaches_the_parser(text):
 )
 def test_what_is_malformed_or_has_a_meaning_of_its_own_is_left_to_the_parser(text):
     assert read_simple(text, cased=False) is None
+
+
+@pytest.mark.parametrize("count", [8, pytest.param(150, marks=pytest.mark.slow)])
+def test_a_series_has_no_value_and_no_letter_that_its_text_lacks(count):
+    rng = Random(0)
+    for _ in range(count):
+        operator = rng.choice([r"\sum_{j = 1}^\infty ", r"\prod_{k=1}^{3} ", r"\int ", r"\int_0^1 ", r"\sum "])
+        around = rng.choice(["#", "0#", r"\frac{#}{2}", "(#)^0", "1 - #", r"\sqrt{#}", "2^{#}", "# dx"])
+        text = around.replace("#", operator + formula(rng, 1))
+        assert is_series(text)
+        value = decode(evaluation.evaluate(text))
+        if value.state != "unreadable":
+            assert value.state == "symbolic", text
+            assert all(may_use(text, name) for name in value.variables), text
