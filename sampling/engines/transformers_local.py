@@ -10,15 +10,17 @@ import torch
 import transformers
 
 from sampling.checkpoints import Checkpoint
+from sampling.engines.packed_linear import pack_linear_layers
 from sampling.engines.precision import has_native_bfloat16
 from sampling.engines.protocol import Completion, Decoder, Request
-from sampling.engines.shared_attention import ATTENTION_NAME, PrefixBatch, shared_prefix_attention
+from sampling.engines.shared_attention import ATTENTION_NAME, PrefixBatch, Stem, shared_prefix_attention
 from sampling.engines.token_choice import choose_tokens
 from sampling.errors import EngineError, SetupError
 from sampling.stops import has_stop
 
 _CPU_CACHE_BYTES = 4 << 30
 _FIRST_LEG = 256
+_ONLY_CALL_THEIR_LAYERS = ("llama", "mistral", "qwen2", "qwen3")  # others may read a weight, which packing hides
 
 
 @dataclass(slots=True)
@@ -55,8 +57,11 @@ class TransformersEngine:
             checkpoint.location, revision=checkpoint.commit, dtype=dtype, trust_remote_code=False
         ).to("cuda" if on_gpu else "cpu")
         self._use_shared_attention(checkpoint)
+        if self._model.config.model_type in _ONLY_CALL_THEIR_LAYERS:
+            pack_linear_layers(self._model)
         self._decoder = decoder
         self._queue: deque[_Sample] = deque()
+        self._stem: Stem | None = None
         self.provenance = {
             "engine": "transformers",
             "version": transformers.__version__,
@@ -83,6 +88,7 @@ class TransformersEngine:
 
     def close(self) -> None:
         self._model = None
+        self._stem = None
         torch.cuda.empty_cache()
 
     @torch.inference_mode()
@@ -123,7 +129,8 @@ class TransformersEngine:
         params = samples[0].request.params
         leg_ends = [sample.leg_end for sample in samples]
         prefixes = [(*sample.request.prefix, *sample.tokens) for sample in samples]
-        batch = PrefixBatch(self._model, prefixes, room)
+        batch = PrefixBatch(self._model, prefixes, room, self._stem)
+        self._stem = batch.stem
         done: list[tuple[int, Completion]] = []
         live = list(range(len(samples)))  # the sample in each row
         seen = None
