@@ -6,9 +6,9 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from sampling.depths import Goal
-from sampling.engines.protocol import Completion, Decoder, Request, SamplingParams, Tokens
+from sampling.engines.protocol import Completion, Decoder, Request, SamplingParams, Tokens, interned
 from sampling.jobs import Job
-from sampling.packed import PackedChain, interned
+from sampling.packed import PackedChain
 from sampling.reading import Reader, Reading
 from sampling.seeds import derive_seed
 from sampling.steps import Segmentation, Steps
@@ -172,7 +172,7 @@ class Chains:
         rollout = growth.rollout
         goals = growth.goals
         rollout.generated += len(completion.tokens)
-        prefix = growth.prefix + (interned(completion.tokens) if goals else completion.tokens)
+        prefix = growth.prefix + completion.tokens
         whole = growth.reading.at(prefix, len(prefix) - len(self.prompt))
         reading = whole
         ended = prefix[-1] in self.params.stop_token_ids

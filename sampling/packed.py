@@ -2,20 +2,9 @@
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from typing import overload
 
 from sampling.engines.protocol import Tokens
-
-_one_object = cache(int)
-
-
-def interned(tokens: Tokens) -> Tokens:
-    """Return the same tokens with one object for each id.
-
-    Copying a tuple touches every object in it, and those of many long prefixes would not fit the processor's cache.
-    """
-    return tuple(map(_one_object, tokens))
 
 
 class PackedChain(Sequence[int]):

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 class RolloutRow(NamedTuple):
     """A stretch of a chain. `sampling.chains.Rollout` explains the fields that it shares."""
@@ -15,7 +18,7 @@ class RolloutRow(NamedTuple):
     start: int
     generated: int
     length: int  # of the whole chain
-    tokens: tuple[int, ...]  # from `start` on; the parent holds the others
+    tokens: NDArray[np.int32]  # from `start` on; the parent holds the others
     finish: str
     text: str | None
     cuts: tuple[int, ...]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from harness.errors import IntegrityError
@@ -15,6 +16,7 @@ from harness.store.layout import Layout, grades_file
 from harness.store.rows import RolloutRow
 from harness.store.tables import GRADES, ROLLOUTS, SCORES
 from sampling.chains import Rollout
+from sampling.packed import PackedChain
 
 _TABLES = {"rollouts": ROLLOUTS, "grades": GRADES, "scores": SCORES}
 
@@ -156,13 +158,13 @@ class Store(Layout):
         """Read a unit's rollouts, and return them by problem with the file's digest."""
         layer = self.read(unit, "rollouts")
         rollouts: dict[str, dict[str, Rollout]] = {}
-        for row in layer.table.to_pylist():
+        rows = layer.table.drop_columns(["tokens", "length"]).to_pylist()
+        for row, own in zip(rows, layer.table["tokens"], strict=True):
             known = rollouts.setdefault(row.pop("problem"), {})
-            tokens = tuple(row.pop("tokens"))
-            stem = known[row["parent"]].chain[: row["start"]] if row["parent"] else ()
-            del row["length"]
+            stem = known[row["parent"]].chain if row["parent"] else None
+            chain = PackedChain(own.values.to_numpy().tolist(), stem, row["start"])
             known[row["place"]] = Rollout(
-                **row | {"chain": stem + tokens, "cuts": tuple(row["cuts"]), "roots": tuple(row["roots"])}
+                **row | {"chain": chain, "cuts": tuple(row["cuts"]), "roots": tuple(row["roots"])}
             )
         return {problem: list(known.values()) for problem, known in rollouts.items()}, layer.digest
 
@@ -177,7 +179,7 @@ def _rollout_row(problem: str, rollout: Rollout) -> RolloutRow:
         start=rollout.start,
         generated=rollout.generated,
         length=len(rollout.chain),
-        tokens=rollout.chain[rollout.start :],
+        tokens=np.frombuffer(rollout.chain.own, np.int32),
         finish=rollout.finish,
         text=rollout.text,
         cuts=rollout.cuts,
