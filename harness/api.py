@@ -16,6 +16,7 @@ from harness.collect.progress import RunProgress
 from harness.errors import HarnessError, UsageError
 from harness.explore.profile import profile_frame
 from harness.plan.options import RunOptions
+from sampling.engines.server.patience import WAIT_SECONDS
 from sampling.errors import EngineError, SetupError
 
 __all__ = ["Checkup", "checkup", "profile"]
@@ -42,6 +43,8 @@ def checkup(
     calibration: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] = "checkups",
     concurrency: int = 64,
+    wait: float = WAIT_SECONDS,
+    timeout: float | None = None,
     unsafe_no_sandbox: bool = False,
 ) -> Checkup:
     """Measure whether guidance has room to help `model` on `benchmark`, as `harness checkup` does.
@@ -51,6 +54,12 @@ def checkup(
     """
     if problems < 2:
         raise UsageError(f"problems: give at least 2, not {problems}.")
+    if concurrency < 1:
+        raise UsageError(f"concurrency: give at least 1, not {concurrency}.")
+    if not wait >= 0:
+        raise UsageError(f"wait: give 0 seconds or more, not {wait}.")
+    if timeout is not None and not timeout > 0:
+        raise UsageError(f"timeout: give more than 0 seconds, not {timeout}.")
     files = [path] if isinstance(path, str | os.PathLike) else path
     of_model = {"source": os.fspath(model), "revision": revision, "prompt": prompt, "system": system}
     of_benchmark = {"source": os.fspath(benchmark), "checker": checker, "columns": columns}
@@ -63,7 +72,12 @@ def checkup(
         calibration=None if calibration is None else Calibration.read(Path(calibration)),
     )
     options = RunOptions(
-        engine=engine, servers=[server] if server else [], concurrency=concurrency, unsafe_no_sandbox=unsafe_no_sandbox
+        engine=engine,
+        servers=[server] if server else [],
+        concurrency=concurrency,
+        wait=wait,
+        timeout=timeout,
+        unsafe_no_sandbox=unsafe_no_sandbox,
     )
     try:
         with closing(RunProgress()) as progress:

@@ -13,11 +13,15 @@ class EngineError(Exception):
 
 
 class RequestError(EngineError):
-    """One request fails whenever it is made. The engine can go on, but has dropped all that it held."""
+    """One request fails whenever it is made. Its ticket is gone, and the engine keeps all others."""
 
     def __init__(self, message: str, ticket: int) -> None:
         super().__init__(message)
         self.ticket = ticket
+
+
+class EngineLostError(EngineError):
+    """An engine has been waited for as long as the user allows. Opening it again will not help."""
 
 
 def described(what: str, error: BaseException) -> str:

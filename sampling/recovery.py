@@ -3,21 +3,22 @@
 import gc
 import re
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from sampling.engines.protocol import Completion, Engine, Request
-from sampling.errors import EngineError, RequestError, SetupError, described
+from sampling.errors import EngineError, EngineLostError, RequestError, SetupError, described
 
 _OUT_OF_MEMORY = re.compile("out ?of ?memory|MemoryError|allocate memory", re.IGNORECASE)
 _NARROWING = 16  # of the requests in flight, at each further failure that the same request is present at
+_PROBATION = 16  # full batches that must pass after memory ran out, before twice as many requests are tried
 
 
 class RecoveringEngine:
     """An engine that reopens after a failure and asks again, with the same seeds, for whatever was in flight.
 
-    If failures go on, it sends fewer at once, until one request fails on its own. It then forgets all requests and
-    raises `RequestError`. Any other error means that the engine cannot be opened.
+    If failures go on, it sends fewer at once, until one request fails on its own. It then raises `RequestError`
+    for that one. Once failures stop, it sends more again. Any other error means that the engine cannot be used.
     """
 
     def __init__(self, open_engine: Callable[[], Engine], warn: Callable[[str], None]) -> None:
@@ -30,9 +31,20 @@ class RecoveringEngine:
         self._backlog: deque[tuple[int, Request]] = deque()
         self._sent: dict[int, Request] = {}
         self._failures: dict[int, int] = {}  # how many each request was present at
+        self._answers = 0  # since the last failure or widening
+        self._forgiven = 0  # failures that no longer narrow the window
+        self._probation = _PROBATION
 
     def submit(self, ticket: int, request: Request) -> None:
         self._backlog.append((ticket, request))
+
+    def withdraw(self, tickets: Collection[int]) -> list[int]:
+        """Forget those of these requests that the engine does not have yet, and return their tickets."""
+        withdrawn = [ticket for ticket, _ in self._backlog if ticket in tickets]
+        self._backlog = deque(entry for entry in self._backlog if entry[0] not in tickets)
+        for ticket in withdrawn:
+            self._failures.pop(ticket, None)
+        return withdrawn
 
     def collect(self) -> list[tuple[int, Completion]]:
         if self._engine is None:
@@ -41,7 +53,11 @@ class RecoveringEngine:
             self.provenance = self._engine.provenance
         try:
             return self._exchange(self._engine)
-        except SetupError:
+        except RequestError as error:
+            del self._sent[error.ticket]
+            self._failures.pop(error.ticket, None)
+            raise
+        except (SetupError, EngineLostError):
             raise
         except Exception as error:
             cause = described("the engine", error)
@@ -56,7 +72,8 @@ class RecoveringEngine:
 
     @property
     def _window(self) -> int:
-        narrowed: int = self._most // _NARROWING ** (max(self._failures.values(), default=1) - 1)
+        failures = max(self._failures.values(), default=0) - self._forgiven
+        narrowed: int = self._most // _NARROWING ** max(0, failures - 1)
         return max(1, narrowed)
 
     def _exchange(self, engine: Engine) -> list[tuple[int, Completion]]:
@@ -69,23 +86,36 @@ class RecoveringEngine:
         for ticket, _ in answers:
             del self._sent[ticket]
             self._failures.pop(ticket, None)
+        self._answers += len(answers)
+        self._widen(window)
         return answers
+
+    def _widen(self, window: int) -> None:
+        # A window of one stays while its suspects last, or the request at fault might never fail alone.
+        if 1 < window < self._most and self._answers >= window:
+            self._forgiven += 1
+            self._answers = 0
+        elif self._most < 2 * self.capacity and self._answers >= self._probation * self._most:
+            self._most = min(2 * self._most, 2 * self.capacity)
+            self._probation *= 2  # so that memory which stays short costs ever fewer batches
+            self._answers = 0
 
     def _recover(self, cause: str) -> None:
         with suppress(Exception):  # it is broken already
             self.close()
         sent = self._sent
         self._sent = {}
+        self._answers = 0
+        self._forgiven = 0
         if not sent:
             raise EngineError(cause)
         if len(sent) == 1 and sent.keys() <= self._failures.keys():
-            self._backlog.clear()
             self._failures.clear()
             self._most = 2 * self.capacity  # the others were not to blame
             (ticket,) = sent
             raise RequestError(cause, ticket)
         if len(sent) > 1 and _OUT_OF_MEMORY.search(cause):
-            self._most = len(sent) // 2  # for good: the next batch of this size would not fit either
+            self._most = len(sent) // 2
         else:
             self._failures |= {ticket: self._failures.get(ticket, 0) + 1 for ticket in sent}
         self._backlog.extendleft(reversed(sent.items()))

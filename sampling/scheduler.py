@@ -10,6 +10,7 @@ from itertools import count, islice
 from sampling.engines.protocol import Completion, Engine, Request
 from sampling.errors import EngineError, RequestError, SetupError, described
 from sampling.jobs import Job, Scoring, Watched
+from sampling.recovery import RecoveringEngine
 from sampling.scorers.protocol import Prm, Solution
 
 _MOST_ASIDE = 64  # jobs, so that generation cannot run far ahead of grading and fill the memory
@@ -90,13 +91,12 @@ class Scheduler:
         return [completion for _, completion in answers]
 
     def _carry_on_without(self, error: RequestError) -> None:
-        dropped = self._in_flight
-        self._in_flight = {}
-        failed = dropped[error.ticket][0]
+        failed, _ = self._in_flight.pop(error.ticket)
         self._resume(failed.job, error)
-        for waiting, index in dropped.values():
-            if waiting is not failed and _is_open(waiting.job):
-                self._submit(waiting, index)
+        if isinstance(self._engine, RecoveringEngine):  # the requests of jobs that have ended might break it again
+            unwanted = {ticket for ticket, (waiting, _) in self._in_flight.items() if not _is_open(waiting.job)}
+            for ticket in self._engine.withdraw(unwanted):
+                del self._in_flight[ticket]
 
     def _score(self) -> None:
         queue = self._scoring

@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from harness.report import render
 from tests.engines import INSTRUCT
+from tests.llama_server import HOSTILE, llama_server, require_llama_cpp, write_gguf
 from tests.vllm_server import inspect_models_in_this_process, vllm_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -64,4 +65,17 @@ def server_url():
     with vllm_server(
         INSTRUCT, "--dtype", "float32", "--max-model-len", "512", "--override-generation-config", hostile
     ) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def gguf_file(tmp_path_factory):
+    require_llama_cpp()
+    return write_gguf(INSTRUCT, tmp_path_factory.mktemp("gguf"))
+
+
+@pytest.fixture(scope="session")
+def llama_url(gguf_file):
+    """A real llama.cpp server, with defaults as hostile, and 512 tokens for each of its slots."""
+    with llama_server(gguf_file, "--parallel", "4", "--ctx-size", "2048", *HOSTILE) as url:
         yield url

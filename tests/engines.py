@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
+from sampling.engines.server import timing
 from sampling.scheduler import Scheduler
 
 BASE, INSTRUCT = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -32,6 +33,12 @@ def finish(engine, *jobs):
     return tokens
 
 
+def hurry(monkeypatch, times=100):
+    """Makes a server's client keep a clock that runs so many times as fast."""
+    for name in ("TICK", "FIRST_PAUSE", "LONGEST_PAUSE", "SILENCE", "GRACE", "REMINDER"):
+        monkeypatch.setattr(timing, name, getattr(timing, name) / times)
+
+
 def choice(body, tokens=(7, 2), finish_reason="stop"):
     tokens = tokens and tokens[-body.get("max_tokens", 2) :]
     return {"choices": [{"token_ids": tokens, "prompt_token_ids": body["prompt"], "finish_reason": finish_reason}]}
@@ -54,20 +61,25 @@ def faulty_server(answer, model=INSTRUCT, context=1024, port=0, root=None):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(content)))
-            self.send_header("Retry-After-Ms", "1")
             self.end_headers()
             self.wfile.write(content)
 
         def log_message(self, *_):
             pass
 
+    with serving(Handler, port) as url:
+        yield url
+
+
+@contextmanager
+def serving(handler, port=0):
     class Server(ThreadingHTTPServer):
         request_queue_size = 128
 
         def handle_error(self, *_):
             pass  # the client hangs up on what is in flight when it gives up
 
-    with Server(("127.0.0.1", port), Handler) as server:
+    with Server(("127.0.0.1", port), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()

@@ -52,7 +52,7 @@ def vllm_server(model, *options):
         )
         try:
             deadline = time.monotonic() + 400
-            while not _healthy(url):
+            while not is_healthy(url):
                 if server.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
                     raise RuntimeError(f"vLLM did not start:\n{log.read().decode()[-4000:]}")
@@ -64,7 +64,7 @@ def vllm_server(model, *options):
             server.wait()
 
 
-def _healthy(url):
+def is_healthy(url):
     try:
         with urllib.request.urlopen(f"{url}/health", timeout=2):
             return True

@@ -8,6 +8,7 @@ import typer
 from harness.cli.options import Concurrency, EngineName, UnsafeNoSandbox
 from harness.cli.output import AsJson, expected_failures, print_json, stdout_to_stderr
 from harness.errors import UsageError
+from sampling.engines.server.patience import WAIT_SECONDS
 
 
 def checkup(
@@ -16,7 +17,7 @@ def checkup(
         str, typer.Option(help="arithmetic, math500, olympiadbench, aime, gpqa, livecodebench, gsm8k, or a file.")
     ],
     engine: EngineName = None,
-    server: Annotated[str | None, typer.Option(metavar="URL", help="A running vLLM server.")] = None,
+    server: Annotated[str | None, typer.Option(metavar="URL", help="A vLLM, SGLang or llama.cpp server.")] = None,
     problems: Annotated[int, typer.Option(help="A larger number keeps what a smaller one sampled.")] = 30,
     seed: int = 0,
     revision: Annotated[str, typer.Option(help="Of a hub model.")] = "main",
@@ -43,6 +44,11 @@ def checkup(
     ] = None,
     out: Annotated[Path, typer.Option(help="Where rollouts, the result and the figure are kept.")] = Path("checkups"),
     concurrency: Concurrency = 64,
+    wait: Annotated[int, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a server.")] = WAIT_SECONDS,
+    timeout: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="SECONDS", help="Of silence on a request. Default: by its peers."),
+    ] = None,
     unsafe_no_sandbox: UnsafeNoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
@@ -77,6 +83,8 @@ def checkup(
                 calibration=calibration,
                 out=out,
                 concurrency=concurrency,
+                wait=wait,
+                timeout=timeout,
                 unsafe_no_sandbox=unsafe_no_sandbox,
             )
         if as_json:

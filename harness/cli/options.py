@@ -13,7 +13,9 @@ Concurrency = Annotated[int, typer.Option(min=1, max=1000, help="Most requests i
 UnsafeNoSandbox = Annotated[
     bool, typer.Option("--unsafe-no-sandbox", help="Run generated code without bubblewrap, with all your rights.")
 ]
-Servers = Annotated[list[str] | None, typer.Option(metavar="URL", help="A running vLLM server; repeatable.")]
+Servers = Annotated[
+    list[str] | None, typer.Option(metavar="URL", help="A vLLM, SGLang or llama.cpp server; repeatable.")
+]
 PrmEngine = Annotated[
     Literal["vllm", "server", "transformers"] | None,
     typer.Option(help="Default: a server that has the PRM, else as for the policy."),

@@ -83,7 +83,7 @@ def run(
     concurrency: Concurrency = 64,
     wait: Wait = WAIT_SECONDS,
     timeout: Annotated[
-        int | None, typer.Option(min=1, metavar="SECONDS", help="For a server's answer. Default: 300, and 1 a token.")
+        int | None, typer.Option(min=1, metavar="SECONDS", help="Of silence on a request. Default: by its peers.")
     ] = None,
     prm_engine: PrmEngine = None,
     prm_server: PrmServers = None,

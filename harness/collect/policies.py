@@ -158,6 +158,6 @@ def _server_opener(
     if match.context is not None and match.context < context:
         raise UsageError(
             f"the server at {match.url} stops {model.name} at {match.context} tokens and would cut chains short "
-            f"without a word. Restart it with --max-model-len {context} or more."
+            f"without a word. Restart it with {match.dialect.context_options(context)} or more."
         )
     return partial(ServerEngine, match, concurrency=options.concurrency, patience=options.patience)

@@ -26,7 +26,7 @@ class RunOptions:
     prm_device: int | None = None  # None leaves it to the placement
     prm_memory: float = 0.25  # each PRM's share of its GPU
     wait: float = WAIT_SECONDS  # seconds that a server may be away
-    timeout: float | None = None  # seconds for one answer of a server; None goes by its length
+    timeout: float | None = None  # seconds that a request may be silent; None goes by the pace of its peers
     skip_disk_check: bool = False
     ray: str | None = None  # the address of a cluster, or LOCAL_RAY
     command: str = ""  # the line that asked for all this, which `status` gives back after an interruption

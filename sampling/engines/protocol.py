@@ -70,7 +70,10 @@ class Engine(Protocol):
         """Queue a request under a number that no other has had."""
 
     def collect(self) -> list[tuple[int, Completion]]:
-        """Work or wait a while, and return what has finished, which may be nothing. Raise on failure; never pad."""
+        """Work or wait a while, and return what has finished, which may be nothing. Raise on failure; never pad.
+
+        A `RequestError` ends only its own request. After any other error the engine is closed.
+        """
 
     def close(self) -> None:
         """Drop what is queued and free the model."""

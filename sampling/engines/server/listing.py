@@ -1,14 +1,25 @@
 """What a server says that it serves."""
 
-import time
+import asyncio
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 from urllib.parse import urlsplit
 
-import openai
-
-from sampling.engines.server.connection import CONNECT_SECONDS, api_key, explained
+from sampling.engines.server import timing
+from sampling.engines.server.background import Background
+from sampling.engines.server.connection import Connection
+from sampling.engines.server.dialect import Dialect
+from sampling.engines.server.faults import Fault, NoRoute, Unreachable
+from sampling.engines.server.llama_cpp import LlamaCpp
+from sampling.engines.server.sglang import Sglang
+from sampling.engines.server.vllm import Vllm
 from sampling.errors import EngineError, SetupError
+
+VLLM = Vllm()
+SGLANG = Sglang()
+_BY_OWNER: dict[str, Dialect] = {"sglang": SGLANG, "llamacpp": LlamaCpp()}
+_TRIES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +29,8 @@ class ServedModel:
     root: str  # what the server says that it loaded
     context: int | None
     version: str
+    dialect: Dialect = VLLM
+    slots: int | None = None  # how many requests the server works on at once, if it says
 
 
 def served_models(url: str) -> list[ServedModel]:
@@ -25,36 +38,44 @@ def served_models(url: str) -> list[ServedModel]:
     url = url.rstrip("/").removesuffix("/v1")
     if not _is_address(url):
         raise SetupError(f"{url!r} is not a server's address. Write it like http://localhost:8000.")
-    with openai.OpenAI(base_url=f"{url}/v1", api_key=api_key(), max_retries=2, timeout=CONNECT_SECONDS) as client:
+    connection = Connection(url)
+    with closing(Background(connection.close)) as background:
         try:
-            listing: Any = client.get("/models", cast_to=object)
-            cards = [
-                (card["id"], card.get("root") or card["id"], card.get("max_model_len")) for card in listing["data"]
-            ]
-        except (openai.NotFoundError, KeyError, TypeError, ValueError) as error:
-            raise SetupError(f"what answers at {url} is not a vLLM server. Check the address and port.") from error
-        except openai.APIError as error:
-            raise explained(url, error) from error
-        try:
-            about: Any = client.get(f"{url}/version", cast_to=object)
-            version = str(about["version"])
-        except (openai.APIError, KeyError, TypeError, ValueError):
-            version = "unknown"  # a gateway may forward only /v1
-    return [ServedModel(url=url, id=name, root=root, context=context, version=version) for name, root, context in cards]
+            return background.run(partial(_listed_in_a_few_tries, connection))
+        except NoRoute as fault:
+            raise SetupError(
+                f"what answers at {url} is not a vLLM, SGLang or llama.cpp server. Check the address and port."
+            ) from fault
+        except Unreachable as fault:
+            raise EngineError(f"no answer from the server at {url}. Start it, or correct --server.") from fault
+        except Fault as fault:
+            raise EngineError(f"the server at {url} {fault}") from fault
 
 
-def await_server(model: ServedModel, seconds: float) -> None:
-    """Return once the server answers and still has the model, as after a restart."""
-    deadline = time.monotonic() + seconds
-    while True:
+async def listed(connection: Connection) -> list[ServedModel]:
+    listing = await connection.get("/v1/models")
+    models = []
+    try:
+        for card in listing["data"]:
+            dialect = _BY_OWNER.get(card.get("owned_by"), VLLM)
+            facts = await dialect.facts(connection, card)
+            models.append(
+                ServedModel(connection.url, card["id"], facts.root, facts.context, facts.version, dialect, facts.slots)
+            )
+    except (KeyError, TypeError, AttributeError) as error:
+        raise NoRoute("lists no models.") from error
+    return models
+
+
+async def _listed_in_a_few_tries(connection: Connection) -> list[ServedModel]:
+    for failures in range(1, _TRIES):
         try:
-            if any((each.id, each.root) == (model.id, model.root) for each in served_models(model.url)):
-                return
-            raise EngineError(f"the server at {model.url} no longer has {model.root}. Serve it again.")
-        except (EngineError, SetupError) as error:  # a gateway answers 404 while nothing is behind it
-            if time.monotonic() >= deadline:
-                raise EngineError(str(error)) from error
-        time.sleep(1)
+            return await listed(connection)
+        except NoRoute:
+            raise
+        except Fault:
+            await asyncio.sleep(timing.pause(failures))
+    return await listed(connection)
 
 
 def _is_address(url: str) -> bool:

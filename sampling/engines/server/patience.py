@@ -13,5 +13,5 @@ def _tell_nobody(text: str) -> None:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Patience:
     wait: float = 0  # seconds that the server may be away
-    timeout: float | None = None  # seconds for one answer; None leaves it to the client
+    timeout: float | None = None  # seconds that a request may be silent; None goes by the pace of its peers
     warn: Callable[[str], None] = _tell_nobody  # tells the user what is being waited for

@@ -6,9 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections import Counter
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
 from unittest.mock import Mock
@@ -20,9 +18,8 @@ from harness.files import write_once
 from harness.store.store import Store
 from sampling.engines.simulated import SimulatedEngine
 from sampling.scorers.simulated import SimulatedPrm
-from tests.engines import INSTRUCT, choice, faulty_server
+from tests.engines import INSTRUCT, choice, faulty_server, hurry
 from tests.studies import HARNESS, Folder
-from tests.vllm_server import free_port
 
 UNITS = "runs/**/*.parquet"
 SERVED = f"""\
@@ -231,12 +228,15 @@ def test_a_prm_that_fails_on_one_cell_costs_no_other_and_no_rollout(locked, orig
     assert locked.files(UNITS) == original.files(UNITS)
 
 
-def test_a_cell_whose_requests_always_fail_does_not_stop_the_other(study, served):
-    shortest = []
+def test_a_cell_whose_requests_always_fail_does_not_stop_the_other(study, served, monkeypatch):
+    hurry(monkeypatch)
+    lengths = []
 
     def failing_short_prompts(body):
-        shortest.append(min([*shortest[-1:], len(body["prompt"])]))
-        return (500, {"error": "no"}) if len(body["prompt"]) < 2 * shortest[-1] else answer(body)
+        if len(body["prompt"]) <= 8:  # a trial
+            return answer(body)
+        lengths.append(len(body["prompt"]))
+        return (500, {"error": "no"}) if lengths[-1] < 2 * min(lengths) else answer(body)
 
     with faulty_server(failing_short_prompts) as url:
         assert "on short: the server at" in study("run", "--server", url, code=5).stderr
@@ -246,50 +246,3 @@ def test_a_cell_whose_requests_always_fail_does_not_stop_the_other(study, served
     with faulty_server(answer) as url:
         study("run", "--server", url, code=4)
     assert study.files(UNITS) == served[2]
-
-
-@pytest.mark.parametrize("status", [429, 500])
-def test_a_spell_of_errors_that_outlasts_the_retries(study, served, status):
-    calls, answered = count(), Counter()
-
-    def for_a_spell(body):
-        return (status, {}) if 10 <= next(calls) < 25 else answered.update([body["seed"]]) or answer(body)
-
-    with faulty_server(for_a_spell) as url:
-        assert f"answered {status}" in study("run", "--server", url, "--concurrency", 1, code=4).stderr
-    assert study.files(UNITS) == served[2]
-    assert answered.total() <= served[1].total() + 2  # only what was in flight is asked for again
-
-
-def test_a_server_that_stalls(study, served):
-    calls, over = count(), threading.Event()
-    with faulty_server(lambda body: (next(calls) == 10 and over.wait(), answer(body))[1]) as url:
-        assert "gave no answer in 2 s" in study("run", "--server", url, "--timeout", 2, code=4).stderr
-        over.set()
-    assert study.files(UNITS) == served[2]
-
-
-@pytest.mark.parametrize(("model", "code"), [(INSTRUCT, 4), ("another", 5)])
-def test_a_server_that_restarts(study, served, monkeypatch, model, code):
-    monkeypatch.setattr("sampling.engines.server.engine.RETRIES", 0)  # so that the outage need not last 20 seconds
-    calls, down, port = count(), threading.Event(), free_port()
-
-    def until_it_dies(body):
-        if next(calls) >= 10:
-            down.set()
-            raise ConnectionResetError
-        return answer(body)
-
-    def restart():
-        down.wait()
-        first.close()
-        time.sleep(1)
-        second.enter_context(faulty_server(answer, model=model, port=port))
-
-    with ExitStack() as first, ExitStack() as second:
-        url = first.enter_context(faulty_server(until_it_dies, port=port))
-        threading.Thread(target=restart, daemon=True).start()
-        shown = study("run", "--server", url, "--concurrency", 1, "--wait", 60 if code == 4 else 4, code=code).stderr
-    assert ("no longer has" in shown) == (code == 5)
-    assert study.files(UNITS).items() <= served[2].items()
-    assert (study.files(UNITS) == served[2]) == (code == 4)

@@ -98,7 +98,7 @@ def test_a_missing_extra_gives_its_install_line(tmp_path, options, extra):
 def test_a_server_that_dies_loses_nothing_and_the_next_run_asks_only_for_the_rest(tmp_path):
     study, calls, seeds = locked_on(tmp_path, INSTRUCT), count(), set()
     with faulty_server(lambda body: (200 if next(calls) < 9 else 500, choice(body))) as url:
-        assert "answered 500" in study("run", "--server", url, "--concurrency", 1, code=5).stderr
+        assert "answered 500" in study("run", "--server", url, "--concurrency", 1, "--wait", 0, code=5).stderr
     kept = study.files("runs/**/*.parquet")
     stored = {seed for name in kept if "/rollouts/" in name for seed in pd.read_parquet(tmp_path / name).seed}
     assert stored

@@ -39,6 +39,11 @@ def answering(body):
         ("Org/Model-1B", False),
         ("/mnt/models/Model-7B-AWQ", False),
         ("/model", False),
+        ("/mnt/model-7b-f16.gguf", True),
+        ("models/Model-7B.BF16-00001-of-00002.gguf", True),
+        ("C:\\models\\Model-7B.gguf", True),
+        ("/mnt/Model-7B-Q4_K_M.gguf", False),
+        ("/mnt/Model-7B-Instruct-F16.gguf", False),
     ],
 )
 def test_a_served_name_is_not_taken_for_the_model(root, is_ours):
@@ -48,6 +53,18 @@ def test_a_served_name_is_not_taken_for_the_model(root, is_ours):
     else:
         with pytest.raises(SetupError, match="says that it loaded"):
             find_served(served, Checkpoint("Org/Model-7B", COMMIT), ["Model-7B"])
+
+
+def test_a_gguf_file_is_found_by_its_name_and_a_quantised_one_only_by_a_name_that_says_so():
+    def found(file, *names):
+        served = [ServedModel("http://127.0.0.1:1", file, f"/mnt/{file}", None, "0")]
+        return find_served(served, Checkpoint("Org/Model-7B", COMMIT), names)
+
+    assert found("Model-7B-F16.gguf")
+    assert not found("Model-7B-Instruct-F16.gguf")
+    assert found("Model-7B-Q4_K_M.gguf", "Model-7B-Q4_K_M")
+    with pytest.raises(SetupError, match="named for it: here Model-7B-Q4_K_M"):
+        found("Model-7B-Q4_K_M.gguf")
 
 
 def test_another_checkpoint_in_a_folder_of_the_same_name_is_refused(tmp_path):

@@ -17,6 +17,7 @@ from sampling.engines.protocol import Request, SamplingParams
 from sampling.engines.server.engine import ServerEngine
 from sampling.engines.server.listing import served_models
 from sampling.engines.server.patience import Patience
+from sampling.engines.server.vllm import Vllm
 from sampling.tokenizer import Tokenizer
 from tests.engines import INSTRUCT, generate
 
@@ -37,7 +38,9 @@ class Subject:
         return generate(self.engine, [Request(prefix, seed, max_tokens, params) for seed in seeds])
 
 
-@pytest.fixture(scope="module", params=["simulated", "transformers", *VLLM])
+@pytest.fixture(
+    scope="module", params=["simulated", "transformers", *VLLM, pytest.param("llama.cpp", marks=pytest.mark.slow)]
+)
 def subject(request):
     if request.param == "simulated":
         prompt = simulated.CellTraits(0.5, 0.2, 8, 2).prompt(17, 2**62)
@@ -48,10 +51,8 @@ def subject(request):
         return
     checkpoint = Checkpoint(INSTRUCT, hub_commit(INSTRUCT, "main"))
     tokenizer = Tokenizer(checkpoint)
-    if request.param == "server":
-        engine = ServerEngine(
-            served_models(request.getfixturevalue("server_url"))[0], concurrency=32, patience=Patience()
-        )
+    if fixture := {"server": "server_url", "llama.cpp": "llama_url"}.get(request.param):
+        engine = ServerEngine(served_models(request.getfixturevalue(fixture))[0], concurrency=32, patience=Patience())
     else:
         engine = LocalEngine(request.param, checkpoint, tokenizer, "auto", 512)()
     with closing(engine):
@@ -146,6 +147,20 @@ def test_any_token_can_be_a_stop_token(real):
     [whole] = real.sample(real.prompt, [0], 4, temperature=0.0)
     [cut] = real.sample(real.prompt, [0], 4, temperature=0.0, stop_token_ids=whole.tokens[1:2])
     assert (cut.tokens, cut.finish) == (whole.tokens[:2], "stop")
+
+
+def test_a_stream_holds_the_tokens_of_a_whole_reply(subject, monkeypatch):
+    if not isinstance(subject.engine, ServerEngine) or subject.engine.provenance["version"].startswith("llama.cpp"):
+        pytest.skip("it does not stream")
+    prompt = subject.decoder.plain_prompt("∮" * 8)[0]  # two tokens each
+
+    def samples():
+        return subject.sample(prompt, [1], 19, temperature=0.0), subject.sample(subject.prompt, [1], 40, stop=("swer",))
+
+    streamed = samples()
+    body = Vllm.body
+    monkeypatch.setattr(Vllm, "body", lambda *arguments: body(*arguments) | {"stream": False})
+    assert samples() == streamed
 
 
 def test_vllm_reads_a_shared_prefix_from_its_cache(subject):

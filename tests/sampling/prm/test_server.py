@@ -1,19 +1,19 @@
 """The server backend against a stand-in on loopback, which can misbehave."""
 
-import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from sampling.engines.server.listing import ServedModel
+from sampling.engines.server.listing import SGLANG, served_models
 from sampling.engines.server.patience import Patience
-from sampling.errors import SetupError
+from sampling.errors import EngineError, SetupError
 from sampling.scorers.prm.heads import ClassifierHead
 from sampling.scorers.prm.protocol import Query
 from sampling.scorers.prm.vllm_server import ServerBackend
+from tests.engines import faulty_server, hurry
 from tests.sampling.prm.cases import opened
 
 
@@ -37,26 +37,12 @@ def in_16_bits(body):
 
 
 @pytest.fixture
-def stand_in():
+def stand_in(monkeypatch):
+    hurry(monkeypatch)
     state = SimpleNamespace()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            status, reply = state.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Retry-After-Ms", "1")
-            self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        state.model = ServedModel(f"http://127.0.0.1:{server.server_port}", "prm", "prm", None, "0")
+    with faulty_server(lambda body: state.answer(body), model="prm", context=None) as url:
+        (state.model,) = served_models(url)
         yield state
-        server.shutdown()
 
 
 def test_requests_are_bounded_and_retried(stand_in):
@@ -76,9 +62,47 @@ def test_requests_are_bounded_and_retried(stand_in):
     stand_in.answer = fails_once
     backend = ServerBackend(stand_in.model, ClassifierHead(1, 2), Patience(), concurrency=3)
     assert backend.read([Query((n, 0), (1,)) for n in range(8)]) == [[n / 8] for n in range(8)]
-    assert 1 < max(loads) <= 3
+    assert 1 < max(loads) <= 3 + 1  # and a trial
     assert backend.computed_tokens == 16
     backend.close()
+
+
+@pytest.mark.parametrize("status", [None, 500, 429])
+def test_a_server_that_is_away_is_waited_for(stand_in, status):
+    notices = []
+    scored = []
+
+    def away_after_two(body):
+        if len(scored) >= 2 and time.monotonic() < scored[1][1] + 0.4:
+            if status is None:
+                raise ConnectionResetError
+            return status, {}
+        scored.append((body["input"][0], time.monotonic()))
+        return pooled(body, (1 - body["input"][0] / 8, body["input"][0] / 8))
+
+    stand_in.answer = away_after_two
+    patience = Patience(wait=0 if status == 429 else 60, warn=notices.append)
+    with closing(ServerBackend(stand_in.model, ClassifierHead(1, 2), patience, concurrency=1)) as backend:
+        assert backend.read([Query((n, 0), (1,)) for n in range(8)]) == [[n / 8] for n in range(8)]
+    assert ("Sending fewer" if status == 429 else "Waiting up to 60 s") in notices[0]
+    assert [n for n, _ in scored if n] == list(range(1, 8))  # the first is also the trial
+
+
+def test_a_server_that_stays_away_is_waited_for_only_once(stand_in):
+    calls = []
+    stand_in.answer = lambda body: calls.append(body) or (500, {})
+    with closing(ServerBackend(stand_in.model, ClassifierHead(1, 2), Patience(wait=0.1))) as backend:
+        counts = []
+        for _ in range(2):  # as when the scheduler halves a batch that failed
+            with pytest.raises(EngineError, match="--wait"):
+                backend.read([Query((1, 0), (1,))])
+            counts.append(len(calls))
+    assert counts[0] == counts[1]
+
+
+def test_only_vllm_serves_a_prm(stand_in):
+    with pytest.raises(SetupError, match="is SGLang"):
+        ServerBackend(replace(stand_in.model, dialect=SGLANG), ClassifierHead(1, 2), Patience())
 
 
 @pytest.mark.parametrize(
