@@ -28,8 +28,8 @@ criteria: {a: {depth: 50%}, c: {depth: 50%}}
 """
 
 
-def locked_on(folder, *models):
-    study = Folder(folder, PLAN.replace("MODELS", ", ".join(map(str, models))))
+def locked_on(folder, *models, more=""):
+    study = Folder(folder, PLAN.replace("MODELS", ", ".join(map(str, models))) + more)
     study("lock")
     return study
 
@@ -110,7 +110,7 @@ def test_a_server_that_dies_loses_nothing_and_the_next_run_asks_only_for_the_res
 
 
 def test_a_lost_unit_is_sampled_again_unless_it_steered_others(tmp_path):
-    study = locked_on(tmp_path, BASE, INSTRUCT)
+    study = locked_on(tmp_path, BASE, INSTRUCT, more="pool: as_needed\n")
     with faulty_server(lambda body: (200, choice(body))) as url:
         study("run", "--server", url, code=5)
         next(tmp_path.glob("runs/small/rollouts/oracle/*/*")).unlink()
