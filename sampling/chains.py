@@ -59,6 +59,7 @@ class _Growth:
     goals: Sequence[Goal]
     prefix: Tokens  # the prompt and the chain so far
     reading: Reading  # of the chain, or of a part from its start
+    lineage: int  # as in its next request
 
 
 @dataclass(slots=True)
@@ -127,6 +128,7 @@ class Chains:
 
     def _sprouts(self, kind: Kind, branches: Sequence[Branch]) -> list[_Growth]:
         prefixes: dict[tuple[str | None, int], Tokens] = {}  # siblings share one
+        lineages: dict[tuple[str | None, int], int] = {}
         blanks: dict[tuple[Segmentation, ...], Reading] = {}
         sprouts = []
         for place, parent, start, goals in branches:
@@ -142,13 +144,14 @@ class Chains:
             fork = rollout.parent, rollout.start
             if fork not in prefixes:
                 prefixes[fork] = self.prompt + interned(stem[:])
+                lineages[fork] = hash(prefixes[fork])
             rules = tuple(dict.fromkeys(goal.segmentation for goal in goals if isinstance(goal, Steps)))
             reading = self._readings.get(id(stem))
             if reading is None or not all(rule in reading.tallies for rule in rules):
                 if rules not in blanks:
                     blanks[rules] = Reader(self.decoder, len(self.prompt), self.params.stop, rules).blank()
                 reading = blanks[rules]
-            sprouts.append(_Growth(rollout, goals, prefixes[fork], reading))
+            sprouts.append(_Growth(rollout, goals, prefixes[fork], reading, lineages[fork]))
         return sprouts
 
     def _request(self, growth: _Growth) -> Request:
@@ -165,7 +168,7 @@ class Chains:
                 until = length + 1
         seed = derive_seed(rollout.seed, length) if rollout.generated else rollout.seed
         max_tokens = min(until, self.limit) - length
-        return Request(prefix=growth.prefix, seed=seed, max_tokens=max_tokens, params=params)
+        return Request(prefix=growth.prefix, seed=seed, max_tokens=max_tokens, params=params, lineage=growth.lineage)
 
     def _extend(self, growth: _Growth, completion: Completion) -> bool:
         """Add a completion, and say whether the rollout must go on."""
@@ -189,6 +192,7 @@ class Chains:
         growth.prefix = prefix
         growth.reading = reading
         if not (ended or reached or reading.length == self.limit):
+            growth.lineage = hash((growth.lineage, completion.tokens))
             return True
 
         own = prefix[len(self.prompt) + rollout.start : len(self.prompt) + reading.length]

@@ -1,11 +1,16 @@
 """Sampling long chains by steps, with a pause at each: a tree's trunks, and a beam that is guided to its end."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.speed.lengths import at_both_lengths
 from benchmarks.speed.rows import Row, Setup
 from benchmarks.speed.stand_in import STEP_TOKENS, StandIn
+from harness.collect.replay import Replay
+from harness.store.journal import Journal
 from sampling.chains import Branch, Chains
 from sampling.engines.protocol import SamplingParams
 from sampling.jobs import Job
@@ -29,24 +34,26 @@ def measure(setup: Setup) -> Iterator[Row]:
         yield from at_both_lengths(name, partial(sample, job), setup.scaled(_PROBLEMS), len(PROMPT))
 
 
-def trunks(chains: Chains, steps: int) -> Job[object]:
+def trunks(chains: Chains, steps: int) -> Job[None]:
     goals = [Steps(SEGMENTATIONS[_RULE], steps)]
-    return chains.grow("trunk", [Branch(f"r{root}", goals=goals) for root in range(_SHAPE.roots)])
+    yield from chains.grow("trunk", [Branch(f"r{root}", goals=goals) for root in range(_SHAPE.roots)])
 
 
-def guided(chains: Chains, steps: int) -> Job[object]:
+def guided(chains: Chains, steps: int) -> Job[None]:
     stages = (Steps(SEGMENTATIONS[_RULE], steps * (done + 1) // _ROUNDS) for done in range(_ROUNDS))
     return beam(chains, Stepwise(SimulatedPrm(0, 0), _RULE, "last"), stages, _SHAPE)
 
 
 def sample(
-    job: Callable[[Chains, int], Job[object]], tokenizer: Tokenizer, engine: StandIn, length: int, problems: int
+    job: Callable[[Chains, int], Job[None]], tokenizer: Tokenizer, engine: StandIn, length: int, problems: int
 ) -> None:
     params = SamplingParams(stop_token_ids=tokenizer.end_tokens)
     unit = [Chains(PROMPT, seed, 2 * length, params, tokenizer, question=_QUESTION) for seed in range(problems)]
     waiting = [job(chains, length // STEP_TOKENS - 1) for chains in unit]
     scheduler = Scheduler(engine)
-    while waiting or scheduler.busy:
-        while waiting and scheduler.has_room:
-            scheduler.start(waiting.pop())
-        scheduler.advance()
+    with TemporaryDirectory() as runs, closing(Journal(Path(runs))) as journal:
+        replay = Replay(journal, "unit", engine.provenance)
+        while waiting or scheduler.busy:
+            while waiting and scheduler.has_room:
+                scheduler.start(replay.run(waiting.pop()))
+            scheduler.advance()

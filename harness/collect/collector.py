@@ -109,7 +109,7 @@ class Collector:
             stages = self._stages(by_model, lacking, prms, options)
             _require_room_beside_prms(stages, policies, options)
             prms.try_all(stage for own in stages.values() for stage in own)
-            journal = resources.enter_context(closing(Journal(store)))
+            journal = resources.enter_context(closing(Journal(store.folder)))
             writer, grader = self._threads(resources)
             self._progress.begin({model: work[model] for model in work if model not in unserved})
             tools = Tools(tasks=tasks, prms=prms.by_name, journal=journal, writer=writer)

@@ -11,7 +11,6 @@ from dataclasses import astuple
 from functools import cache
 from hashlib import blake2b
 
-from harness.lock.units import Unit
 from harness.store.journal import KEY_BYTES, Journal
 from sampling.engines.protocol import Completion, Request, SamplingParams
 from sampling.jobs import Job, Need, Scoring, Watched
@@ -21,9 +20,9 @@ from sampling.scorers.protocol import Solution, StepScores
 class Replay:
     """One unit's journal, in front of the engine and the PRM."""
 
-    def __init__(self, journal: Journal, unit: Unit, provenance: Mapping[str, str]) -> None:
+    def __init__(self, journal: Journal, unit_name: str, provenance: Mapping[str, str]) -> None:
         self._journal = journal
-        self._folder = journal.folder(unit)
+        self._folder = journal.folder(unit_name)
         self._earlier = journal.read(self._folder)
         self._setup = f"{provenance['engine']} {provenance['dtype']}"  # a unit never mixes two
 
@@ -80,8 +79,7 @@ class Replay:
         return results
 
     def _request_key(self, request: Request) -> bytes:
-        # Python's own hash of integers is the same in every process, and far quicker than a digest of a long prefix.
-        prefix = hash(request.prefix)
+        prefix = hash(request.prefix) if request.lineage is None else request.lineage
         return _key(f"{self._setup} {request.seed} {request.max_tokens} {prefix} {_spelled(request.params)}")
 
 

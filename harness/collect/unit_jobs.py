@@ -78,7 +78,7 @@ class UnitJobs:
             setting_in_use=self._setting_in_use(unit),
         )
         chains: dict[str, Chains] = {}
-        replay = Replay(self._tools.journal, unit, engine.provenance)
+        replay = Replay(self._tools.journal, unit.name, engine.provenance)
 
         def sample(problem: str) -> Job[None]:
             if problem in work.problems:  # else it was screened out

@@ -14,9 +14,6 @@ from struct import Struct
 from uuid import uuid4
 from zlib import crc32
 
-from harness.lock.units import Unit
-from harness.store.layout import Layout
-
 KEY_BYTES = 16
 _FRAME = Struct("<II")  # the size and the checksum of the key and the value that follow
 _SECONDS_BETWEEN_WRITES = 0.5
@@ -25,8 +22,8 @@ _SECONDS_BETWEEN_WRITES = 0.5
 class Journal:
     """Values by key, for each unit. A thread writes them, so a slow disk never holds the engine up."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._root = layout.folder / "journal"
+    def __init__(self, runs: Path) -> None:
+        self._root = runs / "journal"
         self._file_name = f"{uuid4().hex}.journal"
         self._unwritten: dict[Path, list[bytes]] = defaultdict(list)
         self._adding = threading.Lock()
@@ -34,13 +31,13 @@ class Journal:
         self._failure: OSError | None = None
         self._is_closed = threading.Event()
         for folder in self._root.glob("*/*/*"):  # a kill can come between storing a unit and discarding its journal
-            if (layout.folder / "rollouts" / f"{folder.relative_to(self._root)}.parquet").is_file():
+            if (runs / "rollouts" / f"{folder.relative_to(self._root)}.parquet").is_file():
                 shutil.rmtree(folder, ignore_errors=True)
         self._writer = threading.Thread(target=self._write_until_closed, name="journal", daemon=True)
         self._writer.start()
 
-    def folder(self, unit: Unit) -> Path:
-        return self._root / unit.name.removesuffix(".parquet")
+    def folder(self, unit_name: str) -> Path:
+        return self._root / unit_name.removesuffix(".parquet")
 
     def read(self, folder: Path) -> dict[bytes, bytes]:
         """Return what earlier runs have left in a unit's folder."""

@@ -1,7 +1,7 @@
 """What every engine promises."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, Protocol
 
@@ -41,6 +41,8 @@ class Request:
     seed: int
     max_tokens: int
     params: SamplingParams
+    # A hash that fixes the prefix and is the same in every process. It spares the journal a long prefix at each step.
+    lineage: int | None = field(default=None, compare=False)
 
 
 @dataclass(slots=True)

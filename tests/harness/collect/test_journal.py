@@ -9,18 +9,22 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 
 from harness.cli import app
+from harness.collect.replay import Replay
 from harness.report import render
 from harness.store.journal import Journal
 from harness.store.store import Store
+from sampling.chains import Branch, Chains
+from sampling.engines.protocol import Completion, SamplingParams
 from sampling.engines.simulated import SimulatedEngine
 from sampling.scorers.simulated import SimulatedPrm
+from sampling.steps import SEGMENTATIONS, Steps
 from tests.engines import INSTRUCT, choice, faulty_server
 from tests.studies import TINY, Folder
 
@@ -143,6 +147,26 @@ def test_chains_of_another_precision_are_not_mixed_in(searches, tmp_path, monkey
     assert (meter.answered - searches.answered).total() > 0
 
 
+def test_a_step_is_replayed_only_after_the_tokens_that_it_followed(tmp_path):
+    def requests(first_step):
+        """Run a chain of two steps, and return what reaches the engine. The first step's answer is not journaled."""
+        chains = Chains((1, 2), 5, 99, SamplingParams(), SimpleNamespace(decode=lambda tokens: bytes(tokens).decode()))
+        job = chains.grow("trunk", [Branch("r0", goals=[Steps(SEGMENTATIONS["newline"], 2)])])
+        asked = []
+        with closing(Journal(tmp_path)) as journal, suppress(StopIteration):
+            replayed = Replay(journal, "unit", {"engine": "any", "dtype": "any"}).run(job)
+            need = next(replayed)
+            for text in (first_step, b"z\n"):
+                asked += need.requests
+                completion = Completion(tuple(text), "stop")
+                if text != first_step:
+                    need.on_each(need.requests[0], completion)
+                need = replayed.send([completion])
+        return len(asked)
+
+    assert [requests(b"a\n"), requests(b"a\n"), requests(b"b\n")] == [2, 1, 2]
+
+
 def test_a_journal_that_outlived_its_unit_is_removed(searches, tmp_path, monkeypatch):
     study = copy(searches.locked, tmp_path / "study")
     with monkeypatch.context() as patch:
@@ -156,7 +180,7 @@ def test_a_journal_that_outlived_its_unit_is_removed(searches, tmp_path, monkeyp
 def test_a_torn_or_spoiled_end_costs_only_its_own_records(tmp_path):
     records = {bytes([number]) * 16: bytes(range(number)) for number in range(1, 5)}
     folder = tmp_path / "unit"
-    with closing(Journal(SimpleNamespace(folder=tmp_path))) as journal:
+    with closing(Journal(tmp_path)) as journal:
         for key, value in records.items():
             journal.add(folder, key, value)
     [path] = folder.iterdir()
