@@ -1,6 +1,7 @@
 """The `harness` command. Each command imports what it needs when it runs, so `--help` stays quick."""
 
 import gc
+import os
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
@@ -60,6 +61,12 @@ def _harness(
     """
 
 
-def main() -> None:
+def tune_memory() -> None:
+    """Set this process up for long runs. Call it before Arrow is imported."""
     gc.set_threshold(50_000)  # a run makes millions of small records and next to no cycles
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own would keep what each long unit took
+
+
+def main() -> None:
+    tune_memory()
     app(prog_name="harness")
