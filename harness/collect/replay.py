@@ -11,6 +11,7 @@ from dataclasses import astuple
 from functools import cache
 from hashlib import blake2b
 
+from harness.collect.setups import Setup
 from harness.store.journal import KEY_BYTES, Journal
 from sampling.engines.protocol import Completion, Request, SamplingParams
 from sampling.jobs import Job, Need, Scoring, Watched
@@ -24,7 +25,7 @@ class Replay:
         self._journal = journal
         self._folder = journal.folder(unit_name)
         self._earlier = journal.read(self._folder)
-        self._setup = f"{provenance['engine']} {provenance['dtype']}"  # a unit never mixes two
+        self._setup = " ".join(Setup.of(provenance))  # a unit never mixes two
 
     def run(self, job: Job[None]) -> Job[None]:
         try:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,9 +25,19 @@ from sampling.engines.protocol import Engine
 class Setup(NamedTuple):
     engine: str
     dtype: str
+    server: str = ""  # its kind, unless that is vLLM
+
+    @classmethod
+    def of(cls, provenance: Mapping[str, str]) -> "Setup":
+        """Read an engine's provenance, or a unit's. Only a server's version says what kind it is."""
+        kind, _, release = provenance["version"].partition(" ")
+        is_named = provenance["engine"] == "server" and release
+        return cls(provenance["engine"], provenance["dtype"], kind if is_named else "")
 
     def __str__(self) -> str:
-        return "a server" if self.engine == "server" else f"{self.engine} in {self.dtype}"
+        if self.engine == "server":
+            return f"a server of {self.server}" if self.server else "a server"
+        return f"{self.engine} in {self.dtype}"
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ class Setups:
         if held and isinstance(opener, LocalEngine):
             opener = replace(opener, name=held.engine, dtype=held.dtype)
         engine = opener()
-        found = Setup(engine.provenance["engine"], engine.provenance["dtype"])
+        found = Setup.of(engine.provenance)
         if self.among_workers:
             write_once(self._note(model), json.dumps(held or found).encode())
         used = self._used(model)
@@ -85,7 +96,7 @@ class Setups:
                 path = self.layout.folder / self.layout.files(unit)["rollouts"]
                 with suppress(OSError, pa.ArrowException, LookupError, TypeError, ValueError):  # absent, as a rule
                     metadata = json.loads(pq.read_schema(path).metadata[METADATA_KEY])
-                    found.append(Setup(metadata["engine"], metadata["dtype"]))
+                    found.append(Setup.of(metadata))
         found = [setup for setup in found if self.layout.lock.plan.engine in ("auto", setup.engine)]
         if not found and self.among_workers:
             with suppress(OSError, TypeError, ValueError):

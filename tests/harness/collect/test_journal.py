@@ -154,7 +154,7 @@ def test_a_step_is_replayed_only_after_the_tokens_that_it_followed(tmp_path):
         job = chains.grow("trunk", [Branch("r0", goals=[Steps(SEGMENTATIONS["newline"], 2)])])
         asked = []
         with closing(Journal(tmp_path)) as journal, suppress(StopIteration):
-            replayed = Replay(journal, "unit", {"engine": "any", "dtype": "any"}).run(job)
+            replayed = Replay(journal, "unit", SimulatedEngine().provenance).run(job)
             need = next(replayed)
             for text in (first_step, b"z\n"):
                 asked += need.requests

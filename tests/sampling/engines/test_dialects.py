@@ -103,6 +103,16 @@ def test_sglang_fills_the_same_units_as_vllm_and_is_named_in_their_version(locke
     assert chains["stand-in"] == chains["SGLang 1.0.1"] != {}
 
 
+def test_a_model_that_began_on_one_kind_of_server_is_refused_on_another(study):
+    study.edit("prereg/small.yaml", "oracle: 2}", "oracle: 2}\nproblems_per_unit: 1")
+    study("amend", "--reason", "Two units.")
+    with Sglang() as server:
+        study("run", "--server", server.url, "--shard", "0/2")
+    with LongServer(**SHORT) as server:
+        assert "began on a server of SGLang" in study("run", "--server", server.url, code=3).stderr
+        assert not server.written
+
+
 def test_sglang_is_judged_by_what_it_loaded_and_by_the_prompts_that_it_takes(study):
     with Sglang(loaded=BASE) as server:
         assert f"loaded {BASE}" in " ".join(study("run", "--server", server.url, code=2).stderr.split())

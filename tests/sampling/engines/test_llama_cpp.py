@@ -112,6 +112,7 @@ def test_chains_that_overflow_a_shared_context_are_sent_fewer_at_once(gguf_file)
 
 def test_a_request_that_a_slot_works_on_is_not_taken_for_hung(llama_url, tokenizer, monkeypatch):
     hurry(monkeypatch)
+    monkeypatch.setattr(timing, "SILENCE", 600)  # the server as a whole is not under suspicion
     asked = threading.Event()
     monkeypatch.setattr(Pace, "is_overdue", lambda *_: True)
     monkeypatch.setattr(Pace, "is_overtaken", lambda *_: asked.set() or True)

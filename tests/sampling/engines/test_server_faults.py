@@ -172,14 +172,14 @@ def test_a_server_that_takes_only_a_few_at_once_is_kept_busy_and_costs_no_reques
     taken = threading.Semaphore(4)
 
     def four_at_most(call):
-        if not call.sent and not taken.acquire(blocking=False):
+        if not call.is_trial and not call.sent and not taken.acquire(blocking=False):
             raise Reply(429)
         if call.sent == 3000:
             taken.release()
 
     server = LongServer(four_at_most, length=lambda seed: 4000, pause=0.02)
     assert "Sending fewer" in sample(server, range(1, 25), concurrency=24, wait=0)
-    assert server.written.total() == 24 * 4000
+    assert [server.written[seed] for seed in range(1, 25)] == [4000] * 24
 
 
 def test_a_shared_context_that_overflows_halves_the_requests():
