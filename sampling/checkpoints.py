@@ -42,6 +42,11 @@ class Checkpoint:
                 return length
         return None
 
+    def vocabulary(self) -> int | None:
+        """How many token ids the model can write, if its config says."""
+        size = self.config().get("vocab_size")
+        return size if isinstance(size, int) else None
+
     def chat_template(self) -> str:
         """Read the model's chat template, which is empty if it has none."""
         in_config = str(self.config("tokenizer_config.json").get("chat_template") or "")

@@ -160,4 +160,10 @@ def _server_opener(
             f"the server at {match.url} stops {model.name} at {match.context} tokens and would cut chains short "
             f"without a word. Restart it with {match.dialect.context_options(context)} or more."
         )
-    return partial(ServerEngine, match, concurrency=options.concurrency, patience=options.patience)
+    return partial(
+        ServerEngine,
+        match,
+        concurrency=options.concurrency,
+        patience=options.patience,
+        vocabulary=checkpoint.vocabulary(),
+    )

@@ -80,4 +80,5 @@ def _sentences(stages: Sequence[Stage]) -> Iterable[str]:
         elif stage.arrangement == "spare":
             yield "In searches that they steer, PRMs have a spare GPU, which counts."
         elif stage.arrangement == "apart":
-            yield "PRMs stay on a GPU of their own, which counts for the whole run."
+            which = "" if all(each.arrangement == "apart" for each in stages) else "Beside a model on fewer GPUs, "
+            yield f"{which}PRMs stay on a GPU of their own, which counts for the whole run."

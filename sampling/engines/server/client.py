@@ -17,6 +17,7 @@ from sampling.engines.server.pace import Attempt, Pace
 from sampling.engines.server.patience import Patience
 
 _MOST_LEEWAY = 16
+_LEAST_TRIES = 8  # on a server that has given sound answers, where a few bad ones in a row may be chance
 
 _Answer = TypeVar("_Answer", covariant=True)
 
@@ -98,9 +99,9 @@ class Client:
         # A server that has refused everything from the start is set up wrongly, and no wait will mend that.
         is_hopeless = isinstance(fault, Definite) and not self._has_answered
         await self.health.confirm(None if is_hopeless else partial(self._send_trial, trial))
-        if failures >= fault.tries:
+        if failures >= (max(fault.tries, _LEAST_TRIES) if self._has_answered else fault.tries):
             raise fault
-        if not was_away and self.health.outages == outages:
+        if not (was_away or is_hopeless) and self.health.outages == outages:
             self.notices.say(type(fault).__name__, f"{fault} That request is sent again; the others go on.")
         await asyncio.sleep(began + max(fault.retry_after, timing.pause(failures)) - time.monotonic())
 

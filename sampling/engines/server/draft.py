@@ -14,6 +14,7 @@ _MOST_REPLAYS = 2
 @dataclass(slots=True)
 class Source:
     model: ServedModel
+    vocabulary: int  # no token id reaches it
     repeats_seeds: bool = True  # until it shows otherwise
 
 
@@ -105,6 +106,8 @@ class Draft:
         limit = self._asked.max_tokens
         if not set(map(type, tokens)) <= {int} or min(tokens, default=0) < 0:
             raise Definite("returned something else than token ids. See its log.")
+        if max(tokens, default=0) >= self._source.vocabulary:
+            raise Definite("returned a token id that the model does not have. Check that it serves the right model.")
         if count > limit or (tokens and self._finish):
             raise Definite(f"went on past the end of a request for {limit} tokens. See its log.")
         if finish not in (None, "stop", "length") or (finish and not count):

@@ -16,14 +16,17 @@ from sampling.errors import RequestError, SetupError
 
 _POLL_SECONDS = 0.2
 _TRIAL_TOKENS = 8
+_MOST_TOKEN_IDS = 2**31  # that a unit can store
 
 
 class ServerEngine:
     """An engine that sends each request to a server."""
 
-    def __init__(self, model: ServedModel, *, concurrency: int, patience: Patience) -> None:
+    def __init__(
+        self, model: ServedModel, *, concurrency: int, patience: Patience, vocabulary: int | None = None
+    ) -> None:
         self.capacity = min(concurrency, model.slots or concurrency)  # in the server's queue they would look hung
-        self._source = Source(model)
+        self._source = Source(model, vocabulary or _MOST_TOKEN_IDS)
         self._client = Client(model, self.capacity, patience)
         self._background = Background(self._client.connection.close)
         self._ended: SimpleQueue[tuple[int, Completion | Exception]] = SimpleQueue()
@@ -67,7 +70,8 @@ class ServerEngine:
         except Definite as fault:
             if "top_k must be -1" not in str(fault) or model.dialect is SGLANG:
                 raise self._refusal(fault) from fault
-            self._source = Source(replace(model, dialect=SGLANG, version="SGLang unknown"))  # behind a gateway
+            # It is SGLang, behind a gateway.
+            self._source = replace(self._source, model=replace(model, dialect=SGLANG, version="SGLang unknown"))
             await self._open()
         except Fault as fault:
             raise self._refusal(fault) from fault

@@ -9,7 +9,7 @@ import pytest
 
 import harness
 from harness.errors import HarnessError
-from tests.engines import INSTRUCT, hurry
+from tests.engines import INSTRUCT, choice, hurry
 from tests.long_server import LongServer, Reply
 from tests.studies import Folder
 
@@ -119,6 +119,19 @@ def test_one_bad_reply(run, second):
     shown, twice = run(LongServer(once))
     assert "'abort'" in shown
     assert list(twice.values()) == [2000]
+
+
+def test_a_token_that_the_model_lacks_is_a_bad_reply_even_five_times_in_a_row(run, monkeypatch):
+    hurry(monkeypatch)
+    unlucky = []
+
+    def five_times(call):
+        if call.number >= 12 and not unlucky:
+            unlucky.append(call.body["seed"])
+        if call.body["seed"] in unlucky and call.attempt < 5:
+            raise Reply(200, choice(call.body, (49_152, 2)))
+
+    assert "that the model does not have" in run(LongServer(five_times))[0]
 
 
 @pytest.mark.parametrize(("status", "wait"), [(500, 1800), (429, 0)])

@@ -78,6 +78,7 @@ def test_concurrency_is_used_and_bounded():
         (lambda body: (401, {}), SetupError, "VLLM_API_KEY"),
         (lambda body: (200, choice(body, tokens=None)), RequestError, "no token ids"),
         (lambda body: (200, choice(body, tokens=["a", 2])), RequestError, "something else than token ids"),
+        (lambda body: (200, choice(body, tokens=[2**40, 2])), RequestError, "that the model does not have"),
         (lambda body: (200, choice({"prompt": [0, *body["prompt"]]})), RequestError, "changed the prompt"),
         (lambda body: (200, choice({"prompt": body["prompt"], "max_tokens": 9}, [7] * 6)), RequestError, "past the"),
         (lambda body: (200, choice(body, finish_reason="abort")), EngineLostError, "'abort'"),
