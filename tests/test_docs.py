@@ -163,7 +163,7 @@ def cut_down(path):
 def right_code(arguments):
     """A stand-in plan has too few models and problems for a PASS or a FAIL, so its verdicts give exit code 4."""
     options = {word.partition("=")[0] for word in arguments}
-    if arguments[0] == "run" and options.isdisjoint({"--dry-run", "--shard", "--help"}):
+    if arguments[0] == "run" and options.isdisjoint({"--dry-run", "--shard", "--grade-only", "--help"}):
         return 4
     return 0
 
@@ -193,6 +193,8 @@ def assert_did_its_work(here, arguments, before):
         if values["bundle"]:
             with zipfile.ZipFile(here.root / values["bundle"]) as bundle:
                 assert any(member.endswith("LOCKFILE.md") for member in bundle.namelist())
+    elif values["grade_only"]:
+        assert here.json(*arguments)["missing"] == 0
     elif values["shard"]:
         assert "LOCKFILE.md" not in written
         assert here.json("status", *filter(None, [values["plan"]]))["done"] > 0

@@ -11,7 +11,7 @@ _one_object = cache(int)
 
 def interned(tokens: Tokens) -> Tokens:
     """Return the same tokens with one object for each id. They take a fifth of the memory, and are copied faster."""
-    return tuple(map(_one_object, tokens))
+    return (*map(_one_object, tokens),)
 
 
 @dataclass(frozen=True, slots=True)

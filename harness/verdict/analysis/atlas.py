@@ -35,7 +35,7 @@ def family_contrasts(plan: Plan, evidence: Evidence, problems: pd.DataFrame) -> 
     criterion = plan.criteria.b or CriterionB(benchmarks=plan.deciding_benchmarks)
     rows = []
     rule = matching_rule(criterion)
-    seed = bootstrap_seed(plan, "families")
+    seed = bootstrap_seed(plan, "b")  # so that ties in matching fall as they do in the verdict
     draws = plan.bootstrap_draws
     problems = with_pass_rates(problems[problems["dataset"].isin(criterion.benchmarks)], evidence)
     for depth in plan.tree("oracle").depths:

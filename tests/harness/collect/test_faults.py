@@ -133,7 +133,7 @@ def test_a_full_disk(locked, original, tmp_path, folder):
     assert (result.returncode, "No space left on device" in result.stderr) == (5, True), result.stderr
     assert "Traceback" not in result.stderr
     shutil.copytree(tmp_path / "saved", locked.root / folder, dirs_exist_ok=True)
-    assert locked.files(UNITS)
+    assert locked.files(UNITS) or locked.files("runs/**/*.journal")  # a journal may be what fills it
     locked("run", code=4)
     for pattern in (UNITS, "reports/small/*.json"):
         assert locked.files(pattern) == original.files(pattern)

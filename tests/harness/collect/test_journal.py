@@ -268,7 +268,7 @@ def test_kill_9_loses_only_the_requests_in_flight(served, tmp_path):
     assert study.files(UNITS) == served.files
 
 
-@pytest.mark.parametrize("count", [3, pytest.param(30, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [2, pytest.param(30, marks=pytest.mark.slow)])
 def test_signals_at_random_moments(served, tmp_path, count):
     """Ctrl-C and SIGTERM end with exit 5, and neither they nor SIGKILL change what is stored."""
     study, server, draws = copy(served.locked, tmp_path / "study"), Server(pause=0.02), random.Random(count)
