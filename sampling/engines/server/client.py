@@ -101,7 +101,7 @@ class Client:
         await self.health.confirm(None if is_hopeless else partial(self._send_trial, trial))
         if failures >= (max(fault.tries, _LEAST_TRIES) if self._has_answered else fault.tries):
             raise fault
-        if not (was_away or is_hopeless) and self.health.outages == outages:
+        if not was_away and self.health.outages == outages:
             self.notices.say(type(fault).__name__, f"{fault} That request is sent again; the others go on.")
         await asyncio.sleep(began + max(fault.retry_after, timing.pause(failures)) - time.monotonic())
 
