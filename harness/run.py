@@ -83,10 +83,8 @@ def run_plan(
     """Collect, decide and report one criterion of a locked plan, or all of them."""
     with only_run(study, lock.name):
         # Lock: the study must still match its record. Code that has changed since goes on record first.
-        store, published, units = _planned_work(study, lock, criterion, options)
-        lock = record_upgrade(study, lock)
-        store = replace(store, lock=lock)
-        units = _units_of(lock, {unit.role for unit in units})
+        store, published, units = _upgraded_work(study, lock, criterion, options)
+        lock = store.lock
         _remove_leftovers(store)
 
         with underway(store, options.command or f"harness run {lock.name}", alone=True):
@@ -151,12 +149,10 @@ def grade_stored(
 ) -> GradingResult:
     """Grade the stored chains that lack their grades. No model or PRM is loaded, and nothing is decided."""
     with only_run(study, lock.name):
-        store, published, units = _planned_work(study, lock, criterion, options)
-        lock = record_upgrade(study, lock)
-        store = replace(store, lock=lock)
-        units = _units_of(lock, {unit.role for unit in units})
+        store, published, units = _upgraded_work(study, lock, criterion, options)
+        lock = store.lock
         inputs = Inputs(study.root, source.plan)
-        due = [unit for unit in units if store.missing(unit) == ["grades"] or store.awaits_regrading(unit)]
+        due = [unit for unit in units if store.awaits_grades(unit)]
         ungraded = regrade(store, inputs, options)
         raise_failures(Collector(store, inputs, published, progress).collect(due, options) + ungraded)
     missing = sum(bool(store.missing(unit)) for unit in units)
@@ -203,6 +199,15 @@ def _planned_work(
     if not all(ledger.verdict(lock.name, name, lock.version) for name in asked) or any(map(store.missing, units)):
         _require_ready(store, units)
     return store, published, units
+
+
+def _upgraded_work(
+    study: Study, lock: Lock, criterion: str | None, options: RunOptions
+) -> tuple[Store, Evidence, list[Unit]]:
+    """Return the planned work under the lock as it stands once any change of code is on record."""
+    store, published, units = _planned_work(study, lock, criterion, options)
+    lock = record_upgrade(study, lock)
+    return replace(store, lock=lock), published, _units_of(lock, {unit.role for unit in units})
 
 
 def _require_ready(store: Store, units: Sequence[Unit]) -> None:

@@ -6,13 +6,12 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.vllm_server import free_port, is_healthy
+from tests.vllm_server import await_health, free_port
 
 HOSTILE = shlex.split(
     "--temp 0 --top-k 1 --top-p 0.01 --min-p 0.99 --repeat-penalty 2 --presence-penalty 2 --typical 0.1 --mirostat 2 "
@@ -94,12 +93,7 @@ def llama_server(file, *options):
     command += ["--threads", os.environ.get("OMP_NUM_THREADS", "2"), *options]
     with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:
-            deadline = time.monotonic() + 120
-            while not is_healthy(url):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    raise RuntimeError(f"llama.cpp did not start:\n{log.read().decode(errors='replace')[-4000:]}")
-                time.sleep(0.1)
+            await_health("llama.cpp", server, url, log, seconds=120)
             yield url
         finally:
             server.kill()

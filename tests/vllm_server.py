@@ -51,17 +51,21 @@ def vllm_server(model, *options):
             command, cwd=checkout, stdout=log, stderr=log, env=environment, start_new_session=True
         )
         try:
-            deadline = time.monotonic() + 400
-            while not is_healthy(url):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    raise RuntimeError(f"vLLM did not start:\n{log.read().decode()[-4000:]}")
-                time.sleep(0.5)
+            await_health("vLLM", server, url, log, seconds=400)
             yield url
         finally:
             if server.poll() is None:
                 os.killpg(server.pid, signal.SIGKILL)
             server.wait()
+
+
+def await_health(name, server, url, log, *, seconds):
+    deadline = time.monotonic() + seconds
+    while not is_healthy(url):
+        if server.poll() is not None or time.monotonic() > deadline:
+            log.seek(0)
+            raise RuntimeError(f"{name} did not start:\n{log.read().decode(errors='replace')[-4000:]}")
+        time.sleep(0.1)
 
 
 def is_healthy(url):

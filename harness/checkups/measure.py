@@ -36,8 +36,7 @@ from harness.store.store import Store
 from harness.text import note
 from sampling.benchmarks.catalogue import NAMED, benchmark_name
 from sampling.depths import Depth
-from sampling.engines.catalogue import installed_engine
-from sampling.engines.served_identity import find_served
+from sampling.engines.served_identity import find_on_servers
 
 DECIDING_DEPTH = "25%"
 _DEPTHS = ["10%", DECIDING_DEPTH, "50%", "75%"]
@@ -147,12 +146,8 @@ def _loaded_by_server(model: Model, pinned: ModelPin, options: RunOptions) -> st
     """Return what the server says that it loaded, where that is more than the model's own name."""
     if not options.servers or options.engine not in (None, "server"):
         return None
-    installed_engine("server")
-    from sampling.engines.server.listing import served_models
-
     checkpoint = located(Path(), model.source, pinned)
-    served = [each for url in options.servers for each in served_models(url)]
-    found = find_served(served, checkpoint, [model.name, model.source])
+    found = find_on_servers(options.servers, checkpoint, [model.name, model.source])
     if found is None or found.root.rstrip("/") in (model.name, model.source.rstrip("/"), checkpoint.location):
         return None
     return found.root

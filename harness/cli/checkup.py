@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from harness.cli.options import Concurrency, EngineName, UnsafeNoSandbox
+from harness.cli.options import Concurrency, EngineName, Timeout, UnsafeNoSandbox
 from harness.cli.output import AsJson, expected_failures, print_json, stdout_to_stderr
 from harness.errors import UsageError
 from sampling.engines.server.patience import WAIT_SECONDS
@@ -45,10 +45,7 @@ def checkup(
     out: Annotated[Path, typer.Option(help="Where rollouts, the result and the figure are kept.")] = Path("checkups"),
     concurrency: Concurrency = 64,
     wait: Annotated[int, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a server.")] = WAIT_SECONDS,
-    timeout: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="SECONDS", help="Of silence on a request. Default: by its peers."),
-    ] = None,
+    timeout: Timeout = None,
     unsafe_no_sandbox: UnsafeNoSandbox = False,
     as_json: AsJson = False,
 ) -> None:

@@ -38,3 +38,8 @@ Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show every detai
 
 
 Wait = Annotated[int, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a server, or for Ray's GPUs.")]
+
+
+Timeout = Annotated[
+    int | None, typer.Option(min=1, metavar="SECONDS", help="Of silence on a request. Default: by its peers.")
+]

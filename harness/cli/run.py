@@ -17,6 +17,7 @@ from harness.cli.options import (
     PrmMemory,
     PrmServers,
     Servers,
+    Timeout,
     Tsa,
     TsaRoot,
     UnsafeNoSandbox,
@@ -82,9 +83,7 @@ def run(
     server: Servers = None,
     concurrency: Concurrency = 64,
     wait: Wait = WAIT_SECONDS,
-    timeout: Annotated[
-        int | None, typer.Option(min=1, metavar="SECONDS", help="Of silence on a request. Default: by its peers.")
-    ] = None,
+    timeout: Timeout = None,
     prm_engine: PrmEngine = None,
     prm_server: PrmServers = None,
     prm_device: PrmDevice = None,

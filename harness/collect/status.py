@@ -129,7 +129,7 @@ def study_status(ledger: Ledger, lock: Lock) -> Status:
         gpu_hours_left=0 if finished else left.gpu_hours,
         gpu_hours_spent=gpu_hours_spent(layout.folder),
         budget_gpu_hours=lock.plan.cost.gpu_hours,
-        ungraded=sum(_awaits_sandbox(layout, unit) for unit in units),
+        ungraded=sum(lock.plan.checker(unit.dataset) == "code" and layout.awaits_grades(unit) for unit in units),
         cells=cells,
         unblinded=sorted(seen_criteria(ledger.of(lock.name, "unblinding")) & set(lock.criteria)),
         pending=pending,
@@ -140,11 +140,6 @@ def study_status(ledger: Ledger, lock: Lock) -> Status:
         unfinished_commands=commands,
         next="harness audit" if finished else next(iter(commands), f"harness run {lock.name}"),
     )
-
-
-def _awaits_sandbox(layout: Layout, unit: Unit) -> bool:
-    is_code = layout.lock.plan.checker(unit.dataset) == "code"
-    return is_code and (layout.missing(unit) == ["grades"] or layout.awaits_regrading(unit))
 
 
 def _cell_status(model: str, dataset: str, tally: Tally) -> CellStatus:

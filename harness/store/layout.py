@@ -50,6 +50,10 @@ class Layout:
         """Tell whether the unit's text is here, and its latest grades are not by the checker in force."""
         return unit.sampled and self.graded_by(unit).digest != self.lock.checkers[-1].digest and self.has(unit)
 
+    def awaits_grades(self, unit: Unit) -> bool:
+        """Tell whether the unit's text is here, and only grading is left to do, for the first time or again."""
+        return self.missing(unit) == ["grades"] or self.awaits_regrading(unit)
+
     def missing(self, unit: Unit) -> list[str]:
         """List the layers of the unit that are not stored."""
         return [layer for layer, name in self.files(unit).items() if not (self.folder / name).is_file()]

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from sampling.checkpoints import Checkpoint, folder_digest
+from sampling.engines.catalogue import installed_engine
 from sampling.engines.gguf_names import model_in, source_of
 from sampling.errors import SetupError
 
@@ -13,6 +14,16 @@ if TYPE_CHECKING:
     from sampling.engines.server.listing import ServedModel
 
 _IN_HUB_CACHE = re.compile(r"models--([^/]+)/snapshots/([0-9a-f]+)$")
+
+
+def find_on_servers(urls: Sequence[str], checkpoint: Checkpoint, names: Collection[str]) -> "ServedModel | None":
+    """Ask the servers, if there are any, what they serve, and `find_served` among that."""
+    if not urls:
+        return None
+    installed_engine("server")
+    from sampling.engines.server.listing import served_models
+
+    return find_served([model for url in urls for model in served_models(url)], checkpoint, names)
 
 
 def find_served(

@@ -1,6 +1,6 @@
 """A plan's real PRMs: pinning them for a lock, and opening them for a run."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from sampling.benchmarks.catalogue import HubDataset
 from sampling.benchmarks.layouts import named
 from sampling.checkpoints import Checkpoint
 from sampling.engines.catalogue import installed_engine
-from sampling.engines.served_identity import find_served
+from sampling.engines.served_identity import find_on_servers
 from sampling.errors import SetupError
 from sampling.scorers.prm.architecture import check_architecture
 from sampling.scorers.prm.catalogue import open_prm, require_runnable
@@ -74,7 +74,7 @@ def _opener(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOpti
         return PrmOpener(is_served=False, open=partial(_open, plan, scorer, checkpoint, options, None))
     served = None
     if options.prm_engine in (None, "server"):
-        served = _served([*options.prm_servers, *options.servers], scorer, checkpoint)
+        served = find_on_servers([*options.prm_servers, *options.servers], checkpoint, [scorer.name, scorer.source])
     if not served and options.prm_servers and options.prm_device is None:  # a local one would come as a surprise
         raise UsageError(
             f"no server has the PRM {scorer.source}. Serve it, and name that server in a further --prm-server. "
@@ -83,16 +83,6 @@ def _opener(plan: Plan, scorer: Scorer, checkpoint: Checkpoint, options: RunOpti
     if not served and options.prm_engine == "server":
         raise UsageError(f"no server has the PRM {scorer.source}. Serve it, and name that server in a --server.")
     return PrmOpener(is_served=served is not None, open=partial(_open, plan, scorer, checkpoint, options, served))
-
-
-def _served(urls: Sequence[str], scorer: Scorer, checkpoint: Checkpoint) -> "ServedModel | None":
-    if not urls:
-        return None
-    installed_engine("server")
-    from sampling.engines.server.listing import served_models
-
-    known = [model for url in urls for model in served_models(url)]
-    return find_served(known, checkpoint, [scorer.name, scorer.source])
 
 
 def _open(
